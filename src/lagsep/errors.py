@@ -1,0 +1,47 @@
+"""What lagsep raises and warns of, and the phrases that its messages share."""
+
+import warnings
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from sys import _getframe
+from typing import TypeVar
+
+Entry = TypeVar("Entry")
+
+_PACKAGE = str(Path(__file__).parent)
+
+
+class LagsepError(ValueError):
+    """The input has no answer. The message names the cause and, where there is one, the remedy."""
+
+
+class LagsepWarning(UserWarning):
+    """There is an answer, and a reason to doubt it."""
+
+
+def warn(message: str) -> None:
+    """Issue a `LagsepWarning` that points at the caller's own line."""
+    frame, level = _getframe(), 1
+    while frame.f_back and frame.f_code.co_filename.startswith(_PACKAGE):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, LagsepWarning, stacklevel=level)
+
+
+def listing(items: Iterable[object], most: int = 8) -> str:
+    """Join items as a sentence does: "a, b and c", or "a, b and 5 more"."""
+    words = [str(item) for item in items]
+    if len(words) > most + 1:
+        words[most:] = [f"{len(words) - most} more"]
+    return f"{', '.join(words[:-1])} and {words[-1]}" if len(words) > 1 else "".join(words)
+
+
+def counted(count: int, noun: str) -> str:
+    """Write a count with its noun: "1 sample", "2,500 samples"."""
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def choose(table: Mapping[str, Entry], name: str, what: str) -> Entry:
+    """Look a name up in a table of alternatives, or say which names there are."""
+    if not isinstance(name, str) or name not in table:
+        raise LagsepError(f"Unknown {what} {name!r}. Choose from {', '.join(table)}.")
+    return table[name]

@@ -1,0 +1,221 @@
+"""The one form that every input takes: segments of rows that are read in blocks."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+
+import numpy as np
+
+from lagsep.arrays import Array, Floats, Integers, namespace, to_numpy
+from lagsep.errors import LagsepError, counted, listing
+from lagsep.progress import track
+
+#: How many values a block holds when rows are copied or mapped.
+BLOCK_VALUES = 1 << 19
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Recording:
+    """A multichannel recording that is read in blocks and need not fit in memory.
+
+    ``numpy.asarray(recording)`` loads it whole, as (samples, channels).
+
+    Attributes
+    ----------
+    read : callable
+        ``read(start, stop)`` returns those rows, of shape (stop - start, channels) and any real
+        type. NaN marks a gap. The rows may be a view of the user's data and are never written to.
+    n_samples : int
+        The number of rows.
+    channel_names : list of str
+        One name per channel.
+    segments : ndarray of shape (segments, 2)
+        The start and stop of each unbroken stretch, in order. No lagged product crosses from one
+        to the next, and rows outside all of them are left out of a fit.
+    sampling_rate : float or None
+        Samples per second, if known.
+    named : bool
+        Whether the names came with the data. Only such names are matched against a fit's.
+    units : list of str or None
+        Each channel's unit, if known.
+    positions : ndarray of shape (channels, 2), or None
+        Each sensor seen from above, nose up, with the head's outline at radius 1. NaN if unknown.
+    notes : list of str
+        What was left out or decided while reading.
+    """
+
+    read: Callable[[int, int], Array]
+    n_samples: int
+    channel_names: list[str]
+    segments: Integers
+    sampling_rate: float | None = None
+    named: bool = True
+    units: list[str] | None = None
+    positions: Floats | None = None
+    notes: list[str] = field(default_factory=list)
+
+    @classmethod
+    def from_reader(
+        cls,
+        read: Callable[[int, int], Array],
+        shape: tuple[int, int],
+        *,
+        channel_names: Sequence[str] | None = None,
+        seams: Sequence[int] | Integers = (),
+        **details: Any,
+    ) -> Self:
+        """Describe rows that a function can read.
+
+        Parameters
+        ----------
+        read : callable
+            As the attribute of that name.
+        shape : (int, int)
+            Samples and channels.
+        channel_names : sequence of str, optional
+            By default ch0, ch1 and so on.
+        seams : sequence of int, optional
+            The rows at which a new segment starts, in increasing order.
+        **details
+            Any of the other attributes.
+        """
+        n_samples, n_channels = shape
+        edges = np.concatenate([[0], np.asarray(seams, np.intp), [n_samples]])
+        segments = np.column_stack([edges[:-1], edges[1:]])[edges[1:] > edges[:-1]]
+        details.setdefault("named", channel_names is not None)
+        if channel_names is None:
+            channel_names = [f"ch{index}" for index in range(n_channels)]
+        return cls(read, n_samples, list(channel_names), segments, **details)
+
+    @property
+    def n_channels(self) -> int:
+        """The number of channels."""
+        return len(self.channel_names)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """Samples and channels."""
+        return self.n_samples, self.n_channels
+
+    def blocks(self, label: str = "Reading") -> Iterator[tuple[int, Array]]:
+        """Yield the first row number and the rows of each block, from start to end."""
+        size = max(1, BLOCK_VALUES // self.n_channels)
+        starts = range(0, self.n_samples, size)
+        for start in track(starts, label, len(starts)):
+            yield start, self.read(start, min(start + size, self.n_samples))
+
+    def load(self) -> Array:
+        """Return all rows as one float64 array of shape (samples, channels)."""
+        probe = self.read(0, min(1, self.n_samples))
+        xp = namespace(probe)
+        rows = xp.empty(self.shape, dtype=xp.float64, device=probe.device)
+        for start, block in self.blocks():
+            rows[start : start + block.shape[0], :] = xp.astype(block, xp.float64, copy=False)
+        return rows
+
+    def select(self, channels: Sequence[str]) -> Self:
+        """Return the recording with only the named channels, in the order given."""
+        columns = locate(channels, self.channel_names)
+        if columns == list(range(self.n_channels)):
+            return self
+
+        def read(start: int, stop: int) -> Array:
+            rows = self.read(start, stop)
+            xp = namespace(rows)
+            return xp.take(rows, xp.asarray(columns, device=rows.device), axis=1)
+
+        return replace(
+            self,
+            read=read,
+            channel_names=list(channels),
+            units=self.units and [self.units[column] for column in columns],
+            positions=None if self.positions is None else self.positions[columns],
+        )
+
+    def map(self, function: Callable[[Array], Array], names: Sequence[str] | None = None) -> Self:
+        """Return the recording passed row-wise through a function, as its blocks are read.
+
+        `names` are those of the function's output columns, if they are not the same channels.
+        """
+        mapped = replace(self, read=lambda start, stop: function(self.read(start, stop)))
+        if names is None:
+            return mapped
+        return replace(mapped, channel_names=list(names), named=True, units=None, positions=None)
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Floats:
+        return np.asarray(to_numpy(self.load()), dtype)
+
+    def __repr__(self) -> str:
+        rate = f" at {self.sampling_rate:g} Hz" if self.sampling_rate else ""
+        return (
+            f"<Recording: {counted(self.n_channels, 'channel')}, "
+            f"{counted(self.n_samples, 'sample')}{rate}, {counted(len(self.segments), 'segment')}>"
+        )
+
+
+def locate(wanted: Sequence[str], available: Sequence[str]) -> list[int]:
+    """Find the column of each wanted channel, or name those that are missing or ambiguous."""
+    if list(wanted) == list(available):
+        return list(range(len(wanted)))
+    columns = {name: column for column, name in enumerate(available)}
+    if missing := [repr(name) for name in wanted if name not in columns]:
+        raise LagsepError(
+            f"There is no channel {listing(missing)}. The channels are {listing(available, 20)}."
+        )
+    if len(columns) < len(available) and (
+        repeated := [repr(name) for name in dict.fromkeys(wanted) if available.count(name) > 1]
+    ):
+        raise LagsepError(f"Several channels are called {listing(repeated)}. Rename them.")
+    return [columns[name] for name in wanted]
+
+
+def concatenate(parts: Sequence[Recording], labels: Sequence[str]) -> Recording:
+    """Make recordings the segments of one, matching channels by name. `labels` name the parts."""
+    first = parts[0]
+    parts = [
+        _like(first, part, labels[0], label) for part, label in zip(parts, labels, strict=True)
+    ]
+    offsets = np.cumsum([0, *(part.n_samples for part in parts)])
+
+    def read(start: int, stop: int) -> Array:
+        low = min(int(np.searchsorted(offsets, start, "right")), len(parts)) - 1
+        high = max(int(np.searchsorted(offsets, stop)), low + 1)
+        pieces = [
+            part.read(max(start - offset, 0), min(stop - offset, part.n_samples))
+            for part, offset in zip(parts[low:high], offsets[low:high].tolist(), strict=True)
+        ]
+        return pieces[0] if len(pieces) == 1 else namespace(pieces[0]).concat(pieces)
+
+    return replace(
+        first,
+        read=read,
+        n_samples=int(offsets[-1]),
+        segments=np.concatenate([p.segments + at for p, at in zip(parts, offsets, strict=False)]),
+        notes=list(dict.fromkeys(note for part in parts for note in part.notes)),
+    )
+
+
+def _like(first: Recording, part: Recording, first_label: str, label: str) -> Recording:
+    """Order a part's channels as the first part's, or say how the two differ."""
+    if first.named and part.named:
+        if odd := sorted(set(first.channel_names) ^ set(part.channel_names)):
+            raise LagsepError(
+                f"{first_label} and {label} have different channels: only one has {listing(odd)}."
+            )
+        part = part.select(first.channel_names)
+    if part.n_channels != first.n_channels:
+        raise LagsepError(
+            f"{first_label} has {counted(first.n_channels, 'channel')} but {label} has "
+            f"{part.n_channels}. Time must run down the rows of each."
+        )
+    rates = first.sampling_rate, part.sampling_rate
+    if rates[0] and rates[1] and abs(rates[0] / rates[1] - 1) > 1e-3:
+        raise LagsepError(
+            f"{first_label} is sampled at {rates[0]:g} Hz but {label} at {rates[1]:g} Hz."
+        )
+    for name, one, other in zip(
+        first.channel_names, first.units or (), part.units or (), strict=False
+    ):
+        if one and other and one != other:
+            raise LagsepError(f"{name} is in {one} in {first_label} but in {other} in {label}.")
+    return part
