@@ -1,0 +1,64 @@
+"""What a user can say about how to read a file, and the choice of channels that follows."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from lagsep.errors import LagsepError, listing
+from lagsep.series import Recording, locate
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """The keyword arguments of `lagsep.read`, as a format's module receives them."""
+
+    channels: Sequence[str] | None = None
+    exclude: Sequence[str] | None = None
+    sampling_rate: float | None = None
+    transpose: bool = False
+    variable: str | None = None
+
+    def __post_init__(self) -> None:
+        for option in ("channels", "exclude"):
+            if (given := getattr(self, option)) is not None:
+                names = [given] if isinstance(given, str) else given
+                object.__setattr__(self, option, tuple(dict.fromkeys(map(str, names))))
+        if self.sampling_rate is not None and not 0 < self.sampling_rate < float("inf"):
+            raise LagsepError(f"The sampling rate must be positive, not {self.sampling_rate}.")
+
+    def pick(
+        self, names: Sequence[str], unwanted: Mapping[str, str] | None = None
+    ) -> tuple[list[str], list[str]]:
+        """Choose among a file's channels. Return the chosen names, and notes on the others.
+
+        `unwanted` maps the channels that are used only when asked for by name to the reason,
+        as in ``{"ECG": "flat"}``.
+        """
+        locate([*(self.channels or ()), *(self.exclude or ())], names)
+        reasons = dict(unwanted or {}) if self.channels is None else {}
+        reasons |= dict.fromkeys(self.exclude or (), "excluded")
+        groups: dict[str, list[str]] = {}
+        for name, reason in reasons.items():
+            groups.setdefault(reason, []).append(name)
+        notes = [f"Left out {listing(group, 20)} ({why})." for why, group in groups.items()]
+        wanted = names if self.channels is None else self.channels
+        if not (chosen := [name for name in wanted if name not in reasons]):
+            raise LagsepError(" ".join(["No channel is left to use.", *notes]))
+        return chosen, notes
+
+    def apply(self, recording: Recording, left_out: Sequence[str] = ()) -> Recording:
+        """Keep the chosen channels of a recording.
+
+        `left_out` names what the file holds besides, such as a time column. Excluding it is no error.
+        """
+        if self.channels is None and not self.exclude:
+            return recording
+        exclude = [name for name in self.exclude or () if name not in left_out]
+        chosen, notes = replace(self, exclude=exclude).pick(recording.channel_names)
+        return replace(recording.select(chosen), notes=[*recording.notes, *notes])
+
+    def refuse(self, path: Path, *options: str) -> None:
+        """Refuse options that mean nothing for a format, so that none is silently ignored."""
+        for option in options:
+            if getattr(self, option):
+                raise LagsepError(f"The option {option!r} does not apply to {path.name}.")
