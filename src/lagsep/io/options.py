@@ -49,7 +49,7 @@ class ReadOptions:
     def apply(self, recording: Recording, left_out: Sequence[str] = ()) -> Recording:
         """Keep the chosen channels of a recording.
 
-        `left_out` names what the file holds besides, such as a time column. Excluding it is no error.
+        `left_out` names what else the file holds, such as a time column. Excluding it is no error.
         """
         if self.channels is None and not self.exclude:
             return recording

@@ -1,0 +1,134 @@
+"""NumPy's NPY files, of any size, and the arrays inside NPZ and MAT files."""
+
+import math
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+
+from lagsep.arrays import Array
+from lagsep.errors import LagsepError
+from lagsep.io.options import ReadOptions
+from lagsep.io.samples import first_that_fits, merged
+from lagsep.series import Recording, sliceable
+
+_FLOAT = np.dtype(np.float64)
+
+
+def read(path: Path, options: ReadOptions) -> Recording:
+    """Open an array of (samples,), (samples, channels) or (epochs, samples, channels)."""
+    options.refuse(path, "variable")
+    return options.apply(sliceable.to_recording(_OnDisk.open(path, options.transpose)))
+
+
+def write(path: Path, recording: Recording) -> None:
+    """Write float64 of shape (samples, channels)."""
+    with path.open("wb") as file:
+        write_rows(file, recording.shape, _FLOAT, recording.blocks("Writing"))
+
+
+def rewrite(path: Path, recording: Recording, original: Path, options: ReadOptions) -> None:
+    """Keep the original's shape, order and other columns, and its type if the values fit."""
+    source = _OnDisk.open(original, options.transpose)
+    whole = sliceable.to_recording(source)
+
+    def attempt(dtype: np.dtype[Any]) -> None:
+        blocks = merged(whole, recording, dtype)
+        with path.open("wb") as file:
+            if not (source.fortran or source.transpose):
+                write_rows(file, source.stored_shape, dtype, blocks)
+                return
+            _write_header(file, source.stored_shape, dtype, source.fortran)
+            # A full disk must show here: in a memory map it would kill the process.
+            size = math.prod(source.shape) * dtype.itemsize
+            for done in range(0, size, 1 << 22):
+                file.write(bytes(min(1 << 22, size - done)))
+        target = _OnDisk.open(path, options.transpose)
+        for start, rows in blocks:
+            _put_rows(target.mapped("r+"), start, rows)
+
+    first_that_fits(attempt, [source.dtype, _FLOAT])
+
+
+def write_rows(
+    file: IO[bytes],
+    shape: tuple[int, ...],
+    dtype: np.dtype[Any],
+    blocks: Iterable[tuple[int, Array]],
+) -> None:
+    """Write an NPY file in C order from its blocks of rows."""
+    _write_header(file, shape, dtype, fortran=False)
+    for _, rows in blocks:
+        file.write(np.ascontiguousarray(rows, dtype).reshape(-1).view(np.uint8).data)
+
+
+def with_values(
+    stored: Array, orient: Callable[[Array], Array], whole: Recording, changed: Recording
+) -> Array:
+    """Copy an array with new values in some channels. `whole` is made of ``orient(stored)``."""
+
+    def attempt(dtype: np.dtype[Any]) -> Array:
+        copy = np.empty_like(stored, dtype)
+        for start, rows in merged(whole, changed, dtype):
+            _put_rows(orient(copy), start, rows)
+        return copy
+
+    return first_that_fits(attempt, [stored.dtype, _FLOAT])
+
+
+def oriented(stored: Array, transpose: bool) -> Array:
+    """View an array with time down the rows."""
+    return stored.swapaxes(-1, -2) if transpose and stored.ndim > 1 else stored
+
+
+@dataclass(frozen=True)
+class _OnDisk:
+    """An array that is mapped anew for each slice, since mapped pages count as used memory."""
+
+    path: Path
+    offset: int
+    dtype: np.dtype[Any]
+    stored_shape: tuple[int, ...]
+    fortran: bool
+    transpose: bool
+
+    @classmethod
+    def open(cls, path: Path, transpose: bool) -> "_OnDisk":
+        stored = np.lib.format.open_memmap(path, "r")
+        if stored.dtype.kind not in "fiub":
+            raise LagsepError(f"{path} holds {stored.dtype}, not real numbers.")
+        if extra := path.stat().st_size - stored.offset - stored.nbytes:
+            raise LagsepError(
+                f"{path} is damaged or holds several arrays: {extra:,} bytes follow the first."
+            )
+        fortran = not stored.flags.c_contiguous
+        return cls(path, stored.offset, stored.dtype, stored.shape, fortran, transpose)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.mapped("r").shape
+
+    def mapped(self, mode: Any) -> Array:
+        order: Any = "F" if self.fortran else "C"
+        stored = np.memmap(self.path, self.dtype, mode, self.offset, self.stored_shape, order)
+        return oriented(stored, self.transpose)
+
+    def __getitem__(self, key: Any) -> Array:
+        return np.array(self.mapped("r")[key], self.dtype.newbyteorder("="))
+
+
+def _write_header(
+    file: IO[bytes], shape: tuple[int, ...], dtype: np.dtype[Any], fortran: bool
+) -> None:
+    header = {"descr": dtype.str, "fortran_order": fortran, "shape": tuple(map(int, shape))}
+    np.lib.format.write_array_header_1_0(file, header)
+
+
+def _put_rows(target: Array, start: int, rows: Array) -> None:
+    """Assign consecutive rows, which may run over several epochs."""
+    if target.ndim < 3:
+        target[start : start + len(rows)] = rows if target.ndim == 2 else rows[:, 0]
+    else:
+        target[np.divmod(np.arange(start, start + len(rows)), target.shape[1])] = rows

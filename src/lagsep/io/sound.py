@@ -1,0 +1,220 @@
+"""WAV and FLAC, through libsndfile. Full scale is 1, whatever the sample type."""
+
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+import soundfile
+
+from lagsep.arrays import Array
+from lagsep.errors import LagsepError, warn
+from lagsep.io.options import ReadOptions
+from lagsep.io.samples import (
+    DoesNotFitError,
+    extremes,
+    first_that_fits,
+    merged,
+    narrowed,
+    needed_rate,
+)
+from lagsep.series import Recording
+
+_BITS = {"PCM_S8": 8, "PCM_U8": 8, "PCM_16": 16, "PCM_24": 24, "PCM_32": 32}
+_MOST_CHANNELS = {".flac": 8, ".wav": 1024}
+_PEAK = 0.99
+# A recorder that writes to a pipe cannot go back to fill the length in, and leaves one of these.
+_UNKNOWN_LENGTHS = (0xFFFFFFFF, 0x7FFFFFFF, 0x7FFFF000, 0x80000000)
+_RIFF_LIMIT = (1 << 32) - (1 << 24)
+
+
+def read(path: Path, options: ReadOptions) -> Recording:
+    """Open a sound file, whose channels are called ch0, ch1 and so on."""
+    options.refuse(path, "transpose", "variable")
+    # libsndfile would take a truncated WAV file for a shorter one.
+    for name, start, size in _chunks(path):
+        if name == b"data" and start + size > path.stat().st_size:
+            raise LagsepError(
+                f"{path} is truncated: {path.stat().st_size - start:,} of its {size:,} bytes of "
+                "samples are there."
+            )
+    with soundfile.SoundFile(path) as file:
+        shape, rate = (file.frames, file.channels), float(file.samplerate)
+        dtype = "float64" if file.subtype in ("PCM_32", "DOUBLE") else "float32"
+
+    def read_rows(start: int, stop: int) -> Array:
+        return soundfile.read(path, stop - start, start, dtype=dtype, always_2d=True)[0]
+
+    if shape[0]:
+        read_rows(shape[0] - 1, shape[0])
+    return options.apply(Recording.from_reader(read_rows, shape, sampling_rate=rate))
+
+
+def side_by_side(parts: Sequence[Recording], paths: Sequence[Path]) -> Recording:
+    """Make mono files the channels of one recording."""
+    first = parts[0]
+    for part, path in zip(parts, paths, strict=True):
+        if (part.n_samples, part.sampling_rate) != (first.n_samples, first.sampling_rate):
+            raise LagsepError(
+                f"Mono files are the channels of one recording, but {paths[0]} has "
+                f"{first.n_samples:,} samples at {first.sampling_rate:g} Hz and {path} has "
+                f"{part.n_samples:,} at {part.sampling_rate:g} Hz."
+            )
+    names = [path.stem for path in paths]
+    return Recording.from_reader(
+        lambda start, stop: np.stack([part.read(start, stop)[:, 0] for part in parts]).T,
+        (first.n_samples, len(parts)),
+        channel_names=names if len(set(names)) == len(names) else [str(path) for path in paths],
+        sampling_rate=first.sampling_rate,
+        notes=first.notes,
+    )
+
+
+def playable(recording: Recording) -> Recording:
+    """Bring each channel's peak to just under full scale, and make gaps silent."""
+    peaks = np.abs(extremes(Path("Sound"), recording.blocks("Scaling"))).max(axis=0)
+    gains = _PEAK / np.where(peaks > 0, peaks, 1)
+    return recording.map(lambda rows: np.nan_to_num(rows * gains, copy=False).astype(np.float32))
+
+
+def write(path: Path, recording: Recording) -> None:
+    """Write 24-bit FLAC, or floating-point WAV that is as wide as the values need."""
+    rate = needed_rate(path, recording)
+    if abs(round(rate) / rate - 1) > 1e-3 or rate >= 1 << 31:
+        raise LagsepError(f"{path.name} needs a whole number of samples per second, not {rate:g}.")
+    if recording.n_channels > (most := _MOST_CHANNELS[path.suffix.lower()]):
+        raise LagsepError(f"{path.name} can hold {most} channels, not {recording.n_channels}.")
+    if path.suffix.lower() == ".flac":
+        _write_flac(path, recording, recording, round(rate), "PCM_24", {})
+        return
+
+    def attempt(subtype: str) -> None:
+        blocks = (rows for _, rows in recording.blocks("Writing"))
+        blocks = map(_exactly_single, blocks) if subtype == "FLOAT" else blocks  # type: ignore[assignment]
+        _write_blocks(path, blocks, recording.shape, round(rate), "WAV", subtype, {})
+
+    first_that_fits(attempt, ["FLOAT", "DOUBLE"])
+
+
+def rewrite(path: Path, recording: Recording, original: Path, options: ReadOptions) -> None:
+    """Keep the original's tags and other channels, and its sample type if the values fit."""
+    whole = read(original, ReadOptions())
+    with soundfile.SoundFile(original) as file:
+        rate, container, subtype = file.samplerate, file.format, file.subtype
+        tags = file.copy_metadata()
+    if container == "FLAC":
+        _write_flac(path, whole, recording, rate, subtype, tags)
+        return
+
+    def attempt(subtype: str) -> None:
+        blocks = (rows for _, rows in merged(whole, recording, np.dtype(np.float64)))
+        _write_blocks(path, blocks, whole.shape, rate, container, subtype, tags if rf64 else {})
+
+    rf64 = container == "RF64"
+    # Compressed types would lose more with each writing.
+    kept = [subtype] if subtype in (*_BITS, "FLOAT") else []
+    wider = ["DOUBLE"] if subtype in ("PCM_32", "DOUBLE") else ["FLOAT", "DOUBLE"]
+    first_that_fits(attempt, [*kept, *wider])
+    _copy_chunks(original, path)
+
+
+def _write_flac(
+    path: Path,
+    whole: Recording,
+    changed: Recording,
+    rate: int,
+    kept: str,
+    tags: dict[str, str],
+) -> None:
+    """FLAC has no type that reaches past full scale, so what does not fit must be scaled."""
+    peak = 0.0
+    for _, rows in merged(whole, changed, np.dtype(np.float64)):
+        if not np.isfinite(rows).all():
+            raise LagsepError(f"{path.name} cannot hold gaps or infinities. Write a .wav file.")
+        peak = max(peak, np.abs(rows).max())
+
+    def attempt(scaled: bool) -> None:
+        gain, subtype = (_PEAK / peak, "PCM_24") if scaled else (1.0, kept)
+        blocks = (rows * gain for _, rows in merged(whole, changed, np.dtype(np.float64)))
+        _write_blocks(path, blocks, whole.shape, rate, "FLAC", subtype, tags)
+        if scaled:
+            warn(f"The values were multiplied by {gain:.6g} to fit {path.name}. WAV keeps them.")
+
+    too_quiet = whole is changed and 0 < peak < 2**-12
+    first_that_fits(attempt, [True] if too_quiet else [False, True])
+
+
+def _write_blocks(
+    path: Path,
+    blocks: Iterable[Array],
+    shape: tuple[int, int],
+    rate: int,
+    container: str,
+    subtype: str,
+    tags: dict[str, str],
+) -> None:
+    bits = _BITS.get(subtype, 32 if subtype == "FLOAT" else 64)
+    if container != "FLAC" and shape[0] * shape[1] * bits // 8 > _RIFF_LIMIT:
+        container = "RF64"
+    try:
+        with soundfile.SoundFile(path, "w", rate, shape[1], subtype, format=container) as file:
+            for tag, text in tags.items():
+                setattr(file, tag, text)
+            for rows in blocks:
+                if subtype in _BITS:
+                    # libsndfile's own conversion is not the inverse of its reading.
+                    levels = narrowed(rows * 2.0 ** (bits - 1), np.dtype(np.int32), bits)
+                    file.write(levels << (32 - bits))
+                else:
+                    file.write(narrowed(rows, np.dtype(f"f{bits // 8}")))
+        # A failure to write the last FLAC frame is not reported.
+        soundfile.read(path, start=shape[0] - 1)[0][0]
+    except (soundfile.LibsndfileError, AssertionError, IndexError) as error:
+        # libsndfile does not pass on the system's reason. If the disk is full, this does.
+        with path.open("ab") as probe:
+            probe.write(bytes(1 << 16))
+        raise OSError(getattr(error, "error_string", "it came out short").rstrip(".")) from error
+
+
+def _exactly_single(rows: Array) -> Array:
+    single = narrowed(rows, np.dtype(np.float32))
+    if single is not rows and not np.array_equal(single, rows, equal_nan=True):
+        raise DoesNotFitError
+    return single
+
+
+def _chunks(path: Path) -> Iterator[tuple[bytes, int, int]]:
+    """Yield the name, start and size of each chunk of a WAV file."""
+    with path.open("rb") as file:
+        kind, long_size = file.read(12)[:4], None
+        while kind in (b"RIFF", b"RF64") and len(head := file.read(8)) == 8 and head[0]:
+            name, start, size = head[:4], file.tell(), int.from_bytes(head[4:], "little")
+            if name == b"ds64":
+                long_size = int.from_bytes(file.read(16)[8:], "little")
+            if name == b"data" and size in _UNKNOWN_LENGTHS:
+                size = long_size or path.stat().st_size - start
+            yield name, start, size
+            file.seek(start + size + size % 2)
+
+
+def _copy_chunks(original: Path, path: Path) -> None:
+    """Append the chunks that describe a WAV file's content: tags, cue points, broadcast data."""
+    written = {name: (start, size) for name, start, size in _chunks(path)}
+    if not written:
+        return
+    with original.open("rb") as source, path.open("r+b") as file:
+        for name, start, size in _chunks(original):
+            source.seek(start - 8)
+            if name == b"fmt " and min(size, written[name][1]) >= 40:
+                # Which loudspeaker each channel is for.
+                file.seek(written[name][0] + 20)
+                file.write(source.read(32)[28:])
+            elif (
+                name not in (*written, b"fact", b"PEAK") and start + size <= original.stat().st_size
+            ):
+                file.write(bytes(file.seek(0, os.SEEK_END) % 2))
+                file.write(source.read(8 + size) + bytes(size % 2))
+        end = file.seek(0, os.SEEK_END)
+        at, width = (written[b"ds64"][0], 8) if b"ds64" in written else (4, 4)
+        file.seek(at)
+        file.write((end - 8).to_bytes(width, "little"))
