@@ -10,6 +10,8 @@ A format is a module here and a line in `FORMATS`. It is imported when first use
 ``rewrite(path, recording, original, options)``, optional
     Writes a copy of the file `original` in which the recording's channels, matched by name, have
     new values. It is used when the two files have the same suffix, apart from ".gz".
+``check_writable(path, inputs)``, optional
+    Refuses, before any work is done, an output that it could not or must not write.
 """
 
 import os
@@ -49,6 +51,8 @@ def read(
     sampling_rate: float | None = None,
     transpose: bool = False,
     variable: str | None = None,
+    decimal: str | None = None,
+    encoding: str | None = None,
 ) -> Recording:
     """Open a recording. Where the format allows, the samples stay on disk until they are used.
 
@@ -67,13 +71,17 @@ def read(
         Whether a table or an array has one row per channel.
     variable : str, optional
         The array of an NPZ or MAT file, or the sheet of a workbook, when there are several.
+    decimal : {".", ","}, optional
+        The decimal mark of a table. It is needed only where every number looks like 1,234.
+    encoding : str, optional
+        The encoding of a text table that is neither Unicode nor Western European.
 
     Returns
     -------
     Recording
         Of shape (samples, channels). Its `notes` say what was left out.
     """
-    options = ReadOptions(channels, exclude, sampling_rate, transpose, variable)
+    options = ReadOptions(channels, exclude, sampling_rate, transpose, variable, decimal, encoding)
     if not (paths := _paths(path_or_paths)):
         raise LagsepError("No file was given to read.")
     if len(paths) == 1:
@@ -150,7 +158,7 @@ def check_output(path: PathLike, inputs: PathLike | Sequence[PathLike] = ()) -> 
     if path.exists() and any(other.exists() and path.samefile(other) for other in _paths(inputs)):
         raise LagsepError(f"The output {path} is also an input. Choose another name.")
     if check := getattr(_module(path), "check_writable", None):
-        check(path)
+        check(path, _paths(inputs))
 
 
 def _read_one(path: Path, options: ReadOptions) -> Recording:

@@ -17,6 +17,8 @@ class ReadOptions:
     sampling_rate: float | None = None
     transpose: bool = False
     variable: str | None = None
+    decimal: str | None = None
+    encoding: str | None = None
 
     def __post_init__(self) -> None:
         for option in ("channels", "exclude"):
@@ -25,6 +27,8 @@ class ReadOptions:
                 object.__setattr__(self, option, tuple(dict.fromkeys(map(str, names))))
         if self.sampling_rate is not None and not 0 < self.sampling_rate < float("inf"):
             raise LagsepError(f"The sampling rate must be positive, not {self.sampling_rate}.")
+        if self.decimal not in (None, ".", ","):
+            raise LagsepError(f"The decimal mark must be '.' or ',', not {self.decimal!r}.")
 
     def pick(
         self, names: Sequence[str], unwanted: Mapping[str, str] | None = None

@@ -1,0 +1,214 @@
+"""Parsing the body of a text table, one chunk of lines at a time."""
+
+import codecs
+import io
+import re
+from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import islice
+from pathlib import Path
+from typing import IO, TYPE_CHECKING, Any
+
+import numpy as np
+
+from lagsep.errors import LagsepError, counted
+from lagsep.io.cells import COMMENT
+from lagsep.io.dialect import Dialect, open_bytes, open_text
+from lagsep.io.layout import Layout, Row
+from lagsep.io.table import Table, refuse_summary
+from lagsep.progress import track
+
+if TYPE_CHECKING:
+    import polars as pl
+
+CHUNK_BYTES = 8 << 20
+
+#: Below this size NumPy has parsed a plain table before polars is imported.
+SMALL_BYTES = 1 << 19
+
+
+def parse(path: Path, dialect: Dialect, table: Table) -> list[str]:
+    """Add all of a file's rows to a table, and return notes."""
+    layout = table.layout
+
+    def first_line(index: int) -> int:
+        # Lines are counted only when a message needs one.
+        before = islice(chunks(path, dialect, layout.start), index)
+        return layout.start + sum(chunk.count(b"\n") for chunk in before)
+
+    pieces = enumerate(track(chunks(path, dialect, layout.start), "Parsing", None))
+    index, chunk, empty_rows, notes = 0, b"", 0, []
+    filler = dialect.separator.encode() * (len(layout.kinds) - 1) + b"\n"
+    for index, chunk in pieces:
+        # Rows of empty cells are gaps only if data follow them.
+        end, trailing = _end_of_data(chunk, dialect)
+        if end:
+            if empty_rows:
+                table.add(_split(filler * empty_rows, dialect, layout, int), int)
+            _add(chunk[:end], dialect, table, partial(first_line, index))
+            empty_rows, last = 0, (index, chunk, end)
+        empty_rows += trailing
+    index, chunk, end = last
+    tail = chunk[max(end - (1 << 16), 0) : end].decode(errors="replace").splitlines()
+    rows = [line.split(dialect.separator.strip() or None) for line in tail[1:][-100:] or tail]
+    rows = [[cell.strip('"') for cell in row] for row in rows]
+
+    def last_line() -> int:
+        return first_line(index) + chunk.count(b"\n", 0, end - 1)
+
+    refuse_summary(rows[-1], rows[-2:][0], last_line)
+    if not chunk[:end].endswith(b"\n") and layout.kinds[-1] == "number":
+        _refuse_cut([row[-1].strip() for row in rows if row], last_line)
+        notes.append("The last line has no line end. If the file was cut off, a value is short.")
+    return notes
+
+
+def chunks(path: Path, dialect: Dialect, start: int) -> Iterator[bytes]:
+    """Yield a file from a line on, as UTF-8 in pieces that end between two rows."""
+    as_is = codecs.lookup(dialect.encoding).name.startswith("utf-8") and dialect.newline != "\r"
+    with open_text(path, dialect.encoding) as text, open_bytes(path) as raw:
+        above = "".join(islice(text, start))
+        skipped = b"".join(islice(raw, start)) if as_is else b""
+        # Where lines end in several ways, only the decoder counts them right.
+        as_is = as_is and skipped.decode("utf-8-sig", "replace").replace("\r\n", "\n") == above
+        file: IO[Any] = raw if as_is else text
+        while chunk := file.read(CHUNK_BYTES):
+            chunk += file.readline()
+            quote = b'"' if as_is else '"'
+            if quote in chunk and _count(chunk if as_is else chunk.encode(), '"') % 2:
+                for line in islice(file, 100):
+                    chunk += line
+                    if line.count(quote) % 2:
+                        break
+            yield chunk.removeprefix(codecs.BOM_UTF8) if as_is else chunk.encode()
+
+
+def data_rows(text: str, dialect: Dialect, first: int = 0) -> Iterator[Row]:
+    """Split some lines of the body into rows, without the comments."""
+    rows = dialect.rows(io.StringIO(text, newline=None), first)
+    return (row for row in rows if not COMMENT.match(row.cells[0]))
+
+
+def _count(chunk: bytes, character: str) -> int:
+    return int(np.count_nonzero(np.frombuffer(chunk, np.uint8) == ord(character)))
+
+
+def _end_of_data(chunk: bytes, dialect: Dialect) -> tuple[int, int]:
+    """Find the end of the last line that has something in it, and count the empty rows after it."""
+    end, empty_rows, separator = len(chunk), 0, dialect.separator.strip(" ").encode()
+    while end:
+        start = chunk.rfind(b"\n", 0, end - 1) + 1
+        if (line := chunk[start:end]).strip(b' \r\n"\x1a' + separator):
+            break
+        end, empty_rows = start, empty_rows + bool(line.strip(b" \r\n\x1a"))
+    return end, empty_rows
+
+
+def _add(chunk: bytes, dialect: Dialect, table: Table, first_line: Callable[[], int]) -> None:
+    """Parse a chunk by the quickest route that is sure to be right."""
+    layout = table.layout
+    if len(chunk) < SMALL_BYTES and set(layout.kinds) == {"number"} and layout.decimal == ".":
+        try:
+            delimiter = dialect.separator.strip(" ") or None
+            rows = np.loadtxt(io.BytesIO(chunk), delimiter=delimiter, comments=None, ndmin=2)
+        except ValueError:
+            pass
+        else:
+            if rows.shape[1] == len(layout.kinds):
+                return table.add_numbers(rows)
+
+    def line_of(row: int) -> int:
+        return next(islice(data_rows(chunk.decode(), dialect, first_line()), row, None)).line
+
+    tidy = _squeeze(chunk) if dialect.separator == " " else chunk
+    # Polars would take the point of "1.234" for a decimal mark too.
+    typed = layout.decimal == "." or b"." not in chunk
+    for floats in (table.numeric, []) if typed else ([],):
+        if (frame := _regular(tidy, dialect, layout, floats)) is not None:
+            return table.add(frame, line_of)
+    return table.add(_split(chunk, dialect, layout, first_line), line_of)
+
+
+def _squeeze(chunk: bytes) -> bytes:
+    """Leave one space between the cells of aligned columns, and none around them."""
+    codes = np.frombuffer(chunk.replace(b"\t", b" ").replace(b"\r\n", b"\n"), np.uint8)
+    space = codes == ord(" ")
+    extra = space.copy()
+    extra[1:] &= space[:-1] | (codes[:-1] == ord("\n"))
+    return codes[~extra].tobytes().replace(b" \n", b"\n")
+
+
+def _regular(
+    chunk: bytes, dialect: Dialect, layout: Layout, floats: list[int]
+) -> "pl.DataFrame | None":
+    """Parse with polars, or return None unless each line is one whole row."""
+    import polars as pl
+
+    separator, width = dialect.separator, len(layout.kinds)
+    typed = {column for column in floats if layout.kinds[column] == "number"}
+    try:
+        frame = pl.read_csv(
+            chunk,
+            has_header=False,
+            separator=separator,
+            schema={str(at): pl.Float64 if at in typed else pl.String for at in range(width)},
+            decimal_comma=layout.decimal == "," != separator,
+            null_values="NA" if typed else None,
+        )
+    except pl.exceptions.PolarsError:
+        return None
+    texts = [frame.to_series(at) for at in range(width) if at not in typed]
+    if 0 not in typed and texts[0].str.contains(r"^\s*(#|%|//|```)").any():
+        return None
+    if b'"' in chunk:
+        if len(frame) != _count(chunk, "\n") + (not chunk.endswith(b"\n")):
+            return None
+        if any(cells.str.contains('"', literal=True).any() for cells in texts):
+            return None
+    # Polars fills a short row with nulls, so only counting tells it from one with empty cells.
+    if frame.to_series(width - 1).null_count():
+        quoted = sum(cells.str.count_matches(separator, literal=True).sum() for cells in texts)
+        if width == 1 or _count(chunk, separator) != len(frame) * (width - 1) + quoted:
+            return None
+    return frame
+
+
+def _split(
+    chunk: bytes, dialect: Dialect, layout: Layout, first_line: Callable[[], int]
+) -> "pl.DataFrame":
+    """Parse line by line, skipping blank lines and comments, and naming a row that does not fit."""
+    import polars as pl
+
+    text, width = chunk.decode(), len(layout.kinds)
+    # Some loggers write a last column of markers only where there is one.
+    needed = max(at for at, kind in enumerate(layout.kinds) if kind == "number") + 1
+    try:
+        rows = list(data_rows(text, dialect))
+    except LagsepError:
+        rows = list(data_rows(text, dialect, first_line()))
+    for line, cells in rows:
+        if len(cells) < needed or "".join(cells[width:]).strip():
+            cause = (
+                "Correct the line"
+                if line < rows[-1].line or len(cells) > width
+                else "The file may be cut off; delete the line"
+            )
+            raise LagsepError(
+                f"Line {first_line() + line + 1} has {counted(len(cells), 'cell')} where the others "
+                f"have {width}, starting with {cells[0][:40]!r}. {cause}."
+            )
+        cells[width:] = []
+        cells += [""] * (width - len(cells))
+    columns = zip(*(row.cells for row in rows), strict=True) if rows else [()] * width
+    return pl.DataFrame([pl.Series(str(at), cells, pl.String) for at, cells in enumerate(columns)])
+
+
+def _refuse_cut(cells: list[str], line: Callable[[], int]) -> None:
+    """Refuse a last value without a line end that is plainly shorter than those above it."""
+    *above, last = (len(re.sub(r"^[^.,]*", "", cell)) for cell in cells)
+    above = [digits for digits in above if digits] or above
+    if len(above) >= 10 and last < min(above) - (0 if min(above) == max(above) else 3):
+        raise LagsepError(
+            f"Line {line() + 1} stops at {cells[-1]!r}, so the file seems cut off. Delete the "
+            "line, or end it with a line break if it is whole."
+        )

@@ -1,0 +1,124 @@
+"""The encoding and the separator of a text table, and its lines as rows of cells."""
+
+import csv
+import gzip
+import io
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import IO, cast
+
+from charset_normalizer import from_bytes
+
+from lagsep.errors import LagsepError
+from lagsep.io.cells import COMMENT, is_gap, is_number
+from lagsep.io.layout import Row
+from lagsep.io.options import ReadOptions
+
+_HEAD_BYTES = 1 << 16
+
+# A table has too few letters to tell one 8-bit code page from another.
+_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "latin_1"]
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """How a text file is written. The separator " " stands for any run of spaces and tabs."""
+
+    encoding: str = "utf-8"
+    separator: str = ","
+    newline: str = "\n"
+
+    def rows(self, lines: Iterable[str], first: int = 0) -> Iterator[Row]:
+        """Split lines into rows, and skip the blank ones. `first` is the first line's position."""
+        aligned = self.separator == " "
+        if aligned:
+            lines = (line.replace("\t", " ").strip() for line in lines)
+        # A stray quote in a comment must not swallow the lines after it.
+        lines = (
+            line.replace('"', "") if line.count('"') % 2 and COMMENT.match(line) else line
+            for line in lines
+        )
+        reader = csv.reader(lines, delimiter=self.separator, skipinitialspace=True, strict=True)
+        line = first
+        try:
+            for cells in reader:
+                if cells[1:] or cells == [""] or (cells and cells[0].strip(" \t\x1a")):
+                    yield Row(line, cells)
+                line = first + reader.line_num
+        except csv.Error as error:
+            raise LagsepError(
+                f"Line {line + 1} has a quote that is out of place ({error})."
+            ) from None
+
+    def join(self, cells: Iterable[str]) -> str:
+        """Return cells as one line, without its end."""
+        line = io.StringIO()
+        csv.writer(line, delimiter=self.separator).writerow(cells)
+        return line.getvalue()[:-2]
+
+
+def open_bytes(path: Path) -> IO[bytes]:
+    """Open a file for reading, through gzip if it is compressed."""
+    with path.open("rb") as file:
+        compressed = file.read(2) == b"\x1f\x8b"
+    return cast(IO[bytes], gzip.open(path)) if compressed else path.open("rb")
+
+
+def open_text(path: Path, encoding: str) -> IO[str]:
+    """Open a file as text in which every line ends in LF."""
+    return io.TextIOWrapper(open_bytes(path), encoding)
+
+
+def find_dialect(path: Path, options: ReadOptions) -> tuple[Dialect, list[str]]:
+    """Return a file's dialect and its first lines."""
+    with open_bytes(path) as file:
+        head = file.read(_HEAD_BYTES)
+    while len(head) > _HEAD_BYTES // 2 and not head[-2:].isascii():
+        head = head[:-2]
+    match = from_bytes(head, cp_isolation=_ENCODINGS, threshold=1.0).best()
+    encoding = options.encoding or (match.encoding if match else "utf_8")
+    if match and match.bom and encoding == "utf_8":
+        encoding = "utf_8_sig"
+    with io.TextIOWrapper(open_bytes(path), encoding, newline="") as text:
+        lines = text.readlines(_HEAD_BYTES) + list(islice(text, 20))
+    if len(re.findall(r"[\x00-\x08\x0e-\x19]", "".join(lines[:50])[:2000])) > 20:
+        raise LagsepError("This is not a text table: it holds binary data.")
+    newline = "".join(re.findall(r"\r\n|\r|\n", "".join(lines[:1]))) or "\n"
+    lines = [line.rstrip("\r\n") + "\n" for line in lines]
+    if lines and (stated := re.fullmatch(r'"?sep=(.)"?\s*', lines[0])):
+        return Dialect(encoding, stated[1], newline), ["\n", *lines[1:]]
+    return Dialect(encoding, _separator(lines, options.decimal), newline), lines
+
+
+def _separator(lines: list[str], decimal: str | None) -> str:
+    """Ask `csv.Sniffer`, on lines that are surely data."""
+    lines = [line for line in lines if re.search(r"\d", line) and not COMMENT.match(line)]
+    # Titles come before the middle, and the last line may be cut off.
+    lines = (lines[len(lines) // 2 : -1] or lines[-1:])[:20]
+    lines = [
+        re.sub(r'"[^"]*"', "0", line.strip("\n ")).replace("'", "").replace('"', "")
+        for line in lines
+    ]
+    fields = [line.split(None, 50)[:50] for line in lines]
+    # To the sniffer, the commas of "1,5  2,5" would be separators.
+    if all(
+        row[1:] and all(is_gap(c) or (is_number(c) and c[-1] != ",") for c in row) for row in fields
+    ):
+        return "\t" if all("\t" in line for line in lines) else " "
+    sniffer = csv.Sniffer()
+    sniffer.preferred = [mark for mark in "\t;|," if mark != decimal]
+    try:
+        return sniffer.sniff("\n".join(lines), "".join(sniffer.preferred)).delimiter
+    except csv.Error:
+        # Rows of unequal length defeat it.
+        return next(
+            (
+                mark
+                for mark in sniffer.preferred
+                if 2 * sum(mark in line for line in lines) > len(lines)
+            ),
+            " ",
+        )

@@ -1,0 +1,274 @@
+"""Where a table's data start and what its columns hold, judged from its first rows."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from lagsep.errors import LagsepError
+from lagsep.io.cells import COMMENT, NUMBERS, is_gap, is_number, unguard
+from lagsep.series import stamps
+
+#: A table that is wider than this has a row per channel.
+MOST_COLUMNS = 20_000
+
+_SAMPLE_CELLS = 2000
+_UNIT = re.compile(
+    r"|[(\[].*[)\]]|'.*'|[-%]|units?|a\.?u\.?|(deg|°) ?[CF]?|sec(ond)?s?|min|h|[hm:s.]{5,}|counts?"
+    r"|(milli|micro)?(volts?|seconds?)|[fpnuµμmckM]?(V|s|Hz|Pa|g|m|T|A|N|K|W|S|rad|bar|Ohm|Ω)"
+    r"(/\S+)?|\S+/(s|m|cm)\S*|dB|mmHg|bpm|ppm"
+)
+
+#: An "unknown" column has nothing but gaps in the rows that were looked at.
+Kind = Literal["number", "date", "label", "unknown"]
+
+
+class Row(NamedTuple):
+    """A row that is not blank, with its position in the file counted from 0."""
+
+    line: int
+    cells: list[str]
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The shape of a table.
+
+    Attributes
+    ----------
+    start : int
+        The line of the first row of data, from 0.
+    header : int or None
+        The line of the names.
+    names : list of str
+        One per column, empty where there is none.
+    units : list of str or None
+        One per column, if there is a row of them.
+    kinds : list of str
+        What each column holds.
+    formats : dict
+        The formats that each column of dates may be in.
+    decimal : str
+        The decimal mark.
+    notes : list of str
+        What was decided.
+    """
+
+    start: int
+    header: int | None
+    names: list[str]
+    units: list[str] | None
+    kinds: list[Kind]
+    formats: dict[int, list[str]]
+    decimal: str
+    notes: list[str]
+
+
+def find_layout(rows: Sequence[Row], separator: str, decimal: str | None) -> Layout:
+    """Find the layout from the first rows, whose cells are stripped of spaces."""
+    sample = _sample(rows)
+    width = len(sample[0].cells)
+    columns = [
+        [row.cells[at] for row in sample if not is_gap(row.cells[at])] for at in range(width)
+    ]
+    formats = {at: found for at in range(width) if (found := _formats(columns[at]))}
+    kinds: list[Kind] = ["date" if at in formats else _kind(columns[at]) for at in range(width)]
+    if "number" not in kinds:
+        raise LagsepError(
+            f"There is no column of numbers. Line {sample[-1].line + 1} starts with "
+            f"{sample[-1].cells[0][:40]!r}."
+        )
+    first = _first_data_row(rows, kinds, sample)
+    header, names, units, notes = _header(rows[:first], sample, kinds, separator)
+    kinds += ["unknown"] * (len(names) - width)
+    numbers = [(row.line, at, row.cells[at]) for row in sample for at in range(width)]
+    numbers = [entry for entry in numbers if kinds[entry[1]] == "number"]
+    decimal = decimal or _decimal_mark(numbers, separator)
+    return Layout(rows[first].line, header, names, units, kinds, formats, decimal, notes)
+
+
+def _sample(rows: Sequence[Row]) -> list[Row]:
+    """Choose rows that are surely data: spread over the later ones, and of the usual width."""
+    rows = [row for row in rows if not _commented(row) and any(map(is_number, row.cells))]
+    if not rows:
+        raise LagsepError("There are no rows of numbers.")
+    rows = rows[len(rows) // 3 :]
+    ((width, _),) = Counter(len(row.cells) for row in rows).most_common(1)
+    if width > MOST_COLUMNS:
+        raise LagsepError(
+            f"There are {width:,} columns. If each row is a channel, read it with transpose."
+        )
+    rows = [row for row in rows if len(row.cells) == width]
+    return rows[:: -(-len(rows) // min(max(_SAMPLE_CELLS // width, 8), 60))]
+
+
+def _formats(cells: list[str]) -> list[str]:
+    return stamps.common_formats(cells[:: max(len(cells) // 5, 1)])
+
+
+def _kind(cells: list[str]) -> Kind:
+    if not cells:
+        return "unknown"
+    return "number" if 2 * sum(map(is_number, cells)) >= len(cells) else "label"
+
+
+def _commented(row: Row) -> bool:
+    return COMMENT.match(row.cells[0]) is not None
+
+
+def _tally(row: Row, kinds: list[Kind]) -> tuple[int, int]:
+    """Count the cells that are what their column holds, and the words that stand in their place."""
+    cells = [
+        (c, kind) for c, kind in zip(row.cells, kinds, strict=False) if kind in ("number", "date")
+    ]
+    fits = [
+        is_number(cell) if kind == "number" else bool(stamps.formats_of(cell))
+        for cell, kind in cells
+        if not is_gap(cell)
+    ]
+    return fits.count(True), fits.count(False)
+
+
+def _first_data_row(rows: Sequence[Row], kinds: list[Kind], sample: list[Row]) -> int:
+    """Find a row that is surely data, and go back over those that may be, so none is lost."""
+    width, usual = len(kinds), _tally(sample[len(sample) // 2], kinds)[0]
+    live = [at for at, row in enumerate(rows) if not _commented(row)]
+
+    def sure(row: Row) -> bool:
+        values, words = _tally(row, kinds)
+        return row is sample[0] or (len(row.cells) == width and not words and 2 * values > usual)
+
+    first = next(at for at in live if sure(rows[at]))
+    earlier = [at for at in live if at < first and any(rows[at].cells)]
+    while earlier:
+        row = rows[earlier[-1]]
+        values, words = _tally(row, kinds)
+        if words and (not values or len(row.cells) != width):
+            break
+        if words and not (earlier[1:] and _names_only(rows[earlier[-2]], kinds)):
+            # With no header above, "time,400,410" is one, and "rate,250,," is a title.
+            if not _like_data(row, kinds):
+                break
+        elif len(row.cells) != width and not any(_names_only(rows[at], kinds) for at in earlier):
+            break
+        elif not values and not all(map(is_gap, row.cells)) and len(earlier) == 1:
+            break
+        first = earlier.pop()
+    if not earlier and first < len(rows) - 1 and _counts_columns(rows[first], rows[first + 1]):
+        first += 1
+    while not any(rows[first].cells):
+        first += 1
+    return first
+
+
+def _like_data(row: Row, kinds: list[Kind]) -> bool:
+    """Tell a first row of data with a stray word from a header with numbers for names."""
+    numbers = [cell for cell in row.cells if is_number(cell)]
+    if all(cell.isdigit() for cell in numbers):
+        return False
+    values = [float(re.sub(r"\D+", ".", cell, count=1)) for cell in numbers if _plain(cell)]
+    return not (len(values) == len(kinds) - 1 > 2 and values == sorted(set(values)))
+
+
+def _plain(cell: str) -> bool:
+    return re.fullmatch(r"[0-9]+([.,][0-9]+)?", cell) is not None
+
+
+def _names_only(row: Row, kinds: list[Kind]) -> bool:
+    values, words = _tally(row, kinds)
+    return not values and 2 * words > kinds.count("number") and len(row.cells) >= len(kinds) - 1
+
+
+def _counts_columns(row: Row, following: Row) -> bool:
+    """Recognise the header "0,1,2" that pandas writes for columns without names."""
+    cells = row.cells[row.cells[0] == "" :]
+    counts = any(cells == [str(at + base) for at in range(len(cells))] for base in (0, 1))
+    return counts and (len(cells) > 3 or not all(c.lstrip("-").isdigit() for c in following.cells))
+
+
+def _header(
+    above: Sequence[Row], sample: list[Row], kinds: list[Kind], separator: str
+) -> tuple[int | None, list[str], list[str] | None, list[str]]:
+    """Return the line of the names, the names, the units and notes, from the rows above the data."""
+    above = [row for row in above if re.search(r"[^\s\-=_#%`*|+]", "".join(row.cells))]
+    # A header that is not a comment comes before one that is.
+    above = [row for row in above if not _commented(row)][-2:] or above[-2:]
+    fitted = [_fit(row, sample, kinds, separator) for row in above]
+    if not fitted or fitted[-1] is None:
+        notes = [
+            f"The channels have no names: line {row.line + 1} is not a header of {len(kinds)} columns."
+            for row in above[-1:]
+        ]
+        return None, [""] * len(kinds), None, notes
+    line, names, units = above[-1].line, fitted[-1], None
+    if len(fitted) == 2 and fitted[0] and _are_units(names, fitted[0]):
+        line, names = above[0].line, fitted[0]
+        units = [unit.strip("()[]'") for unit in [*fitted[-1], *[""] * len(names)][: len(names)]]
+    if [name for name in names if name] == [str(at) for at in range(len(names) - (not names[0]))]:
+        names = [""] * len(names)
+    return line, names, units, []
+
+
+def _are_units(cells: list[str], names: list[str]) -> bool:
+    if 2 * sum(bool(_UNIT.fullmatch(cell)) for cell in cells) > len(cells) + 1:
+        return len(set(names)) >= len(set(cells))
+    return len(set(cells)) < len(set(names)) == len(names)
+
+
+def _fit(row: Row, sample: list[Row], kinds: list[Kind], separator: str) -> list[str] | None:
+    """Return a row as one name per column, or None if it is a title."""
+    cells, width = list(row.cells), len(kinds)
+    if _commented(row):
+        cells[0] = cells[0].lstrip("#%/ ")
+    if separator == " ":
+        # "Time (s)" is one name.
+        cells = [cell for cell in cells if cell]
+        if len(cells) > width:
+            cells = re.sub(r"\n(?=[(\[])", " ", "\n".join(cells)).split("\n")
+    while len(cells) > width and not cells[-1]:
+        cells.pop()
+    if len(cells) == width - 1 and kinds[-1] != "unknown":
+        # R gives the column of row names no name.
+        firsts = [row.cells[0] for row in sample]
+        if kinds[0] != "number" or (
+            all(map(str.isdigit, firsts)) and len(set(firsts)) == len(firsts)
+        ):
+            cells.insert(0, "")
+        elif (separator, width) == (",", 2) and all(row.cells[1].isdigit() for row in sample):
+            raise LagsepError(
+                f"Line {sample[0].line + 1} has {','.join(sample[0].cells)!r} under one name. "
+                "If that is one number, give ',' as the decimal mark."
+            )
+    if all(kind == "unknown" for kind in kinds[len(cells) :]):
+        cells += [""] * (width - len(cells))
+    named = sum(bool(cell) for cell, kind in zip(cells, kinds, strict=False) if kind == "number")
+    too_many = len(cells) > width + (separator != " ")
+    if (
+        len(cells) < width
+        or too_many
+        or 2 * named < kinds.count("number") + (named == 1 and width > 1 and bool(cells[0]))
+    ):
+        return None
+    return [unguard(unicodedata.normalize("NFC", cell)) for cell in cells]
+
+
+def _decimal_mark(numbers: list[tuple[int, int, str]], separator: str) -> str:
+    """Find the decimal mark from (line, column, cell), or refuse to guess what 1,234 is."""
+    point, comma = (re.compile(NUMBERS[mark]).fullmatch for mark in ".,")
+    marked = [(line, at, c.lstrip("−")) for line, at, c in numbers if "." in c or "," in c]
+    votes = sum(bool(point(cell)) - bool(comma(cell)) for _, _, cell in marked)
+    doubtful = [entry for entry in marked if point(entry[2]) and comma(entry[2])]
+    if votes or not doubtful:
+        return "," if votes < 0 else "."
+    line, column, cell = doubtful[0]
+    mark = "," if "," in cell else "."
+    # Thousands are marked only from 1,000 up, where a decimal mark is in every number.
+    bare = any(at == column and c.lstrip("-").isdigit() for _, at, c in numbers)
+    if (separator == ";" and not bare) or (separator != ";" and mark == "."):
+        return mark
+    raise LagsepError(
+        f"Line {line + 1} has {cell!r}, where {mark!r} may mark decimals or thousands. "
+        "Give the decimal mark, '.' or ','."
+    )

@@ -1,0 +1,210 @@
+"""From the cells of a table to a recording, for text files and workbooks alike."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from lagsep.arrays import Floats
+from lagsep.errors import LagsepError, listing
+from lagsep.io.cells import to_numbers
+from lagsep.io.layout import Layout, Row, find_layout
+from lagsep.io.options import ReadOptions
+from lagsep.io.spool import Spool
+from lagsep.series import Recording, locate, stamps
+from lagsep.series.clock import Clock
+from lagsep.series.columns import Sorted, column_reader, label, sort_columns
+
+if TYPE_CHECKING:
+    import polars as pl
+
+_HEAD_ROWS = 500
+_SUMMARY = re.compile(r"(grand )?(totals?|sum|summe|mean|average|gesamt):?", re.IGNORECASE)
+
+
+@contextmanager
+def naming(path: Path) -> Iterator[None]:
+    """Put the file's name before the message of an error."""
+    try:
+        yield
+    except LagsepError as error:
+        raise LagsepError(f"{path.name}: {error}") from error.__cause__
+
+
+class Table:
+    """A table's rows, as they come in chunks."""
+
+    def __init__(self, layout: Layout, options: ReadOptions) -> None:
+        self.layout, self._options = layout, options
+        excluded = options.exclude or ()
+        #: The columns that are read as numbers.
+        self.numeric = [
+            column
+            for column, kind in enumerate(layout.kinds)
+            if kind in ("number", "unknown") and layout.names[column] not in excluded
+        ]
+        self._dates = [(column, form) for column, forms in layout.formats.items() for form in forms]
+        self._spool = Spool(len(self.numeric) + len(self._dates))
+        unknown = [column for column in self.numeric if layout.kinds[column] == "unknown"]
+        #: For each unknown column: how many numbers, words and cells, and the first word's error.
+        self._counts = {column: np.zeros(3, int) for column in unknown}
+        self._strays: dict[int, Callable[[], LagsepError]] = {}
+
+    def add_numbers(self, rows: Floats) -> None:
+        """Add rows of a table that has only numbers."""
+        self._spool.append(rows[:, self.numeric])
+
+    def add(self, frame: "pl.DataFrame", line_of: Callable[[int], int]) -> None:
+        """Add rows whose columns are floats or texts. `line_of` gives a row's line, for errors."""
+        import polars as pl
+
+        names, kinds = frame.columns, frame.dtypes
+        texts = [column for column in self.numeric if kinds[column] == pl.String]
+        parsed = frame
+        if texts:
+            decimal = self.layout.decimal
+            parsed = frame.with_columns(to_numbers(pl.col(names[at]), decimal) for at in texts)
+        for column in texts:
+            self._check(column, frame.to_series(column), parsed.to_series(column), line_of)
+        if len(self.numeric) < len(names):
+            parsed = parsed[:, self.numeric]
+        dates = [stamps.seconds(frame.to_series(column), form) for column, form in self._dates]
+        if dates:
+            parsed = pl.DataFrame(
+                [*parsed, *(pl.Series(f"t{at}", d) for at, d in enumerate(dates))]
+            )
+        self._spool.append(parsed.to_numpy())
+
+    def _check(
+        self, column: int, cells: "pl.Series", numbers: "pl.Series", line_of: Callable[[int], int]
+    ) -> None:
+        """Refuse a word among numbers, once it is sure that the column holds numbers."""
+        name, wanted = self.layout.names[column], self._options.channels
+        words = 0 if name and wanted and name not in wanted else numbers.null_count()
+        if words and column not in self._strays:
+            row = int(numbers.is_null().arg_true()[0])
+            cell = cells[row].strip()[:40]
+            self._strays[column] = lambda: LagsepError(
+                f"Line {line_of(row) + 1} has {cell!r} in {label(self.layout.names, column)}, which "
+                "is not a number like the others. Correct it, empty it, or exclude the column."
+            )
+        if column in self._counts:
+            filled = (cells.str.strip_chars() != "").sum()
+            self._counts[column] += [int(numbers.is_not_nan().sum()), words, int(filled)]
+        elif words:
+            raise self._strays[column]()
+
+    def finish(self) -> Sorted:
+        """Return the recording, once all rows are in."""
+        layout, options, names = self.layout, self._options, self.layout.names
+        labels = [column for column, kind in enumerate(layout.kinds) if kind == "label"]
+        empty = []
+        for column, (numbers, words, filled) in self._counts.items():
+            if words > numbers:
+                labels.append(column)
+            elif words:
+                raise self._strays[column]()
+            elif not filled:
+                empty.append(column)
+        slots = {column: slot for slot, column in enumerate(self.numeric)}
+        spool = self._spool
+        clocks = [
+            Clock(label(names, column), column_reader(spool.read, slot), wrap=stamps.wrap(form))
+            for slot, (column, form) in enumerate(self._dates, len(slots))
+        ]
+        recording, columns = sort_columns(
+            lambda start, stop, wanted: spool.read(start, stop, [slots[at] for at in wanted]),
+            len(spool),
+            names,
+            [column for column in self.numeric if column not in labels and column not in empty],
+            clocks=clocks,
+            labels=sorted(labels),
+            wanted=options.channels or (),
+            units=layout.units,
+        )
+        notes = [*layout.notes, *recording.notes]
+        for why, group in [
+            ("empty", [names[column] for column in empty if names[column]]),
+            ("excluded", [name for name in options.exclude or () if name in names]),
+        ]:
+            notes += [f"Left out {listing(group, 20)} ({why})."] if group else []
+        chosen = options.apply(replace(recording, notes=notes), left_out=names)
+        return Sorted(
+            chosen, [columns[at] for at in locate(chosen.channel_names, recording.channel_names)]
+        )
+
+
+def refuse_summary(last: Sequence[str], before: Sequence[str], line: Callable[[], int]) -> None:
+    """Refuse a last row of totals, which would pass for a sample."""
+    for cell in last:
+        if _SUMMARY.fullmatch(cell.strip()) and cell not in before:
+            raise LagsepError(f"Line {line() + 1} is a row of {cell!r}, not a sample. Delete it.")
+
+
+def read_grid(
+    grid: list[Sequence[Any]], separator: str, options: ReadOptions
+) -> tuple[Sorted, int]:
+    """Read rows of equal length that hold floats, dates and texts. Also give the first row of data."""
+    import polars as pl
+
+    while grid and all(cell == "" for cell in grid[-1]):
+        grid = grid[:-1]
+    n_rows = max(_HEAD_ROWS * 16 // max(len(grid[0]), 16), 60) if grid else 0
+    head = [Row(line, _texts(cells)) for line, cells in enumerate(grid[:n_rows])]
+    # Numbers that are stored as numbers say nothing of the decimal mark of those stored as text.
+    table = Table(find_layout(head, separator, options.decimal), options)
+    start = table.layout.start
+    refuse_summary(_texts(grid[-1]), _texts(grid[-2:][0]), lambda: len(grid) - 1)
+    columns = []
+    for at, cells in enumerate(zip(*grid[start:], strict=True)):
+        if table.layout.kinds[at] == "number" and set(map(type, cells)) <= {float, int}:
+            columns.append(pl.Series(str(at), np.array(cells, np.float64)))
+        else:
+            columns.append(pl.Series(str(at), _texts(cells, table.layout.decimal), pl.String))
+    table.add(pl.DataFrame(columns), lambda row: start + row)
+    return table.finish(), start
+
+
+def _texts(cells: Sequence[Any], decimal: str | None = None) -> list[str]:
+    def text(cell: Any) -> str:
+        if not isinstance(cell, float):
+            return str(cell).strip()
+        if decimal is None:
+            return str(int(cell)) if cell.is_integer() else f"{cell:.17e}"
+        return repr(cell).replace(".", decimal)
+
+    return list(map(text, cells))
+
+
+def output_columns(recording: Recording) -> tuple[list[str], Iterator[Floats]]:
+    """Return the header and the blocks of a new table, with times if the rate is known.
+
+    The time starts again at each seam, which is how `read` finds the seams again.
+    """
+    rate, (starts, stops) = recording.sampling_rate, recording.segments.T
+    seams = np.concatenate([[0], starts[1:][starts[1:] == stops[:-1]]])
+
+    def blocks() -> Iterator[Floats]:
+        for start, block in recording.blocks("Writing"):
+            if rate:
+                rows = np.arange(start, start + len(block))
+                times = (rows - seams[np.searchsorted(seams, rows, "right") - 1]) / rate
+                block = np.column_stack([times, block])
+            yield np.asarray(block, np.float64)
+
+    return ["time (s)"] * bool(rate) + recording.channel_names, blocks()
+
+
+def columns_to_replace(found: Sorted, recording: Recording) -> list[int]:
+    """Return the column of a table that each of a recording's channels goes back to."""
+    if recording.n_samples != found.recording.n_samples:
+        raise LagsepError(
+            f"The table has {found.recording.n_samples:,} rows, but the recording that is to "
+            f"replace them has {recording.n_samples:,}."
+        )
+    places = locate(recording.channel_names, found.recording.channel_names)
+    return [found.columns[place] for place in places]

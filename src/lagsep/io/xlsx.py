@@ -1,0 +1,107 @@
+"""Excel workbooks. One sheet is the table."""
+
+import math
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from python_calamine import CalamineWorkbook
+
+from lagsep.errors import LagsepError, listing
+from lagsep.io.cells import is_number
+from lagsep.io.options import ReadOptions
+from lagsep.io.table import columns_to_replace, naming, output_columns, read_grid
+from lagsep.series import Recording
+
+_MOST_ROWS, _MOST_COLUMNS = 1_048_576, 16_384
+
+
+def read(path: Path, options: ReadOptions) -> Recording:
+    """Read the sheet that `options.variable` names, or the only one that holds a table."""
+    with naming(path):
+        return read_grid(_sheet(path, options)[1], "", options)[0].recording
+
+
+def write(path: Path, recording: Recording) -> None:
+    """Write one sheet with a header."""
+    from openpyxl import Workbook
+    from openpyxl.cell import WriteOnlyCell
+    from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
+
+    header, blocks = output_columns(recording)
+    if recording.n_samples >= _MOST_ROWS or len(header) > _MOST_COLUMNS:
+        raise LagsepError(
+            f"A sheet holds {_MOST_ROWS - 1:,} rows of {_MOST_COLUMNS:,} columns, and the recording "
+            f"has shape {recording.shape}. Write a .csv or .npy file."
+        )
+    book = Workbook(write_only=True)
+    sheet = book.create_sheet("recording")
+    cells = [WriteOnlyCell(sheet, ILLEGAL_CHARACTERS_RE.sub(" ", name)) for name in header]
+    for cell in cells:
+        cell.data_type = "s"
+    sheet.append(cells)
+    # A row is written as it is appended, so the same cells serve for all.
+    for block in blocks:
+        for row in block.tolist():
+            sheet.append(list(map(_set, cells, row)))
+    book.save(path)
+
+
+def rewrite(path: Path, recording: Recording, original: Path, options: ReadOptions) -> None:
+    """Copy a workbook with new values in the recording's channels."""
+    from openpyxl import load_workbook
+
+    name, grid = _sheet(original, options)
+    found, start = read_grid(grid, "", options)
+    columns = columns_to_replace(found, recording)
+    with original.open("rb") as file:
+        book = load_workbook(file)
+    sheet = book[name]
+    step = -1 if options.transpose else 1
+    for first, block in recording.blocks("Writing"):
+        for row, values in enumerate(block.tolist(), start + first):
+            for column, value in zip(columns, values, strict=True):
+                _set(sheet.cell(*(row + 1, column + 1)[::step]), value, gap=None)
+    # A formula is saved without its result, which would leave a time column empty to a reader.
+    for row, values in enumerate(grid):
+        for column, value in enumerate(values):
+            if (
+                cell := sheet.cell(*(row + 1, column + 1)[::step])
+            ).data_type == "f" and value != "":
+                cell.value = value
+                cell.data_type = "s" if isinstance(value, str) else cell.data_type
+    book.save(path)
+
+
+def _set(cell: Any, value: float, gap: str | None = "NaN") -> Any:
+    """Give a cell a number with all its digits, where openpyxl would print only 16."""
+    cell.value = gap if math.isnan(value) else repr(value)
+    if math.isfinite(value):
+        cell.data_type = "n"
+    return cell
+
+
+def _sheet(path: Path, options: ReadOptions) -> tuple[str, list[Sequence[Any]]]:
+    """Return the name and the cells of the sheet to read, with time running down the rows."""
+    with CalamineWorkbook.from_path(path) as book:
+        names = book.sheet_names
+        if options.variable is not None and options.variable not in names:
+            raise LagsepError(
+                f"There is no sheet {options.variable!r}, only {listing(map(repr, names))}."
+            )
+        sheets = {
+            name: book.get_sheet_by_name(name).to_python(skip_empty_area=False)
+            for name in ([options.variable] if options.variable else names)
+        }
+    counts = {name: _count_numbers(grid) for name, grid in sheets.items()}
+    name = max(counts, key=counts.__getitem__)
+    # Sheets of notes and settings have next to no numbers.
+    tables = [repr(other) for other, count in counts.items() if count > min(counts[name] / 10, 50)]
+    if len(tables) > 1:
+        raise LagsepError(f"The sheets {listing(tables)} hold numbers. Name one as the variable.")
+    grid = sheets[name]
+    return name, list(zip(*grid, strict=True) if options.transpose else grid)
+
+
+def _count_numbers(grid: list[list[Any]]) -> int:
+    return sum(is_number(str(cell)) for row in grid[:200] for cell in row[:20])

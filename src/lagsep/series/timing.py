@@ -1,0 +1,113 @@
+"""The sampling rate and the seams that a table's time columns give."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from lagsep.arrays import Floats, Integers
+from lagsep.errors import counted, listing
+from lagsep.series.clock import STRETCH, Clock
+
+
+class Timing(NamedTuple):
+    """What one clock says. `faults` orders clocks from the most to the least telling."""
+
+    clock: Clock
+    rate: float | None
+    seams: Integers
+    uneven: bool
+    faults: tuple[float, ...]
+
+
+def timing(clocks: Sequence[Clock], n_rows: int) -> tuple[float | None, Integers, list[str]]:
+    """Return the sampling rate, the rows at which time jumps, and notes that say so."""
+    timings = [found for clock in clocks if (found := _measure(clock, n_rows))]
+    best = min(timings, key=lambda found: found.faults, default=None)
+    notes = [] if best is None else [_note(best)]
+    spare = dict.fromkeys(c.name for c in clocks if best is None or c.name != best.clock.name)
+    if spare:
+        why = "times or counts" if best else "times or counts that do not advance row by row"
+        notes.append(f"Left out {listing(spare)} ({why}).")
+    return (best.rate, best.seams, notes) if best else (None, np.empty(0, np.intp), notes)
+
+
+def _note(found: Timing) -> str:
+    name = found.clock.name
+    if found.rate is None:
+        note = f"Left out {name}, which counts the rows."
+    else:
+        unit = ", taken as seconds" if found.clock.assumed else ""
+        note = f"The time is in {name}{unit}. It gives a sampling rate of {found.rate:g} Hz."
+    if found.uneven:
+        note += " Its steps are uneven, and the rows are treated as evenly spaced."
+    if found.seams.size:
+        note += (
+            f" It has {counted(found.seams.size, 'jump')}, the first at sample "
+            f"{found.seams[0]:,}; each starts a new segment."
+        )
+    return note
+
+
+def _measure(clock: Clock, n_rows: int) -> Timing | None:
+    """Find a clock's usual step, and then every step that is not like it."""
+    pace, seams = None, []
+    span, n_steps, n_seen, n_moves, spread = 0.0, 0, 0, 0, 0.0
+    for rows, strides, steps in _steps(clock, n_rows):
+        if (pace := pace or _pace(steps / strides)) is None:
+            continue
+        step, reach = pace
+        errors = np.abs(steps - strides * step)
+        usual = errors <= reach
+        seams.append(rows[~usual])
+        span += steps.sum(where=usual)
+        n_steps += int(strides.sum(where=usual))
+        n_seen += steps.size
+        n_moves += int(np.count_nonzero(steps))
+        spread = max(spread, errors.max(where=usual, initial=0))
+    if pace is None or not span or n_moves < min(8, n_rows - 1):
+        return None
+    jumps, rate = np.concatenate(seams), None
+    if clock.unit is not None:
+        # Rounding and jitter blur each segment's length by about one step's error.
+        blur = 2 * spread * np.sqrt(jumps.size + 1) / abs(span)
+        rate = _tidy(n_steps / abs(span * clock.unit), min(blur, 0.01))
+    unevenness = pace[1] / abs(pace[0])
+    faults = (2 * n_moves < n_seen, rate is None, jumps.size + n_rows - n_seen, unevenness)
+    return Timing(clock, rate, jumps, unevenness > 2, faults)
+
+
+def _steps(clock: Clock, n_rows: int) -> Iterator[tuple[Integers, Integers, Floats]]:
+    """Yield the rows that have a time, and how many rows and how long ago the last one was."""
+    rows, values = np.empty(0, np.intp), np.empty(0)
+    for start in range(0, n_rows, STRETCH):
+        block = clock.read(start, min(start + STRETCH, n_rows))
+        known = np.flatnonzero(np.isfinite(block))
+        rows = np.concatenate([rows[-1:], start + known])
+        values = np.concatenate([values[-1:], block[known]])
+        steps = np.diff(values)
+        kept = slice(None) if np.isinf(clock.wrap) else steps > -clock.wrap
+        yield rows[1:][kept], np.diff(rows)[kept], steps[kept]
+
+
+def _pace(steps: Floats) -> tuple[float, float] | None:
+    """Return the usual step and how far from it a step may be, or None if there is no order."""
+    rises, falls = np.count_nonzero(steps > 0), np.count_nonzero(steps < 0)
+    if 3 * min(rises, falls) >= max(rises, falls):
+        return None
+    sign = 1 if rises > falls else -1
+    steps = sign * steps
+    ahead = np.sort(steps[steps >= 0][:4096])
+    low, middle, high, top = (ahead[int(share * ahead.size)] for share in (0.1, 0.5, 0.9, 0.99))
+    if low <= middle / 3:
+        # Times are coarser than the samples, or come in bursts: a long step is then ordinary.
+        high = max(top, steps[steps > 0].min())
+    step = float(steps[np.abs(steps) <= 1.5 * high].mean())
+    excess = max(high - step, 0)
+    return (sign * step, excess + max(step / 2, 2 * excess)) if step > 0 else None
+
+
+def _tidy(rate: float, blur: float) -> float:
+    """Prefer a whole number of hertz or of seconds where the times cannot tell the difference."""
+    whole = float(round(rate)) if rate >= 1 else 1 / round(1 / rate)
+    return whole if abs(whole / rate - 1) <= blur + 1e-12 else float(f"{rate:.12g}")
