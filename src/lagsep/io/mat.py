@@ -1,7 +1,7 @@
 """MATLAB's MAT files up to version 7, through SciPy. They are loaded whole."""
 
-from collections.abc import Iterator, Mapping
-from functools import partial
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial, reduce
 from io import BytesIO
 from pathlib import Path
 from typing import Any
@@ -12,11 +12,11 @@ from scipy.io import loadmat, matlab, savemat
 from lagsep.arrays import Array
 from lagsep.errors import LagsepError
 from lagsep.io import npy
+from lagsep.io.mat_structure import HEADER_BYTES, verified
 from lagsep.io.options import ReadOptions
 from lagsep.io.variables import choose_variable, described, details
 from lagsep.series import Recording
 
-_HEADER_BYTES = 128
 _MOST_BYTES = 1 << 31
 
 
@@ -27,8 +27,7 @@ def read(path: Path, options: ReadOptions) -> Recording:
 
 def write(path: Path, recording: Recording) -> None:
     """Write `data` of shape (samples, channels), and what else is known of the recording."""
-    if 8 * recording.n_samples * recording.n_channels >= _MOST_BYTES:
-        raise LagsepError(f"An array in {path.name} must be under 2 GB. Write a .npy file.")
+    check_size(path, 8 * recording.n_samples * recording.n_channels)
     # Arrays of objects become cell arrays, which is how MATLAB keeps names.
     extra = {
         k: v.astype(object) if v.dtype.kind == "U" else v for k, v in details(recording).items()
@@ -38,31 +37,45 @@ def write(path: Path, recording: Recording) -> None:
 
 
 def rewrite(path: Path, recording: Recording, original: Path, options: ReadOptions) -> None:
-    """Replace the one variable, and copy the others byte for byte."""
+    """Replace the one array, in its own shape and, if the values fit, its own type."""
     name, whole = _open(original, options)
-    top, *fields = name.split(".")
+    orient = partial(_oriented, transpose=options.transpose)
+    copy_with(original, path, {name: lambda old: npy.with_values(old, orient, whole, recording)})
+
+
+def check_size(path: Path, n_bytes: int) -> None:
+    """Refuse an array that MATLAB could not load."""
+    if n_bytes >= _MOST_BYTES:
+        raise LagsepError(f"An array in {path.name} must be under 2 GB. Write another format.")
+
+
+def copy_with(original: Path, path: Path, edits: Mapping[str, Callable[[Array], Any]]) -> None:
+    """Copy a file, passing the named variables or fields, where they exist, through functions.
+
+    The other variables are copied byte for byte, since SciPy cannot write all that MATLAB can.
+    """
     with original.open("rb") as source, path.open("wb") as file:
-        header = bytearray(source.read(_HEADER_BYTES))
+        header = bytearray(source.read(HEADER_BYTES))
         can_copy = matlab.matfile_version(source)[0] == 1 and header.endswith(b"IM")
+        tops = [name.partition(".")[0] for name in edits] if can_copy else None
         # MATLAB stores a double in a smaller type if it can. `mat_dtype` gives the true one.
-        contents = loadmat(source, mat_dtype=True, variable_names=[top] if can_copy else None)
-        holder, key = contents, top
-        for field in fields:
-            holder, key = holder[key][0, 0], field
-        orient = partial(_oriented, transpose=options.transpose)
-        holder[key] = npy.with_values(holder[key], orient, whole, recording)
-        saved = {key: value for key, value in contents.items() if not key.startswith("__")}
+        contents = loadmat(source, mat_dtype=True, variable_names=tops)
+        contents = {name: value for name, value in contents.items() if not name.startswith("__")}
+        for name in edits.keys() & dict(_flattened(contents)).keys():
+            *structs, field = name.split(".")
+            holder = reduce(lambda outer, struct: outer[struct][0, 0], structs, contents)
+            holder[field] = edits[name](holder[field])
         if not can_copy:
-            savemat(file, saved, long_field_names=True)
+            savemat(file, contents, long_field_names=True)
             return
         file.write(header)
-        for other, piece in matlab.varmats_from_mat(source):
-            if other == top:
-                savemat(piece := BytesIO(), saved, long_field_names=True)
-            if not other:
+        for name, piece in matlab.varmats_from_mat(source):
+            if name in contents:
+                savemat(piece := BytesIO(), {name: contents[name]}, long_field_names=True)
+            if not name:
                 # The header points to this nameless variable, which holds MATLAB's objects.
                 header[116:124] = file.tell().to_bytes(8, "little")
-            file.write(piece.getbuffer()[_HEADER_BYTES:])
+            file.write(piece.getbuffer()[HEADER_BYTES:])
         file.seek(0)
         file.write(header)
 
@@ -74,7 +87,7 @@ def _open(path: Path, options: ReadOptions) -> tuple[str, Recording]:
                 f"{path} is a version 7.3 MAT file, which is HDF5. Save it in MATLAB with "
                 "save(..., '-v7'), or open it with h5py and pass the dataset to lagsep."
             )
-        arrays = dict(_flattened(loadmat(file)))
+        arrays = dict(_flattened(loadmat(verified(file))))
     shapes = {name: array.shape for name, array in arrays.items() if array.dtype.kind in "fiubc"}
     name = choose_variable(path, shapes, options.variable)
     values = _oriented(arrays[name], options.transpose)

@@ -1,14 +1,19 @@
 """FIF, EEGLAB, BrainVision and whatever else MNE reads. Writing holds the recording in memory."""
 
 import warnings
+from collections.abc import Callable
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 import mne
+import numpy as np
+from scipy.io.matlab import matfile_version
 
+from lagsep.arrays import Array
 from lagsep.errors import LagsepError
-from lagsep.io import FORMATS
+from lagsep.io import FORMATS, mat
+from lagsep.io.mat_structure import verified
 from lagsep.io.options import ReadOptions
 from lagsep.io.samples import needed_rate, segment_annotations
 from lagsep.series import Recording
@@ -25,6 +30,9 @@ def read(path: Path, options: ReadOptions) -> Recording:
     for header in (path.with_suffix(".set"), path.with_suffix(".vhdr")):
         if path.suffix in (".fdt", ".eeg", ".vmrk") and header.exists():
             raise LagsepError(f"{path.name} is part of a recording. Read {header.name} instead.")
+    if path.suffix.lower() == ".set":
+        with path.open("rb") as file:
+            verified(file, inflate=False)
     data, remarks = _open(path)
     names, notes = options.pick(data.ch_names, unwanted_channels(data.info))
     recording = wrap(data, names, [*notes, *remarks])
@@ -33,8 +41,12 @@ def read(path: Path, options: ReadOptions) -> Recording:
     return recording
 
 
-def check_writable(path: Path) -> None:
-    """Refuse a format whose writer is not installed."""
+def check_writable(path: Path, inputs: list[Path]) -> None:
+    """Refuse a format whose writer is not installed, or whose second file is an input's."""
+    if path.suffix.lower() == ".vhdr" and (samples := path.with_suffix(".eeg")).exists():
+        headers = [other for other in inputs if other.suffix.lower() == ".vhdr"]
+        if any(samples.samefile(_open(header)[0].filenames[0]) for header in headers):
+            raise LagsepError(f"The output's {samples} is also an input. Choose another name.")
     if (package := _EXPORTERS.get(path.suffix.lower())) and not find_spec(package):
         raise LagsepError(f"Writing {path.name} needs {package}: pip install 'lagsep[mne]'")
 
@@ -53,10 +65,27 @@ def write(path: Path, recording: Recording) -> None:
 
 
 def rewrite(path: Path, recording: Recording, original: Path, options: ReadOptions) -> None:
-    """Write what MNE read from the original, with new values."""
+    """Write the original with new values: all of an EEGLAB file, and what MNE reads of others."""
     data, _ = _open(original)
+    if path.suffix.lower() == ".set" and matfile_version(original)[0] == 1:
+        _rewrite_eeglab(path, with_values(data, recording), original)
+        return
     double = isinstance(data, mne.BaseEpochs) or data.orig_format == "double"
     _save(path, with_values(data, recording), double)
+
+
+def _rewrite_eeglab(path: Path, data: Any, original: Path) -> None:
+    """Put the samples in the original's own structure, much of which MNE does not read."""
+    values = data.get_data() * 1e6
+    values = np.moveaxis(values, 0, -1) if values.ndim == 3 else values
+    mat.check_size(path, 4 * values.size)
+    edits: dict[str, Callable[[Array], Any]] = {
+        "data": lambda old: values.astype(np.float64 if old.dtype == np.float64 else np.float32),
+        "datfile": lambda _: "",
+        # EEGLAB works its components' activations out again when they are missing.
+        "icaact": lambda _: np.empty((0, 0)),
+    }
+    mat.copy_with(original, path, edits | {f"EEG.{name}": edit for name, edit in edits.items()})
 
 
 def _open(path: Path) -> tuple[Any, list[str]]:

@@ -11,10 +11,11 @@ import numpy as np
 from lagsep.arrays import Array
 from lagsep.errors import LagsepError
 from lagsep.io.options import ReadOptions
-from lagsep.io.samples import first_that_fits, merged
+from lagsep.io.samples import first_that_fits, mapped, merged
 from lagsep.series import Recording, sliceable
 
 _FLOAT = np.dtype(np.float64)
+_LEAST_VIEW_BYTES = 1 << 21
 
 
 def read(path: Path, options: ReadOptions) -> Recording:
@@ -42,12 +43,12 @@ def rewrite(path: Path, recording: Recording, original: Path, options: ReadOptio
                 return
             _write_header(file, source.stored_shape, dtype, source.fortran)
             # A full disk must show here: in a memory map it would kill the process.
-            size = math.prod(source.shape) * dtype.itemsize
+            size = math.prod(source.stored_shape) * dtype.itemsize
             for done in range(0, size, 1 << 22):
                 file.write(bytes(min(1 << 22, size - done)))
         target = _OnDisk.open(path, options.transpose)
         for start, rows in blocks:
-            _put_rows(target.mapped("r+"), start, rows)
+            _put_rows(target.array(writable=True), start, rows)
 
     first_that_fits(attempt, [source.dtype, _FLOAT])
 
@@ -85,7 +86,7 @@ def oriented(stored: Array, transpose: bool) -> Array:
 
 @dataclass(frozen=True)
 class _OnDisk:
-    """An array that is mapped anew for each slice, since mapped pages count as used memory."""
+    """An NPY file that slices as an array with time down the rows."""
 
     path: Path
     offset: int
@@ -108,15 +109,21 @@ class _OnDisk:
 
     @property
     def shape(self) -> tuple[int, ...]:
-        return self.mapped("r").shape
+        return oriented(np.broadcast_to(0, self.stored_shape), self.transpose).shape
 
-    def mapped(self, mode: Any) -> Array:
-        order: Any = "F" if self.fortran else "C"
-        stored = np.memmap(self.path, self.dtype, mode, self.offset, self.stored_shape, order)
+    @property
+    def n_bytes(self) -> int:
+        return math.prod(self.stored_shape) * self.dtype.itemsize
+
+    def array(self, writable: bool = False) -> Array:
+        flat = mapped(self.path, self.offset, self.n_bytes, writable).view(self.dtype)
+        stored = flat.reshape(self.stored_shape, order="F" if self.fortran else "C")
         return oriented(stored, self.transpose)
 
     def __getitem__(self, key: Any) -> Array:
-        return np.array(self.mapped("r")[key], self.dtype.newbyteorder("="))
+        part = self.array()[key]
+        # A view keeps its file open, and callers may hold very many small slices.
+        return part.astype(self.dtype.newbyteorder("="), copy=part.nbytes < _LEAST_VIEW_BYTES)
 
 
 def _write_header(

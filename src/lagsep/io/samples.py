@@ -1,5 +1,6 @@
-"""What the binary formats share: putting floating-point rows into the types that files hold."""
+"""What the binary formats share: mapping blocks, and fitting values into sample types."""
 
+import mmap
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
@@ -15,6 +16,18 @@ Choice = TypeVar("Choice")
 
 class DoesNotFitError(Exception):
     """The values would be clipped or wrapped in the sample type that is being tried."""
+
+
+def mapped(path: Path, offset: int, size: int, writable: bool = False) -> Array:
+    """Map bytes of a file for as long as the result lives.
+
+    Mapped pages count as used memory, so each block gets a map of its own.
+    """
+    skip = offset % mmap.ALLOCATIONGRANULARITY
+    access = mmap.ACCESS_WRITE if writable else mmap.ACCESS_READ
+    with path.open("r+b" if writable else "rb", buffering=0) as file:
+        pages = mmap.mmap(file.fileno(), skip + size, access=access, offset=offset - skip)
+    return np.frombuffer(pages, np.uint8, size, skip)
 
 
 def first_that_fits(attempt: Callable[[Choice], Any], choices: Sequence[Choice]) -> Any:

@@ -1,7 +1,9 @@
 """WAV and FLAC, through libsndfile. Full scale is 1, whatever the sample type."""
 
 import os
+import re
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, pairwise
 from pathlib import Path
 
 import numpy as np
@@ -31,13 +33,7 @@ _RIFF_LIMIT = (1 << 32) - (1 << 24)
 def read(path: Path, options: ReadOptions) -> Recording:
     """Open a sound file, whose channels are called ch0, ch1 and so on."""
     options.refuse(path, "transpose", "variable")
-    # libsndfile would take a truncated WAV file for a shorter one.
-    for name, start, size in _chunks(path):
-        if name == b"data" and start + size > path.stat().st_size:
-            raise LagsepError(
-                f"{path} is truncated: {path.stat().st_size - start:,} of its {size:,} bytes of "
-                "samples are there."
-            )
+    _check_length(path)
     with soundfile.SoundFile(path) as file:
         shape, rate = (file.frames, file.channels), float(file.samplerate)
         dtype = "float64" if file.subtype in ("PCM_32", "DOUBLE") else "float32"
@@ -195,6 +191,23 @@ def _chunks(path: Path) -> Iterator[tuple[bytes, int, int]]:
                 size = long_size or path.stat().st_size - start
             yield name, start, size
             file.seek(start + size + size % 2)
+
+
+def _check_length(path: Path) -> None:
+    """Refuse a WAV file whose length is wrong, which libsndfile would take for a shorter one."""
+    length = path.stat().st_size
+    for (name, start, size), (following, *_) in pairwise(chain(_chunks(path), [(b"none", 0, 0)])):
+        if name != b"data":
+            continue
+        if start + size > length:
+            raise LagsepError(
+                f"{path} is truncated: {length - start:,} of {size:,} bytes of samples are there."
+            )
+        # Some programs leave out the padding after an odd size, or append an MP3 tag.
+        is_chunk = re.fullmatch(rb"[ -~]{4}|ID3.|TAG.", following, re.DOTALL)
+        if not is_chunk and size % 2 == 0:
+            raise LagsepError(f"{path} is damaged: it goes on past the samples that it declares.")
+        return
 
 
 def _copy_chunks(original: Path, path: Path) -> None:

@@ -1,4 +1,4 @@
-"""Segments from annotations, by the conventions that MNE and EEGLAB share with their files."""
+"""Segments from annotations, by the conventions of MNE, EEGLAB and BrainVision."""
 
 import math
 from collections.abc import Iterable
@@ -11,7 +11,7 @@ from lagsep.errors import LagsepError, counted
 #: An annotation that starts with this, in any case, marks samples that must not be used.
 BAD = "bad"
 #: These mark a join. Their duration, if any, is that of what was cut out.
-JOINS = ("edge", "boundary")
+JOINS = ("edge", "boundary", "new segment")
 
 
 def to_sample(position: float) -> int:
@@ -28,8 +28,10 @@ def annotated_segments(
     """
     cuts = [(n_samples, n_samples)]
     for onset, duration, text in annotations:
-        if text.lower().startswith((BAD, *JOINS)):
-            end = onset + duration * text.lower().startswith(BAD)
+        # BrainVision files put a marker's type before its text.
+        kind = text.lower().removeprefix("comment/")
+        if kind.startswith((BAD, *JOINS)):
+            end = onset + duration * kind.startswith(BAD)
             cuts.append((to_sample(onset), to_sample(end)))
     starts, stops = np.clip(sorted(cuts), 0, n_samples).T
     segments = np.column_stack([np.maximum.accumulate([0, *stops[:-1]]), starts])

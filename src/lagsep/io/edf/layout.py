@@ -12,6 +12,7 @@ import numpy as np
 
 from lagsep.arrays import Array, Floats
 from lagsep.errors import LagsepError
+from lagsep.io.samples import mapped
 from lagsep.series.recording import BLOCK_VALUES
 
 RESERVED, RECORD_COUNT, SIGNAL_COUNT = slice(192, 236), slice(236, 244), slice(252, 256)
@@ -56,12 +57,14 @@ class Layout:
         """Take a header apart. Names are made unique."""
         bare = bytearray(header.replace(ANNOTATIONS, DISGUISED).replace(b"\0", b" "))
         bare[RECORD_COUNT] = b"0".ljust(8)
+        if int(bare[184:192]) != len(header):
+            raise ValueError("its header has the wrong length")
         edf = edfio.read_edf(bytes(bare), lazy_load_data=False, header_encoding="latin-1")
         width = 3 if header.startswith(b"\xff") else 2
         counts = [fields.samples_per_data_record for fields in edf.signals]
         starts = [0, *accumulate(width * count for count in counts)]
-        if edf.bytes_in_header_record != len(header) or min(counts) < 1:
-            raise ValueError("its header contradicts itself")
+        if min(counts) < 1:
+            raise ValueError("a signal has no samples")
         seen: Counter[str] = Counter()
         signals = []
         for index, fields in enumerate(edf.signals):
@@ -133,7 +136,7 @@ class File:
         """Map these records' bytes, and the byte before them, for as long as the result lives."""
         size = self.layout.record_bytes
         offset = len(self.layout.header) + start * size - 1
-        return np.memmap(self.path, np.uint8, "r", offset, (stop - start) * size + 1)
+        return mapped(self.path, offset, (stop - start) * size + 1)
 
     def read_levels(self, signals: Sequence[Signal], start: int, stop: int) -> Floats:
         """Read the levels of signals that share a rate, as (samples, signals)."""
@@ -155,10 +158,9 @@ class File:
 
 
 def slabs(n_records: int, layout: Layout) -> Iterator[tuple[int, int]]:
-    """Yield the start and stop of runs of records that each hold about one block of values."""
+    """Give the start and stop of runs of records that each hold about one block of values."""
     size = max(1, BLOCK_VALUES * layout.width // layout.record_bytes)
-    for start in range(0, n_records, size):
-        yield start, min(start + size, n_records)
+    return ((start, min(start + size, n_records)) for start in range(0, n_records, size))
 
 
 def runs(signals: Sequence[Signal]) -> Iterator[tuple[int, list[Signal]]]:

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -91,9 +92,9 @@ def _choose(file: File, options: ReadOptions) -> tuple[list[Signal], list[str]]:
 
 
 def _flat(file: File, signals: Sequence[Signal]) -> list[str]:
-    """Name the signals that never change. The first records clear nearly all others."""
+    """Name the signals that never change. The first record clears nearly all others."""
     layout, opening = file.layout, file.records(0, 1)
-    for start, stop in slabs(file.n_records, layout):
+    for start, stop in chain([(0, 1)], slabs(file.n_records, layout)):
         records, suspects = file.records(start, stop), []
         for _, run in runs(signals):
             first = layout.levels(opening, run, slice(1))

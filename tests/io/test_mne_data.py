@@ -1,0 +1,129 @@
+"""MNE's objects as data, and the files that are read through it."""
+
+import mne
+import numpy as np
+import pytest
+from scipy.io import loadmat
+
+from lagsep import io
+from lagsep.errors import LagsepError
+from lagsep.series import as_recording, map_rows
+
+GOOD = [0, 2, 3]
+
+
+@pytest.fixture(autouse=True)
+def silent():
+    with mne.use_log_level("error"):
+        yield
+
+
+@pytest.fixture
+def raw():
+    names = ["Fpz", "Pz", "Cz", "T7", "VEOG", "STI"]
+    info = mne.create_info(names, 100.0, ["eeg"] * 4 + ["eog", "stim"])
+    values = np.random.default_rng(0).standard_normal((6, 1000)) * 1e-5
+    values[5] = 0
+    raw = mne.io.RawArray(values, info, first_samp=250).set_montage("biosemi64")
+    raw.info["bads"] = ["Pz"]
+    return raw.set_annotations(mne.Annotations([2, 2.5, 7], [1, 1, 1], ["BAD_a", "bad b", "task"]))
+
+
+def negate(_):
+    return np.negative
+
+
+def test_good_data_channels_are_used(raw):
+    recording = as_recording(raw.set_eeg_reference(projection=True))
+    assert (recording.channel_names, recording.units) == (["Fpz", "Cz", "T7"], ["V"] * 3)
+    np.testing.assert_array_equal(recording.load().T, raw.get_data(GOOD))
+    for phrase in ["Pz (marked bad)", "VEOG (of type eog)", "STI", "150 samples", "not active"]:
+        assert phrase in " ".join(recording.notes)
+    nose, top, left = recording.positions
+    assert nose[1] > 0.6 > np.hypot(*top)
+    assert left[0] < -0.6
+    with pytest.raises(LagsepError, match="Raw or Epochs"):
+        as_recording(raw.info)
+
+
+@pytest.mark.parametrize("date", [None, 1e9])
+def test_bad_spans_and_joins_give_the_segments(raw, date):
+    raw.set_meas_date(date)
+    joined = mne.concatenate_raws([raw.copy().crop(1), raw])
+    segments = as_recording(joined).segments
+    assert segments.tolist() == [[0, 100], [250, 900], [900, 1100], [1250, 1900]]
+    kept = np.flatnonzero(~np.isnan(joined.get_data(0, reject_by_annotation="NaN")))
+    np.testing.assert_array_equal(np.concatenate([np.arange(*s) for s in segments]), kept)
+
+
+def test_a_raw_on_disk_is_streamed_with_its_projectors(raw, tmp_path):
+    raw.save(tmp_path / "a_raw.fif")
+    lazy = mne.io.read_raw(tmp_path / "a_raw.fif").set_eeg_reference(projection=True).apply_proj()
+    np.testing.assert_allclose(as_recording(lazy).load().sum(axis=1), 0, atol=1e-18)
+    before, cleaned = lazy.get_data(), map_rows(lazy, negate, None)
+    assert not lazy.preload
+    np.testing.assert_array_equal(cleaned.get_data().T, before.T * [-1, 1, -1, -1, 1, 1])
+    assert len(cleaned.annotations) == 3
+
+
+@pytest.mark.parametrize("preload", [True, False])
+def test_epochs(raw, preload):
+    epochs = mne.make_fixed_length_epochs(raw, 1.0, preload=preload)
+    before = epochs.copy().get_data()
+    recording = as_recording(epochs)
+    assert recording.segments.tolist() == [[at, at + 100] for at in range(0, 800, 100)]
+    np.testing.assert_array_equal(recording.read(110, 120).T, before[1, GOOD, 10:20])
+    sources = map_rows(epochs, lambda _: lambda rows: rows[:, :2], ["s0", "s1"])
+    np.testing.assert_array_equal(sources, before[:, GOOD[:2]].mT)
+    cleaned = map_rows(epochs, negate, None)
+    np.testing.assert_array_equal(cleaned.get_data().mT, before.mT * [-1, 1, -1, -1, 1, 1])
+    assert len(epochs.events) == (8 if preload else 10)
+    np.testing.assert_array_equal(epochs.get_data(), before)
+
+
+@pytest.mark.parametrize(
+    ("name", "epoched"),
+    [("a.fif", 0), ("a.fif.gz", 0), ("a.set", 0), ("a.vhdr", 0), ("a.fif", 1), ("a.set", 1)],
+)
+@pytest.mark.filterwarnings("ignore:Encountered unsupported non-voltage units")
+def test_files_are_read_and_rewritten(raw, tmp_path, name, epoched):
+    data = mne.make_fixed_length_epochs(raw, 1.0, preload=True) if epoched else raw
+    source, target = tmp_path / name, tmp_path / f"clean_{name}"
+    data.save(source) if "fif" in name else data.export(source)
+    recording, expected = io.read(source, channels=["T7", "Fpz"]), as_recording(data)
+    np.testing.assert_allclose(recording.load(), expected.load()[:, [2, 0]], rtol=1e-6)
+    io.write(target, recording.map(np.negative), original=source)
+    after = io.read(target, channels=["Fpz", "Cz", "VEOG"])
+    before = io.read(source, channels=["Fpz", "Cz", "VEOG"])
+    np.testing.assert_allclose(after.load(), before.load() * [-1, 1, 1], rtol=1e-6)
+    np.testing.assert_array_equal(after.segments, expected.segments)
+
+
+def test_the_samples_of_a_renamed_brainvision_header_are_not_overwritten(raw, tmp_path):
+    raw.pick("eeg").export(tmp_path / "a.vhdr")
+    source = (tmp_path / "a.vhdr").rename(tmp_path / "b.vhdr")
+    with pytest.raises(LagsepError, match="also an input"):
+        io.write(tmp_path / "a.vhdr", io.read(source), original=source)
+
+
+def test_real_eeglab_file(shared_data, tmp_path):
+    recording = io.read(shared_data / "eeglab_data.set")
+    assert (recording.shape, recording.sampling_rate) == ((30_504, 32), 128)
+    np.testing.assert_allclose(recording.positions[0], [0, 1], atol=0.02)
+    stored = np.fromfile(shared_data / "eeglab_data.fdt", "<f4")
+    np.testing.assert_allclose(recording.load().ravel() * 1e6, stored, rtol=1e-12)
+    io.write(tmp_path / "copy.set", recording, original=shared_data / "eeglab_data.set")
+    np.testing.assert_array_equal(io.read(tmp_path / "copy.set").load(), recording.load())
+    old, new = (
+        loadmat(path, simplify_cells=True)
+        for path in (shared_data / "eeglab_data.set", tmp_path / "copy.set")
+    )
+    for field in ("event", "chanlocs", "setname", "history"):
+        np.testing.assert_equal(new.get("EEG", new)[field], old.get("EEG", old)[field])
+
+    (tmp_path / "eeglab_data.set").write_bytes((shared_data / "eeglab_data.set").read_bytes())
+    stored[:-5].tofile(tmp_path / "eeglab_data.fdt")
+    with pytest.raises(LagsepError, match="truncated"):
+        io.read(tmp_path / "eeglab_data.set")
+    with pytest.raises(LagsepError, match=r"Read eeglab_data\.set"):
+        io.read(tmp_path / "eeglab_data.fdt")
