@@ -103,6 +103,7 @@ FORMS = {
     "details": "Rate,250\nChannels,3\n\n" + table(),
     "group names": "EEG,EEG,Other\n" + table(),
     "units": with_line(table(), 2, "uV,uV,cm"),
+    "dashes for units": with_line(table(), 2, "-,-,-"),
     "comments": "# made by a logger\n" + with_line(table(), 50, "# resumed, 1, 2") + "# end\n",
     "commented header": "# " + table(),
     "comment under the header": with_line(table(), 2, "# one, two, three"),
@@ -404,13 +405,14 @@ def test_binary_data_are_refused(tmp_path, seed):
 def test_memory_does_not_grow_with_the_file(tmp_path, monkeypatch):
     monkeypatch.setattr(chunks, "CHUNK_BYTES", 1 << 17)
     monkeypatch.setattr(spool, "_MEMORY_BYTES", 1 << 17)
-    values = np.random.default_rng(0).integers(99, size=(40_000, 16)).astype(float)
-    write(tmp_path / "long.csv", recording_of(values))
-    tracemalloc.start()
-    recording = read(tmp_path / "long.csv")
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    assert peak < values.nbytes / 3
+    values, peaks = np.random.default_rng(0).integers(99, size=(60_000, 16)).astype(float), []
+    for length in (15_000, 60_000):
+        write(tmp_path / "long.csv", recording_of(values[:length]))
+        tracemalloc.start()
+        recording = read(tmp_path / "long.csv")
+        peaks.append(tracemalloc.get_traced_memory()[1])
+        tracemalloc.stop()
+    assert peaks[1] < 1.1 * peaks[0]
     assert_array_equal(recording.read(12_345, 23_456), values[12_345:23_456])
 
 

@@ -26,6 +26,8 @@ CHUNK_BYTES = 8 << 20
 #: Below this size NumPy has parsed a plain table before polars is imported.
 SMALL_BYTES = 1 << 19
 
+_TAIL_BYTES = 1 << 15
+
 
 def parse(path: Path, dialect: Dialect, table: Table) -> list[str]:
     """Add all of a file's rows to a table, and return notes."""
@@ -36,31 +38,30 @@ def parse(path: Path, dialect: Dialect, table: Table) -> list[str]:
         before = islice(chunks(path, dialect, layout.start), index)
         return layout.start + sum(chunk.count(b"\n") for chunk in before)
 
-    pieces = enumerate(track(chunks(path, dialect, layout.start), "Parsing", None))
-    index, chunk, empty_rows, notes = 0, b"", 0, []
-    filler = dialect.separator.encode() * (len(layout.kinds) - 1) + b"\n"
-    for index, chunk in pieces:
+    last, tail, ended, empty_rows = 0, b"", 0, 0
+    filler = (dialect.separator * (len(layout.kinds) - 1) or '""').encode() + b"\n"
+    for index, chunk in enumerate(track(chunks(path, dialect, layout.start), "Parsing", None)):
         # Rows of empty cells are gaps only if data follow them.
         end, trailing = _end_of_data(chunk, dialect)
         if end:
             if empty_rows:
                 table.add(_split(filler * empty_rows, dialect, layout, int), int)
             _add(chunk[:end], dialect, table, partial(first_line, index))
-            empty_rows, last = 0, (index, chunk, end)
+            tail = (tail + chunk[max(end - _TAIL_BYTES, 0) : end])[-_TAIL_BYTES:]
+            last, ended, empty_rows = index, end, 0
         empty_rows += trailing
-    index, chunk, end = last
-    tail = chunk[max(end - (1 << 16), 0) : end].decode(errors="replace").splitlines()
-    rows = [line.split(dialect.separator.strip() or None) for line in tail[1:][-100:] or tail]
-    rows = [[cell.strip('"') for cell in row] for row in rows]
 
     def last_line() -> int:
-        return first_line(index) + chunk.count(b"\n", 0, end - 1)
+        chunk = next(islice(chunks(path, dialect, layout.start), last, None))
+        return first_line(last) + chunk.count(b"\n", 0, ended - 1)
 
-    refuse_summary(rows[-1], rows[-2:][0], last_line)
-    if not chunk[:end].endswith(b"\n") and layout.kinds[-1] == "number":
-        _refuse_cut([row[-1].strip() for row in rows if row], last_line)
-        notes.append("The last line has no line end. If the file was cut off, a value is short.")
-    return notes
+    lines = tail.decode(errors="replace").replace('"', "").splitlines()
+    rows = [line.split(dialect.separator.strip(" ") or None) for line in lines if line.strip()]
+    refuse_summary(rows[-1], rows[-2] if rows[1:] else [], last_line)
+    if tail.endswith((b"\n", b"\r")) or layout.kinds[len(rows[-1]) - 1 :][:1] != ["number"]:
+        return []
+    _refuse_cut([row[-1].strip() for row in rows[-100:]], last_line)
+    return ["The last line has no line end. If the file was cut off, its last value may be short."]
 
 
 def chunks(path: Path, dialect: Dialect, start: int) -> Iterator[bytes]:

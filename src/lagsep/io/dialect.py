@@ -21,6 +21,7 @@ _HEAD_BYTES = 1 << 16
 
 # A table has too few letters to tell one 8-bit code page from another.
 _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "latin_1"]
+_QUOTED = re.compile(r'(?<![^\s,;|])"(?:[^"]|"")*+"')
 
 
 @dataclass(frozen=True)
@@ -33,25 +34,31 @@ class Dialect:
 
     def rows(self, lines: Iterable[str], first: int = 0) -> Iterator[Row]:
         """Split lines into rows, and skip the blank ones. `first` is the first line's position."""
-        aligned = self.separator == " "
-        if aligned:
-            lines = (line.replace("\t", " ").strip() for line in lines)
-        # A stray quote in a comment must not swallow the lines after it.
-        lines = (
-            line.replace('"', "") if line.count('"') % 2 and COMMENT.match(line) else line
-            for line in lines
+        reader = csv.reader(
+            map(self._tidy, lines), delimiter=self.separator, skipinitialspace=True, strict=True
         )
-        reader = csv.reader(lines, delimiter=self.separator, skipinitialspace=True, strict=True)
         line = first
         try:
             for cells in reader:
-                if cells[1:] or cells == [""] or (cells and cells[0].strip(" \t\x1a")):
+                if cells:
                     yield Row(line, cells)
                 line = first + reader.line_num
         except csv.Error as error:
             raise LagsepError(
                 f"Line {line + 1} has a quote that is out of place ({error})."
             ) from None
+
+    def is_blank(self, line: str) -> bool:
+        """Say whether a line has no cells, not even empty ones. DOS ends a file with Ctrl-Z."""
+        return not line.strip(" \n\x1a" if self.separator == "\t" else " \n\x1a\t")
+
+    def _tidy(self, line: str) -> str:
+        if self.is_blank(line):
+            return "\n"
+        if line.count('"') % 2 and COMMENT.match(line):
+            # A stray quote in a comment must not swallow the lines after it.
+            return line.replace('"', "")
+        return line.replace("\t", " ").strip() + "\n" if self.separator == " " else line
 
     def join(self, cells: Iterable[str]) -> str:
         """Return cells as one line, without its end."""
@@ -95,13 +102,10 @@ def find_dialect(path: Path, options: ReadOptions) -> tuple[Dialect, list[str]]:
 
 def _separator(lines: list[str], decimal: str | None) -> str:
     """Ask `csv.Sniffer`, on lines that are surely data."""
-    lines = [line for line in lines if re.search(r"\d", line) and not COMMENT.match(line)]
+    text = _QUOTED.sub("0", "".join(line for line in lines if not COMMENT.match(line)))
+    lines = [line.strip(" ") for line in text.split("\n") if re.search(r"\d", line)]
     # Titles come before the middle, and the last line may be cut off.
-    lines = (lines[len(lines) // 2 : -1] or lines[-1:])[:20]
-    lines = [
-        re.sub(r'"[^"]*"', "0", line.strip("\n ")).replace("'", "").replace('"', "")
-        for line in lines
-    ]
+    lines = [re.sub("['\"]", "", line) for line in (lines[len(lines) // 2 : -1] or lines[-1:])[:20]]
     fields = [line.split(None, 50)[:50] for line in lines]
     # To the sniffer, the commas of "1,5  2,5" would be separators.
     if all(

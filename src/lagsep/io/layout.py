@@ -25,6 +25,10 @@ _UNIT = re.compile(
 Kind = Literal["number", "date", "label", "unknown"]
 
 
+class Stored(str):
+    """The text of a number that a workbook stores as one. It says nothing of the decimal mark."""
+
+
 class Row(NamedTuple):
     """A row that is not blank, with its position in the file counted from 0."""
 
@@ -84,7 +88,11 @@ def find_layout(rows: Sequence[Row], separator: str, decimal: str | None) -> Lay
     header, names, units, notes = _header(rows[:first], sample, kinds, separator)
     kinds += ["unknown"] * (len(names) - width)
     numbers = [(row.line, at, row.cells[at]) for row in sample for at in range(width)]
-    numbers = [entry for entry in numbers if kinds[entry[1]] == "number"]
+    numbers = [
+        entry
+        for entry in numbers
+        if kinds[entry[1]] == "number" and not isinstance(entry[2], Stored)
+    ]
     decimal = decimal or _decimal_mark(numbers, separator)
     return Layout(rows[first].line, header, names, units, kinds, formats, decimal, notes)
 
@@ -133,47 +141,45 @@ def _tally(row: Row, kinds: list[Kind]) -> tuple[int, int]:
 
 def _first_data_row(rows: Sequence[Row], kinds: list[Kind], sample: list[Row]) -> int:
     """Find a row that is surely data, and go back over those that may be, so none is lost."""
-    width, usual = len(kinds), _tally(sample[len(sample) // 2], kinds)[0]
-    live = [at for at, row in enumerate(rows) if not _commented(row)]
-
-    def sure(row: Row) -> bool:
-        values, words = _tally(row, kinds)
-        return row is sample[0] or (len(row.cells) == width and not words and 2 * values > usual)
-
-    first = next(at for at in live if sure(rows[at]))
-    earlier = [at for at in live if at < first and any(rows[at].cells)]
-    while earlier:
-        row = rows[earlier[-1]]
-        values, words = _tally(row, kinds)
-        if words and (not values or len(row.cells) != width):
-            break
-        if words and not (earlier[1:] and _names_only(rows[earlier[-2]], kinds)):
-            # With no header above, "time,400,410" is one, and "rate,250,," is a title.
-            if not _like_data(row, kinds):
+    usual = _tally(sample[len(sample) // 2], kinds)[0]
+    above: list[Row] = []
+    for first in rows:
+        if any(first.cells) and not _commented(first):
+            values, words = _tally(first, kinds)
+            if len(first.cells) == len(kinds) and not words and 2 * values > usual:
                 break
-        elif len(row.cells) != width and not any(_names_only(rows[at], kinds) for at in earlier):
-            break
-        elif not values and not all(map(is_gap, row.cells)) and len(earlier) == 1:
-            break
-        first = earlier.pop()
-    if not earlier and first < len(rows) - 1 and _counts_columns(rows[first], rows[first + 1]):
-        first += 1
-    while not any(rows[first].cells):
-        first += 1
-    return first
+            if first is sample[0]:
+                break
+            above.append(first)
+    while above and _may_be_data(above[-1], above[:-1], kinds):
+        first = above.pop()
+    following = [row for row in rows if row.line > first.line and any(row.cells)]
+    if not above and following and _counts_columns(first, following[0]):
+        first = following[0]
+    return rows.index(first)
 
 
-def _like_data(row: Row, kinds: list[Kind]) -> bool:
-    """Tell a first row of data with a stray word from a header with numbers for names."""
+def _may_be_data(row: Row, above: list[Row], kinds: list[Kind]) -> bool:
+    """Tell a row of data with gaps or a fault from a header, a row of units or a title."""
+    values, words = _tally(row, kinds)
+    fits = len(row.cells) == len(kinds)
+    if not values:
+        # A dash is the unit of what has none.
+        return (
+            fits
+            and not words
+            and "-" not in row.cells
+            and (bool(above) or all(map(is_gap, row.cells)))
+        )
+    if any(_names_only(earlier, kinds) for earlier in above):
+        return fits or not words
+    if not fits or not words:
+        return fits
+    # "time,1,2", "time,400.5,410.5,420.5" and "rate,250,," are no data.
     numbers = [cell for cell in row.cells if is_number(cell)]
-    if all(cell.isdigit() for cell in numbers):
-        return False
-    values = [float(re.sub(r"\D+", ".", cell, count=1)) for cell in numbers if _plain(cell)]
-    return not (len(values) == len(kinds) - 1 > 2 and values == sorted(set(values)))
-
-
-def _plain(cell: str) -> bool:
-    return re.fullmatch(r"[0-9]+([.,][0-9]+)?", cell) is not None
+    sizes = [float(cell) for cell in numbers if re.fullmatch(r"[0-9]+\.?[0-9]*", cell)]
+    rising = len(sizes) == len(kinds) - 1 > 2 and sizes == sorted(set(sizes))
+    return not rising and not all(map(str.isdigit, numbers))
 
 
 def _names_only(row: Row, kinds: list[Kind]) -> bool:
@@ -225,7 +231,9 @@ def _fit(row: Row, sample: list[Row], kinds: list[Kind], separator: str) -> list
     if separator == " ":
         # "Time (s)" is one name.
         cells = [cell for cell in cells if cell]
-        if len(cells) > width:
+        if len(cells) > width == 1:
+            cells = [" ".join(cells)]
+        elif len(cells) > width:
             cells = re.sub(r"\n(?=[(\[])", " ", "\n".join(cells)).split("\n")
     while len(cells) > width and not cells[-1]:
         cells.pop()
@@ -243,13 +251,13 @@ def _fit(row: Row, sample: list[Row], kinds: list[Kind], separator: str) -> list
             )
     if all(kind == "unknown" for kind in kinds[len(cells) :]):
         cells += [""] * (width - len(cells))
-    named = sum(bool(cell) for cell, kind in zip(cells, kinds, strict=False) if kind == "number")
-    too_many = len(cells) > width + (separator != " ")
-    if (
-        len(cells) < width
-        or too_many
-        or 2 * named < kinds.count("number") + (named == 1 and width > 1 and bool(cells[0]))
-    ):
+    if not width <= len(cells) <= width + (separator != " "):
+        return None
+    # A spreadsheet pads a title with empty cells.
+    if width > 1 and not any(cells[1:]):
+        return None
+    named = [bool(cell) for cell, kind in zip(cells, kinds, strict=False) if kind == "number"]
+    if 2 * sum(named) < len(named):
         return None
     return [unguard(unicodedata.normalize("NFC", cell)) for cell in cells]
 

@@ -12,7 +12,7 @@ import numpy as np
 from lagsep.arrays import Floats
 from lagsep.errors import LagsepError, listing
 from lagsep.io.cells import to_numbers
-from lagsep.io.layout import Layout, Row, find_layout
+from lagsep.io.layout import Layout, Row, Stored, find_layout
 from lagsep.io.options import ReadOptions
 from lagsep.io.spool import Spool
 from lagsep.series import Recording, locate, stamps
@@ -152,10 +152,9 @@ def read_grid(
     import polars as pl
 
     while grid and all(cell == "" for cell in grid[-1]):
-        grid = grid[:-1]
+        grid.pop()
     n_rows = max(_HEAD_ROWS * 16 // max(len(grid[0]), 16), 60) if grid else 0
     head = [Row(line, _texts(cells)) for line, cells in enumerate(grid[:n_rows])]
-    # Numbers that are stored as numbers say nothing of the decimal mark of those stored as text.
     table = Table(find_layout(head, separator, options.decimal), options)
     start = table.layout.start
     refuse_summary(_texts(grid[-1]), _texts(grid[-2:][0]), lambda: len(grid) - 1)
@@ -169,15 +168,13 @@ def read_grid(
     return table.finish(), start
 
 
-def _texts(cells: Sequence[Any], decimal: str | None = None) -> list[str]:
-    def text(cell: Any) -> str:
-        if not isinstance(cell, float):
-            return str(cell).strip()
-        if decimal is None:
-            return str(int(cell)) if cell.is_integer() else f"{cell:.17e}"
-        return repr(cell).replace(".", decimal)
-
-    return list(map(text, cells))
+def _texts(cells: Sequence[Any], decimal: str = ".") -> list[str]:
+    return [
+        Stored(repr(cell).removesuffix(".0").replace(".", decimal))
+        if isinstance(cell, float)
+        else str(cell).strip()
+        for cell in cells
+    ]
 
 
 def output_columns(recording: Recording) -> tuple[list[str], Iterator[Floats]]:

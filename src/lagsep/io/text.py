@@ -171,10 +171,8 @@ def _row_lines(text: str, dialect: Dialect) -> tuple[list[str], list[int]]:
     """Split a chunk into lines, of which a row is always one, and say which lines are rows."""
     lines = text.replace("\r\n", "\n").replace("\r", "\n").split("\n")
     if '"' not in text:
-        blank = " \x1a" if dialect.separator == "\t" else " \t\x1a"
-        return lines, [
-            at for at, line in enumerate(lines) if line.strip(blank) and not COMMENT.match(line)
-        ]
+        skipped = (dialect.is_blank(line) or COMMENT.match(line) for line in lines)
+        return lines, [at for at, skip in enumerate(skipped) if not skip]
     rows = list(dialect.rows(line + "\n" for line in lines))
     edges = [0, *(row.line for row in rows), len(lines)]
     merged, places = lines[: edges[1]], []

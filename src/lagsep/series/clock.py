@@ -125,17 +125,16 @@ def _steady(steps: Floats, jitter: bool) -> bool:
     low, middle, high = np.sort(steps)[[steps.size // 10, steps.size // 2, -steps.size // 10]]
     if not 0 < high <= 2.1 * middle or not low > 0:
         return False
-    # Rounding leaves two sizes of step, and float32 blurs them.
-    apart = np.minimum(np.abs(steps - low), np.abs(steps - high))
-    if not jitter and np.mean(apart <= 1e-3 * min(middle, max(high - low, 1e-3 * middle))) < 0.75:
-        sizes = np.unique(steps)
-        if not (sizes.size <= 16 + steps.size // 500 and high - low < 0.02 * middle):
-            return False
-    # A trend speeds up or slows down, where a clock keeps its pace.
     usual = steps[np.abs(steps - middle) <= max(middle / 2, 2 * (high - low))]
+    if not jitter:
+        # Rounding leaves two sizes of step.
+        _, counts = np.unique(np.round(usual / middle, 3), return_counts=True)
+        if np.sort(counts)[-2:].sum() < 0.95 * usual.size:
+            return False
+    # A trend speeds up or slows down, where a clock's errors do not add up.
     parts = np.array_split(usual, 8)
-    paces = [part.mean() for part in parts]
-    return bool(np.ptp(paces) <= 1e-3 * middle + 4 * (high - low) / parts[-1].size)
+    allowed = 4 * (high - low if jitter and high > 1.001 * low else np.ptp(usual)) / parts[-1].size
+    return bool(np.ptp([part.mean() for part in parts]) <= 1e-3 * middle + allowed)
 
 
 def _words(name: str) -> list[str]:

@@ -74,7 +74,7 @@ def _measure(clock: Clock, n_rows: int) -> Timing | None:
         rate = _tidy(n_steps / abs(span * clock.unit), min(blur, 0.01))
     unevenness = pace[1] / abs(pace[0])
     faults = (2 * n_moves < n_seen, rate is None, jumps.size + n_rows - n_seen, unevenness)
-    return Timing(clock, rate, jumps, unevenness > 2, faults)
+    return Timing(clock, rate, jumps, unevenness > 3, faults)
 
 
 def _steps(clock: Clock, n_rows: int) -> Iterator[tuple[Integers, Integers, Floats]]:
@@ -104,7 +104,7 @@ def _pace(steps: Floats) -> tuple[float, float] | None:
         high = max(top, steps[steps > 0].min())
     step = float(steps[np.abs(steps) <= 1.5 * high].mean())
     excess = max(high - step, 0)
-    return (sign * step, excess + max(step / 2, 2 * excess)) if step > 0 else None
+    return (sign * step, excess + max(step / 2, 3 * excess)) if step > 0 else None
 
 
 def _tidy(rate: float, blur: float) -> float:
