@@ -39,6 +39,18 @@ def test_a_type_that_is_outgrown_is_widened(tmp_path, dtype, factor):
     np.testing.assert_array_equal(np.load(tmp_path / "b.npy"), np.abs(VALUES) * factor)
 
 
+@pytest.mark.parametrize("suffix", [".npy", ".mat"])
+def test_a_time_column_gives_the_rate_and_is_kept(tmp_path, suffix):
+    source, target = tmp_path / f"a{suffix}", tmp_path / f"b{suffix}"
+    table = np.column_stack([np.arange(40) / 250, VALUES])
+    np.save(source, table) if suffix == ".npy" else savemat(source, {"x": table})
+    recording = io.read(source)
+    assert (recording.sampling_rate, recording.channel_names) == (250, ["ch0", "ch1", "ch2"])
+    io.write(target, recording.select(["ch0"]).map(np.negative), original=source)
+    result = np.load(target) if suffix == ".npy" else loadmat(target)["x"]
+    np.testing.assert_array_equal(result, table * [1, -1, 1, 1])
+
+
 class Trap:
     def __init__(self, path):
         self.path = path

@@ -106,6 +106,13 @@ def test_the_samples_of_a_renamed_brainvision_header_are_not_overwritten(raw, tm
         io.write(tmp_path / "a.vhdr", io.read(source), original=source)
 
 
+def test_a_damaged_eeglab_file_does_not_reach_scipy(raw, tmp_path):
+    raw.export(path := tmp_path / "a.set")
+    path.write_bytes(path.read_bytes().replace(b"data\7\0", b"data\x47\0"))
+    with pytest.raises(LagsepError, match="does not hold what its header says"):
+        io.read(path)
+
+
 def test_real_eeglab_file(shared_data, tmp_path):
     recording = io.read(shared_data / "eeglab_data.set")
     assert (recording.shape, recording.sampling_rate) == ((30_504, 32), 128)

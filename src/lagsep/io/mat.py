@@ -22,7 +22,7 @@ _MOST_BYTES = 1 << 31
 
 def read(path: Path, options: ReadOptions) -> Recording:
     """Load the file's one array of samples, or the one that `variable` names, as in "EEG.data"."""
-    return options.apply(_open(path, options)[1])
+    return npy.choose_channels(_open(path, options)[1], options)
 
 
 def write(path: Path, recording: Recording) -> None:
@@ -39,6 +39,7 @@ def write(path: Path, recording: Recording) -> None:
 def rewrite(path: Path, recording: Recording, original: Path, options: ReadOptions) -> None:
     """Replace the one array, in its own shape and, if the values fit, its own type."""
     name, whole = _open(original, options)
+    whole, _ = npy.without_clocks(whole, options)
     orient = partial(_oriented, transpose=options.transpose)
     copy_with(original, path, {name: lambda old: npy.with_values(old, orient, whole, recording)})
 

@@ -29,7 +29,7 @@ def verified(file: IO[bytes], inflate: bool = True) -> IO[bytes]:
     if matfile_version(file)[0] != 1:
         return file
     content = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
-    order = "<" if content[126:128] == b"IM" else ">"
+    order = "<" if bytes(content[126:128]) == b"IM" else ">"
     pieces, inflated = [content[:HEADER_BYTES]], False
     for kind, body in _elements(content[HEADER_BYTES:], order):
         if kind == _COMPRESSED:
@@ -44,15 +44,15 @@ def verified(file: IO[bytes], inflate: bool = True) -> IO[bytes]:
 
 
 def _elements(content: memoryview, order: str) -> Iterator[tuple[int, memoryview]]:
-    at = 0
-    while at < len(content):
-        kind, size = struct.unpack_from(f"{order}II", content, at)
+    at, end, tag = 0, len(content), f"{order}II"
+    while at < end:
+        kind, size = struct.unpack_from(tag, content, at)
         if kind >> 16:
             # Up to four bytes are packed into the tag itself.
             yield kind & 0xFFFF, content[at + 4 : at + 4 + (kind >> 16)]
             at += 8
             continue
-        if at + 8 + size > len(content):
+        if at + 8 + size > end:
             raise ValueError("it ends inside a variable")
         yield kind, content[at + 8 : at + 8 + size]
         at += 8 + size + (0 if kind in (_MATRIX, _COMPRESSED) else -size % 8)
@@ -60,31 +60,31 @@ def _elements(content: memoryview, order: str) -> Iterator[tuple[int, memoryview
 
 def _check_matrix(body: memoryview, order: str) -> None:
     """Check that a matrix has the plain elements, and then the matrices, that its class needs."""
-    if not (parts := list(_elements(body, order))):
+    if not body:
         return
-
-    def integers(index: int) -> tuple[int, ...]:
-        return struct.unpack_from(f"{order}{len(parts[index][1]) // 4}I", parts[index][1])
-
-    flags = integers(0)[0]
-    kind, is_complex = flags & 0xFF, bool(flags & _COMPLEX)
+    kinds, parts = zip(*_elements(body, order), strict=True)
+    flags, _ = struct.unpack(f"{order}II", parts[0])
+    kind = flags & 0xFF
     if kind in (_STRUCT, _OBJECT):
         n_plain = 5 if kind == _STRUCT else 6
-        n_fields = len(parts[n_plain - 1][1]) // max(integers(n_plain - 2)[0], 1)
-        n_matrices = n_fields * math.prod(integers(1))
+        n_fields = len(parts[n_plain - 1]) // max(_product(parts[n_plain - 2], order), 1)
+        n_matrices = n_fields * _product(parts[1], order)
     elif kind == _CELL:
-        n_plain, n_matrices = 3, math.prod(integers(1))
+        n_plain, n_matrices = 3, _product(parts[1], order)
     elif kind in (_FUNCTION, _OPAQUE):
         n_plain, n_matrices = 3 if kind == _FUNCTION else 4, 1
     else:
-        n_plain, n_matrices = (6 if kind == _SPARSE else 4) + is_complex, 0
+        n_plain, n_matrices = (6 if kind == _SPARSE else 4) + bool(flags & _COMPLEX), 0
     if (
         len(parts) != n_plain + n_matrices
-        or len(parts[0][1]) != 8
-        or (kind == _CHAR and len(integers(1)) < 2)
-        or any(inner not in _PLAIN for inner, _ in parts[:n_plain])
-        or any(inner != _MATRIX for inner, _ in parts[n_plain:])
+        or (kind == _CHAR and len(parts[1]) < 8)
+        or not _PLAIN.issuperset(kinds[:n_plain])
+        or kinds.count(_MATRIX) != n_matrices
     ):
         raise ValueError("a variable does not hold what its header says")
-    for _, inner_body in parts[n_plain:]:
-        _check_matrix(inner_body, order)
+    for part in parts[n_plain:]:
+        _check_matrix(part, order)
+
+
+def _product(integers: memoryview, order: str) -> int:
+    return math.prod(struct.unpack_from(f"{order}{len(integers) // 4}I", integers))

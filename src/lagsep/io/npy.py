@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import IO, Any
 
@@ -13,6 +13,7 @@ from lagsep.errors import LagsepError
 from lagsep.io.options import ReadOptions
 from lagsep.io.samples import first_that_fits, mapped, merged
 from lagsep.series import Recording, sliceable
+from lagsep.series.columns import sort_columns
 
 _FLOAT = np.dtype(np.float64)
 _LEAST_VIEW_BYTES = 1 << 21
@@ -21,7 +22,7 @@ _LEAST_VIEW_BYTES = 1 << 21
 def read(path: Path, options: ReadOptions) -> Recording:
     """Open an array of (samples,), (samples, channels) or (epochs, samples, channels)."""
     options.refuse(path, "variable")
-    return options.apply(sliceable.to_recording(_OnDisk.open(path, options.transpose)))
+    return choose_channels(sliceable.to_recording(_OnDisk.open(path, options.transpose)), options)
 
 
 def write(path: Path, recording: Recording) -> None:
@@ -33,7 +34,7 @@ def write(path: Path, recording: Recording) -> None:
 def rewrite(path: Path, recording: Recording, original: Path, options: ReadOptions) -> None:
     """Keep the original's shape, order and other columns, and its type if the values fit."""
     source = _OnDisk.open(original, options.transpose)
-    whole = sliceable.to_recording(source)
+    whole, _ = without_clocks(sliceable.to_recording(source), options)
 
     def attempt(dtype: np.dtype[Any]) -> None:
         blocks = merged(whole, recording, dtype)
@@ -51,6 +52,34 @@ def rewrite(path: Path, recording: Recording, original: Path, options: ReadOptio
             _put_rows(target.array(writable=True), start, rows)
 
     first_that_fits(attempt, [source.dtype, _FLOAT])
+
+
+def choose_channels(array: Recording, options: ReadOptions) -> Recording:
+    """Keep the columns of an array that hold signals and that the options ask for."""
+    whole, signals = without_clocks(array, options)
+    return options.apply(signals, set(whole.channel_names) - set(signals.channel_names))
+
+
+def without_clocks(array: Recording, options: ReadOptions) -> tuple[Recording, Recording]:
+    """Find time columns as in a table. Return all columns, and the others under the same names."""
+    if array.n_channels == 1 or array.segments.tolist() != [[0, array.n_samples]]:
+        return array, array
+    signals, columns = sort_columns(
+        lambda start, stop, columns: array.read(start, stop)[:, columns].astype(_FLOAT, copy=False),
+        array.n_samples,
+        array.channel_names if array.named else [""] * array.n_channels,
+        list(range(array.n_channels)),
+        wanted=options.channels or (),
+        units=array.units,
+    )
+    if len(columns) == array.n_channels:
+        return array, array
+    kept = dict(zip(columns, signals.channel_names, strict=True))
+    names = [kept.get(at, f"column {at + 1}") for at in range(array.n_channels)]
+    return (
+        array if array.named else replace(array, channel_names=names),
+        replace(signals, sampling_rate=array.sampling_rate or signals.sampling_rate),
+    )
 
 
 def write_rows(

@@ -17,7 +17,7 @@ from lagsep.series import Recording
 
 def read(path: Path, options: ReadOptions) -> Recording:
     """Load the archive's one array of samples, or the one that `variable` names."""
-    return options.apply(_open(path, options)[2])
+    return npy.choose_channels(_open(path, options)[2], options)
 
 
 def write(path: Path, recording: Recording) -> None:
@@ -34,6 +34,7 @@ def write(path: Path, recording: Recording) -> None:
 def rewrite(path: Path, recording: Recording, original: Path, options: ReadOptions) -> None:
     """Replace the one array, and copy the others byte for byte."""
     name, stored, whole = _open(original, options)
+    whole, _ = npy.without_clocks(whole, options)
     values = npy.with_values(stored, lambda a: npy.oriented(a, options.transpose), whole, recording)
     with ZipFile(original) as source, ZipFile(path, "w") as archive:
         for entry in source.infolist():

@@ -1,6 +1,6 @@
 """What a user can say about how to read a file, and the choice of channels that follows."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -50,7 +50,7 @@ class ReadOptions:
             raise LagsepError(" ".join(["No channel is left to use.", *notes]))
         return chosen, notes
 
-    def apply(self, recording: Recording, left_out: Sequence[str] = ()) -> Recording:
+    def apply(self, recording: Recording, left_out: Collection[str] = ()) -> Recording:
         """Keep the chosen channels of a recording.
 
         `left_out` names what else the file holds, such as a time column. Excluding it is no error.

@@ -9,9 +9,8 @@ import numpy as np
 
 from lagsep.arrays import Array, Floats
 from lagsep.errors import LagsepError, listing
-from lagsep.series import sliceable
+from lagsep.series import Recording, locate, sliceable
 from lagsep.series.annotations import annotated_segments
-from lagsep.series.recording import Recording, locate
 
 _FIFF = mne.io.constants.FIFF
 _UNITS = {
