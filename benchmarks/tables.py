@@ -65,7 +65,8 @@ def files(folder):
     write(book, long.iloc[:10_000, :16])
 
     def calamine():
-        return np.array(CalamineWorkbook.from_path(book).get_sheet_by_index(0).to_python()[1:])
+        sheet = CalamineWorkbook.from_path(book).get_sheet_by_index(0, load_merged_cells=False)
+        return np.array(sheet.to_python()[1:])
 
     yield "Read XLSX, 16 × 10,000", lambda: np.asarray(read(book)), "calamine", calamine
 
@@ -109,10 +110,14 @@ def main():
         for cases in (files(Path(folder)), frames()):
             for title, ours, peer, theirs in cases:
                 mine, other = best_times(ours, theirs)
-                print(
-                    f"| {title} | {1e3 * mine:.4g} | {peer} | {1e3 * other:.4g} | {mine / other:.2f} |",
-                    flush=True,
+                cells = (
+                    title,
+                    f"{1e3 * mine:.4g}",
+                    peer,
+                    f"{1e3 * other:.4g}",
+                    f"{mine / other:.2f}",
                 )
+                print("|", " | ".join(cells), "|", flush=True)
 
 
 if __name__ == "__main__":

@@ -14,8 +14,9 @@ from hypothesis.extra.numpy import arrays
 from numpy.testing import assert_array_equal
 
 from lagsep.errors import LagsepError
-from lagsep.io import chunks, read, spool, write
+from lagsep.io import read, write
 from lagsep.io.cells import write_csv
+from lagsep.io.tables import chunks, spool
 from lagsep.series import Recording
 
 NAMES = ["Fp1", "Cz µV", "Größe"]

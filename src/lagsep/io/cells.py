@@ -19,7 +19,7 @@ GAPS = frozenset(
 #: The start of a line that is no row. "#N/A" and "#1" are cells.
 COMMENT = re.compile(r"\s*(#(?!N/A|[A-Z/0]+[!?]|[\d,;])|%(?![,;])|//|```)")
 
-_GROUPS = "[ '’\u00a0\u202f\u2009{other}]"
+_GROUPS = "[ '\u2019\u00a0\u202f\u2009{other}]"
 _NUMBER = r"[+-]?(([0-9]+|[1-9][0-9]{{0,2}}({groups}[0-9]{{3}})+)([{mark}][0-9]*)?|[{mark}][0-9]+)"
 _SEPARATORS = {".": _GROUPS.format(other=","), ",": _GROUPS.format(other=".")}
 
@@ -29,9 +29,9 @@ NUMBERS = {
     for mark, groups in _SEPARATORS.items()
 }
 
-#: Looser than `NUMBERS`, so that a column of "(1.5)" and "2.5-" is refused and not taken for labels.
+#: Looser than `NUMBERS`, so that "(1.5)" and "2.5-" are refused and not taken for labels.
 _MEANT_AS_NUMBER = re.compile(
-    r"\(?[+\-−]?([.,]?\d[\d.,]*([ '’\u00a0\u202f\u2009]\d{3}\b[\d.,]*)*([ed][+\-−]?\d+)?"
+    r"\(?[+\-−]?([.,]?\d[\d.,]*([ '\u2019\u00a0\u202f\u2009]\d{3}\b[\d.,]*)*([ed][+\-−]?\d+)?"
     r"|inf(inity)?)[)\-]?",
     re.IGNORECASE,
 )

@@ -1,6 +1,7 @@
 """Excel workbooks. One sheet is the table."""
 
 import math
+import zipfile
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -10,7 +11,7 @@ from python_calamine import CalamineWorkbook
 from lagsep.errors import LagsepError, listing
 from lagsep.io.cells import is_number
 from lagsep.io.options import ReadOptions
-from lagsep.io.table import columns_to_replace, naming, output_columns, read_grid
+from lagsep.io.tables.table import columns_to_replace, naming, output_columns, read_grid
 from lagsep.series import Recording
 
 _MOST_ROWS, _MOST_COLUMNS = 1_048_576, 16_384
@@ -31,8 +32,8 @@ def write(path: Path, recording: Recording) -> None:
     header, blocks = output_columns(recording)
     if recording.n_samples >= _MOST_ROWS or len(header) > _MOST_COLUMNS:
         raise LagsepError(
-            f"A sheet holds {_MOST_ROWS - 1:,} rows of {_MOST_COLUMNS:,} columns, and the recording "
-            f"has shape {recording.shape}. Write a .csv or .npy file."
+            f"A sheet holds {_MOST_ROWS - 1:,} rows of {_MOST_COLUMNS:,} columns, and the "
+            f"recording has shape {recording.shape}. Write a .csv or .npy file."
         )
     book = Workbook(write_only=True)
     sheet = book.create_sheet("recording")
@@ -52,14 +53,14 @@ def rewrite(path: Path, recording: Recording, original: Path, options: ReadOptio
     from openpyxl import load_workbook
 
     name, grid = _sheet(original, options)
-    found, start = read_grid(grid, "", options)
+    found, layout = read_grid(grid, "", options)
     columns = columns_to_replace(found, recording)
     with original.open("rb") as file:
         book = load_workbook(file)
     sheet = book[name]
     step = -1 if options.transpose else 1
     for first, block in recording.blocks("Writing"):
-        for row, values in enumerate(block.tolist(), start + first):
+        for row, values in enumerate(block.tolist(), layout.start + first):
             for column, value in zip(columns, values, strict=True):
                 _set(sheet.cell(*(row + 1, column + 1)[::step]), value, gap=None)
     # A formula is saved without its result, which would leave a time column empty to a reader.
@@ -83,6 +84,10 @@ def _set(cell: Any, value: float, gap: str | None = "NaN") -> Any:
 
 def _sheet(path: Path, options: ReadOptions) -> tuple[str, list[Sequence[Any]]]:
     """Return the name and the cells of the sheet to read, with time running down the rows."""
+    with zipfile.ZipFile(path) as archive:
+        # Calamine stops reading a sheet before its checksum is compared.
+        if damaged := archive.testzip():
+            raise zipfile.BadZipFile(f"bad checksum in {damaged}")
     with CalamineWorkbook.from_path(path) as book:
         names = book.sheet_names
         if options.variable is not None and options.variable not in names:
@@ -90,7 +95,9 @@ def _sheet(path: Path, options: ReadOptions) -> tuple[str, list[Sequence[Any]]]:
                 f"There is no sheet {options.variable!r}, only {listing(map(repr, names))}."
             )
         sheets = {
-            name: book.get_sheet_by_name(name).to_python(skip_empty_area=False)
+            name: book.get_sheet_by_name(name, load_merged_cells=False).to_python(
+                skip_empty_area=False
+            )
             for name in ([options.variable] if options.variable else names)
         }
     counts = {name: _count_numbers(grid) for name, grid in sheets.items()}

@@ -51,6 +51,13 @@ def _note(found: Timing) -> str:
 
 def _measure(clock: Clock, n_rows: int) -> Timing | None:
     """Find a clock's usual step, and then every step that is not like it."""
+    if 8 < n_rows <= STRETCH:
+        # Most clocks are exact, and a short fit should not wait for the search below.
+        values = clock.read(0, n_rows)
+        steps, step = values[1:] - values[:-1], float(values[-1] - values[0]) / (n_rows - 1)
+        if step > 0 and steps.max() - steps.min() <= 1e-9 * step:
+            exact = clock.unit and _tidy(1 / (step * clock.unit), 0)
+            return Timing(clock, exact, np.empty(0, np.intp), False, (False, not exact, 0, 0))
     pace, seams = None, []
     span, n_steps, n_seen, n_moves, spread = 0.0, 0, 0, 0, 0.0
     for rows, strides, steps in _steps(clock, n_rows):

@@ -7,15 +7,15 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import islice
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Any
+from typing import IO, TYPE_CHECKING
 
 import numpy as np
 
 from lagsep.errors import LagsepError, counted
 from lagsep.io.cells import COMMENT
-from lagsep.io.dialect import Dialect, open_bytes, open_text
-from lagsep.io.layout import Layout, Row
-from lagsep.io.table import Table, refuse_summary
+from lagsep.io.tables.dialect import Dialect, open_bytes, open_text
+from lagsep.io.tables.layout import Layout, Row
+from lagsep.io.tables.table import Table, refuse_summary
 from lagsep.progress import track
 
 if TYPE_CHECKING:
@@ -27,6 +27,7 @@ CHUNK_BYTES = 8 << 20
 SMALL_BYTES = 1 << 19
 
 _TAIL_BYTES = 1 << 15
+_MOST_LINES_IN_A_CELL = 100
 
 
 def parse(path: Path, dialect: Dialect, table: Table) -> list[str]:
@@ -66,22 +67,35 @@ def parse(path: Path, dialect: Dialect, table: Table) -> list[str]:
 
 def chunks(path: Path, dialect: Dialect, start: int) -> Iterator[bytes]:
     """Yield a file from a line on, as UTF-8 in pieces that end between two rows."""
-    as_is = codecs.lookup(dialect.encoding).name.startswith("utf-8") and dialect.newline != "\r"
     with open_text(path, dialect.encoding) as text, open_bytes(path) as raw:
         above = "".join(islice(text, start))
-        skipped = b"".join(islice(raw, start)) if as_is else b""
-        # Where lines end in several ways, only the decoder counts them right.
-        as_is = as_is and skipped.decode("utf-8-sig", "replace").replace("\r\n", "\n") == above
-        file: IO[Any] = raw if as_is else text
-        while chunk := file.read(CHUNK_BYTES):
-            chunk += file.readline()
-            quote = b'"' if as_is else '"'
-            if quote in chunk and _count(chunk if as_is else chunk.encode(), '"') % 2:
-                for line in islice(file, 100):
+        as_is = codecs.lookup(dialect.encoding).name.startswith("utf-8") and dialect.newline != "\r"
+        if as_is:
+            raw.seek(3 * (raw.read(3) == codecs.BOM_UTF8))
+            # Where lines end in several ways, only the decoder counts them right.
+            as_is = b"".join(islice(raw, start)).replace(b"\r\n", b"\n") == above.encode()
+        lines = raw if as_is else (line.encode() for line in text)
+        while (
+            chunk := _lines(raw) if as_is else (text.read(CHUNK_BYTES) + text.readline()).encode()
+        ):
+            if b'"' in chunk and _count(chunk, '"') % 2:
+                for line in islice(lines, _MOST_LINES_IN_A_CELL):
                     chunk += line
-                    if line.count(quote) % 2:
+                    if line.count(b'"') % 2:
                         break
-            yield chunk.removeprefix(codecs.BOM_UTF8) if as_is else chunk.encode()
+            yield chunk
+
+
+def _lines(file: IO[bytes]) -> bytes:
+    """Read a chunk's worth of whole lines."""
+    if not isinstance(file, io.BufferedReader):
+        return file.read(CHUNK_BYTES) + file.readline()
+    # Looking ahead for the end saves a copy, which costs a quarter as much as the parsing.
+    start = file.tell()
+    file.seek(start + CHUNK_BYTES)
+    size = CHUNK_BYTES + len(file.readline())
+    file.seek(start)
+    return file.read(size)
 
 
 def data_rows(text: str, dialect: Dialect, first: int = 0) -> Iterator[Row]:
@@ -124,8 +138,8 @@ def _add(chunk: bytes, dialect: Dialect, table: Table, first_line: Callable[[], 
     tidy = _squeeze(chunk) if dialect.separator == " " else chunk
     # Polars would take the point of "1.234" for a decimal mark too.
     typed = layout.decimal == "." or b"." not in chunk
-    for floats in (table.numeric, []) if typed else ([],):
-        if (frame := _regular(tidy, dialect, layout, floats)) is not None:
+    for floats in (table.certain, []) if typed else ([],):
+        if (frame := regular_rows(tidy, dialect, layout, floats)) is not None:
             return table.add(frame, line_of)
     return table.add(_split(chunk, dialect, layout, first_line), line_of)
 
@@ -139,14 +153,14 @@ def _squeeze(chunk: bytes) -> bytes:
     return codes[~extra].tobytes().replace(b" \n", b"\n")
 
 
-def _regular(
+def regular_rows(
     chunk: bytes, dialect: Dialect, layout: Layout, floats: list[int]
 ) -> "pl.DataFrame | None":
-    """Parse with polars, or return None unless each line is one whole row."""
+    """Parse with polars, some columns as floats. Return None unless each line is one whole row."""
     import polars as pl
 
     separator, width = dialect.separator, len(layout.kinds)
-    typed = {column for column in floats if layout.kinds[column] == "number"}
+    typed = set(floats)
     try:
         frame = pl.read_csv(
             chunk,
@@ -195,8 +209,8 @@ def _split(
                 else "The file may be cut off; delete the line"
             )
             raise LagsepError(
-                f"Line {first_line() + line + 1} has {counted(len(cells), 'cell')} where the others "
-                f"have {width}, starting with {cells[0][:40]!r}. {cause}."
+                f"Line {first_line() + line + 1} has {counted(len(cells), 'cell')} where the "
+                f"others have {width}, starting with {cells[0][:40]!r}. {cause}."
             )
         cells[width:] = []
         cells += [""] * (width - len(cells))

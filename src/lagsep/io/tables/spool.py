@@ -4,6 +4,7 @@ import tempfile
 import threading
 import weakref
 from bisect import bisect_right
+from io import BufferedRandom
 
 import numpy as np
 
@@ -25,7 +26,7 @@ class Spool:
         self._edges = [0]
         self._kept: list[Floats] = []
         self._lock = threading.Lock()
-        self._file: tempfile._TemporaryFileWrapper[bytes] | None = None
+        self._file: BufferedRandom | None = None
 
     def __len__(self) -> int:
         return self._edges[-1]

@@ -11,10 +11,10 @@ import numpy as np
 
 from lagsep.arrays import Floats
 from lagsep.errors import LagsepError, listing
-from lagsep.io.cells import to_numbers
-from lagsep.io.layout import Layout, Row, Stored, find_layout
+from lagsep.io.cells import NUMBERS, to_numbers
 from lagsep.io.options import ReadOptions
-from lagsep.io.spool import Spool
+from lagsep.io.tables.layout import Layout, Row, Stored, find_layout
+from lagsep.io.tables.spool import Spool
 from lagsep.series import Recording, locate, stamps
 from lagsep.series.clock import Clock
 from lagsep.series.columns import Sorted, column_reader, label, sort_columns
@@ -22,7 +22,7 @@ from lagsep.series.columns import Sorted, column_reader, label, sort_columns
 if TYPE_CHECKING:
     import polars as pl
 
-_HEAD_ROWS = 500
+_HEAD_ROWS = 300
 _SUMMARY = re.compile(r"(grand )?(totals?|sum|summe|mean|average|gesamt):?", re.IGNORECASE)
 
 
@@ -53,6 +53,11 @@ class Table:
         #: For each unknown column: how many numbers, words and cells, and the first word's error.
         self._counts = {column: np.zeros(3, int) for column in unknown}
         self._strays: dict[int, Callable[[], LagsepError]] = {}
+
+    @property
+    def certain(self) -> list[int]:
+        """The columns that are known by now to hold numbers."""
+        return [column for column in self.numeric if column not in self._counts]
 
     def add_numbers(self, rows: Floats) -> None:
         """Add rows of a table that has only numbers."""
@@ -88,13 +93,18 @@ class Table:
         if words and column not in self._strays:
             row = int(numbers.is_null().arg_true()[0])
             cell = cells[row].strip()[:40]
+            other = NUMBERS["." if self.layout.decimal == "," else ","]
+            fix = "Correct it, empty it, or exclude the column"
+            fix = "Correct it, or give the decimal mark" if re.fullmatch(other, cell) else fix
             self._strays[column] = lambda: LagsepError(
-                f"Line {line_of(row) + 1} has {cell!r} in {label(self.layout.names, column)}, which "
-                "is not a number like the others. Correct it, empty it, or exclude the column."
+                f"Line {line_of(row) + 1} has {cell!r} in {label(self.layout.names, column)}, "
+                f"which is not a number like the others. {fix}."
             )
         if column in self._counts:
             filled = (cells.str.strip_chars() != "").sum()
             self._counts[column] += [int(numbers.is_not_nan().sum()), words, int(filled)]
+            if self._counts[column][0] >= _HEAD_ROWS and column not in self._strays:
+                del self._counts[column]
         elif words:
             raise self._strays[column]()
 
@@ -146,26 +156,36 @@ def refuse_summary(last: Sequence[str], before: Sequence[str], line: Callable[[]
 
 
 def read_grid(
+    grid: Sequence[Sequence[Any]], separator: str, options: ReadOptions
+) -> tuple[Sorted, Layout]:
+    """Read rows of equal length that hold floats, dates and texts."""
+    try:
+        return _read_grid(list(grid), separator, options)
+    except LagsepError as error:
+        if options.transpose and "Line " in str(error):
+            raise LagsepError(f"{error} (Lines are counted after transposing.)") from None
+        raise
+
+
+def _read_grid(
     grid: list[Sequence[Any]], separator: str, options: ReadOptions
-) -> tuple[Sorted, int]:
-    """Read rows of equal length that hold floats, dates and texts. Also give the first row of data."""
+) -> tuple[Sorted, Layout]:
     import polars as pl
 
     while grid and all(cell == "" for cell in grid[-1]):
         grid.pop()
-    n_rows = max(_HEAD_ROWS * 16 // max(len(grid[0]), 16), 60) if grid else 0
-    head = [Row(line, _texts(cells)) for line, cells in enumerate(grid[:n_rows])]
-    table = Table(find_layout(head, separator, options.decimal), options)
-    start = table.layout.start
+    head = [Row(line, _texts(cells)) for line, cells in enumerate(grid[:_HEAD_ROWS])]
+    layout = find_layout(head, separator, options.decimal)
     refuse_summary(_texts(grid[-1]), _texts(grid[-2:][0]), lambda: len(grid) - 1)
     columns = []
-    for at, cells in enumerate(zip(*grid[start:], strict=True)):
-        if table.layout.kinds[at] == "number" and set(map(type, cells)) <= {float, int}:
+    for at, cells in enumerate(zip(*grid[layout.start :], strict=True)):
+        if layout.kinds[at] == "number" and set(map(type, cells)) <= {float, int}:
             columns.append(pl.Series(str(at), np.array(cells, np.float64)))
         else:
-            columns.append(pl.Series(str(at), _texts(cells, table.layout.decimal), pl.String))
-    table.add(pl.DataFrame(columns), lambda row: start + row)
-    return table.finish(), start
+            columns.append(pl.Series(str(at), _texts(cells, layout.decimal), pl.String))
+    table = Table(layout, options)
+    table.add(pl.DataFrame(columns), lambda row: layout.start + row)
+    return table.finish(), layout
 
 
 def _texts(cells: Sequence[Any], decimal: str = ".") -> list[str]:

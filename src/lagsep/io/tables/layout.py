@@ -14,7 +14,7 @@ from lagsep.series import stamps
 #: A table that is wider than this has a row per channel.
 MOST_COLUMNS = 20_000
 
-_SAMPLE_CELLS = 2000
+_SAMPLE_CELLS = 500
 _UNIT = re.compile(
     r"|[(\[].*[)\]]|'.*'|[-%]|units?|a\.?u\.?|(deg|°) ?[CF]?|sec(ond)?s?|min|h|[hm:s.]{5,}|counts?"
     r"|(milli|micro)?(volts?|seconds?)|[fpnuµμmckM]?(V|s|Hz|Pa|g|m|T|A|N|K|W|S|rad|bar|Ohm|Ω)"
@@ -87,11 +87,11 @@ def find_layout(rows: Sequence[Row], separator: str, decimal: str | None) -> Lay
     first = _first_data_row(rows, kinds, sample)
     header, names, units, notes = _header(rows[:first], sample, kinds, separator)
     kinds += ["unknown"] * (len(names) - width)
-    numbers = [(row.line, at, row.cells[at]) for row in sample for at in range(width)]
     numbers = [
-        entry
-        for entry in numbers
-        if kinds[entry[1]] == "number" and not isinstance(entry[2], Stored)
+        (row.line, at, cell)
+        for row in sample
+        for at, cell in enumerate(row.cells)
+        if kinds[at] == "number" and not isinstance(cell, Stored)
     ]
     decimal = decimal or _decimal_mark(numbers, separator)
     return Layout(rows[first].line, header, names, units, kinds, formats, decimal, notes)
@@ -102,14 +102,14 @@ def _sample(rows: Sequence[Row]) -> list[Row]:
     rows = [row for row in rows if not _commented(row) and any(map(is_number, row.cells))]
     if not rows:
         raise LagsepError("There are no rows of numbers.")
-    rows = rows[len(rows) // 3 :]
+    rows = rows[len(rows) // 2 :]
     ((width, _),) = Counter(len(row.cells) for row in rows).most_common(1)
     if width > MOST_COLUMNS:
         raise LagsepError(
             f"There are {width:,} columns. If each row is a channel, read it with transpose."
         )
     rows = [row for row in rows if len(row.cells) == width]
-    return rows[:: -(-len(rows) // min(max(_SAMPLE_CELLS // width, 8), 60))]
+    return rows[:: -(-len(rows) // min(max(_SAMPLE_CELLS // width, 10), 40))]
 
 
 def _formats(cells: list[str]) -> list[str]:
@@ -197,14 +197,17 @@ def _counts_columns(row: Row, following: Row) -> bool:
 def _header(
     above: Sequence[Row], sample: list[Row], kinds: list[Kind], separator: str
 ) -> tuple[int | None, list[str], list[str] | None, list[str]]:
-    """Return the line of the names, the names, the units and notes, from the rows above the data."""
+    """Return the line of the names, the names, the units and notes, from the rows above data."""
     above = [row for row in above if re.search(r"[^\s\-=_#%`*|+]", "".join(row.cells))]
     # A header that is not a comment comes before one that is.
-    above = [row for row in above if not _commented(row)][-2:] or above[-2:]
-    fitted = [_fit(row, sample, kinds, separator) for row in above]
+    for candidates in ([row for row in above if not _commented(row)][-2:], above[-2:]):
+        fitted = [_fit(row, sample, kinds, separator) for row in candidates]
+        if fitted and fitted[-1]:
+            above = candidates
+            break
     if not fitted or fitted[-1] is None:
         notes = [
-            f"The channels have no names: line {row.line + 1} is not a header of {len(kinds)} columns."
+            f"The channels have no names: line {row.line + 1} does not name {len(kinds)} columns."
             for row in above[-1:]
         ]
         return None, [""] * len(kinds), None, notes
@@ -251,7 +254,7 @@ def _fit(row: Row, sample: list[Row], kinds: list[Kind], separator: str) -> list
             )
     if all(kind == "unknown" for kind in kinds[len(cells) :]):
         cells += [""] * (width - len(cells))
-    if not width <= len(cells) <= width + (separator != " "):
+    if len(cells) < width or (len(cells) > width and separator == " "):
         return None
     # A spreadsheet pads a title with empty cells.
     if width > 1 and not any(cells[1:]):

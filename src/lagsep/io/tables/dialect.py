@@ -6,7 +6,6 @@ import io
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import islice
 from pathlib import Path
 from typing import IO, cast
 
@@ -14,13 +13,14 @@ from charset_normalizer import from_bytes
 
 from lagsep.errors import LagsepError
 from lagsep.io.cells import COMMENT, is_gap, is_number
-from lagsep.io.layout import Row
 from lagsep.io.options import ReadOptions
+from lagsep.io.tables.layout import Row
 
 _HEAD_BYTES = 1 << 16
 
 # A table has too few letters to tell one 8-bit code page from another.
 _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "latin_1"]
+_STARTS_WITH_NUMBER = re.compile(r'[\s"+-]*\d')
 _QUOTED = re.compile(r'(?<![^\s,;|])"(?:[^"]|"")*+"')
 
 
@@ -90,7 +90,7 @@ def find_dialect(path: Path, options: ReadOptions) -> tuple[Dialect, list[str]]:
     if match and match.bom and encoding == "utf_8":
         encoding = "utf_8_sig"
     with io.TextIOWrapper(open_bytes(path), encoding, newline="") as text:
-        lines = text.readlines(_HEAD_BYTES) + list(islice(text, 20))
+        lines = _first_lines(text)
     if len(re.findall(r"[\x00-\x08\x0e-\x19]", "".join(lines[:50])[:2000])) > 20:
         raise LagsepError("This is not a text table: it holds binary data.")
     newline = "".join(re.findall(r"\r\n|\r|\n", "".join(lines[:1]))) or "\n"
@@ -98,6 +98,18 @@ def find_dialect(path: Path, options: ReadOptions) -> tuple[Dialect, list[str]]:
     if lines and (stated := re.fullmatch(r'"?sep=(.)"?\s*', lines[0])):
         return Dialect(encoding, stated[1], newline), ["\n", *lines[1:]]
     return Dialect(encoding, _separator(lines, options.decimal), newline), lines
+
+
+def _first_lines(text: IO[str]) -> list[str]:
+    """Read enough lines to be well past any titles and comments."""
+    lines, size, n_rows = [], 0, 0
+    for line in text:
+        lines.append(line)
+        size += 0 if COMMENT.match(line) else len(line)
+        n_rows += _STARTS_WITH_NUMBER.match(line) is not None
+        if n_rows >= 150 or (size > _HEAD_BYTES and len(lines) >= 20):
+            break
+    return lines
 
 
 def _separator(lines: list[str], decimal: str | None) -> str:

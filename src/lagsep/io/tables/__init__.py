@@ -1,0 +1,1 @@
+"""What text tables and workbooks are read and written with."""
