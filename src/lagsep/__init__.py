@@ -1,1 +1,49 @@
-"""Second-order blind source separation."""
+"""Second-order blind source separation, with error bars on which source reaches which channel.
+
+Names load on first use, so that importing lagsep costs next to nothing.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from lagsep.version import __version__ as __version__
+
+if TYPE_CHECKING:
+    from lagsep.diagonalize import joint_diagonalize as joint_diagonalize
+    from lagsep.errors import LagsepError as LagsepError
+    from lagsep.errors import LagsepWarning as LagsepWarning
+    from lagsep.fitting import separate as separate
+    from lagsep.io import read as read
+    from lagsep.io import write as write
+    from lagsep.moments import Moments as Moments
+    from lagsep.moments import lagged_moments as lagged_moments
+    from lagsep.separation import Separation as Separation
+    from lagsep.separation import load as load
+    from lagsep.series import Recording as Recording
+
+_NAMES = {
+    "diagonalize": ["joint_diagonalize"],
+    "errors": ["LagsepError", "LagsepWarning"],
+    "fitting": ["separate"],
+    "io": ["read", "write"],
+    "moments": ["Moments", "lagged_moments"],
+    "separation": ["Separation", "load"],
+    "series": ["Recording"],
+}
+_SUBMODULES = ["metrics", "mne", "plot", "simulate"]
+_HOMES = {name: module for module, names in _NAMES.items() for name in names}
+
+__all__ = sorted(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name in _SUBMODULES:
+        return import_module(f"{__name__}.{name}")
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    globals()[name] = getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return sorted([*_HOMES, *_SUBMODULES, "__version__"])

@@ -5,18 +5,24 @@ import os
 import tempfile
 import zipfile
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import fields, is_dataclass
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, get_origin
 
 import numpy as np
 
+from lagsep.arrays import to_numpy
 from lagsep.errors import LagsepError
 
 PathLike: TypeAlias = str | os.PathLike[str]
 
+#: The fields of the saved dataclasses are the format. Changing one takes a new version here, and
+#: a migration in `load_record`.
 FORMAT_VERSION = 1
+
+_ARRAY = "stored as"
 
 # What zipfile and NumPy raise on bytes that are not the archive they should be.
 _DAMAGE = (
@@ -46,21 +52,26 @@ def whole_files(folder: PathLike) -> Iterator[Path]:
             written.replace(folder / written.name)
 
 
-def save_archive(path: PathLike, kind: str, fields: Mapping[str, Any]) -> None:
-    """Write named values to an NPZ file: arrays as they are, the rest in a JSON header."""
-    arrays: dict[str, Any] = {k: v for k, v in fields.items() if isinstance(v, np.ndarray)}
-    header = {
-        "kind": kind,
-        "format_version": FORMAT_VERSION,
-        "arrays": list(arrays),
-        "values": {name: value for name, value in fields.items() if name not in arrays},
-    }
+def save_record(path: PathLike, record: Any) -> None:
+    """Write a dataclass to an NPZ file: arrays as they are, the rest in a JSON header."""
+    arrays: dict[str, Any] = {}
+
+    def encode(value: Any) -> Any:
+        if is_dataclass(value):
+            return {field.name: encode(getattr(value, field.name)) for field in fields(value)}
+        if not hasattr(value, "__dlpack__"):
+            return value
+        arrays[name := f"array{len(arrays)}"] = to_numpy(value)
+        return {_ARRAY: name}
+
+    header = {"kind": type(record).__name__, "format": FORMAT_VERSION, "fields": encode(record)}
+    text = json.dumps(header, default=np.generic.item)
     with whole_file(path) as scratch, scratch.open("wb") as file:
-        np.savez(file, header=json.dumps(header), **arrays)
+        np.savez(file, header=text, **arrays)
 
 
-def load_archive(path: PathLike) -> tuple[str, dict[str, Any]]:
-    """Read the kind and the named values that `save_archive` wrote. Nothing is unpickled."""
+def load_record(path: PathLike, kinds: Sequence[type]) -> Any:
+    """Read back a dataclass of one of the given kinds. Nothing is unpickled."""
     with Path(path).open("rb") as file:
         try:
             # NumPy alone stops reading a member before zipfile gets to compare its checksum.
@@ -69,12 +80,20 @@ def load_archive(path: PathLike) -> tuple[str, dict[str, Any]]:
             file.seek(0)
             archive = np.load(file, allow_pickle=False)
             header = json.loads(archive["header"].item())
-            if (version := header["format_version"]) <= FORMAT_VERSION:
-                arrays = {name: archive[name] for name in header["arrays"]}
-                return header["kind"], header["values"] | arrays
+            if (version := header["format"]) <= FORMAT_VERSION:
+                kind = {kind.__name__: kind for kind in kinds}[header["kind"]]
+                return _decode(header["fields"], kind, archive)
         except _DAMAGE as error:
             raise LagsepError(f"{path} is damaged, or was not saved by lagsep.") from error
     raise LagsepError(
         f"{path} was saved by a newer lagsep (format {version}; this one reads up to "
         f"{FORMAT_VERSION}). Upgrade lagsep to open it."
     )
+
+
+def _decode(value: Any, kind: Any, archive: Mapping[str, Any]) -> Any:
+    if is_dataclass(kind) and isinstance(kind, type):
+        return kind(**{f.name: _decode(value[f.name], f.type, archive) for f in fields(kind)})
+    if isinstance(value, dict) and _ARRAY in value:
+        return archive[value[_ARRAY]]
+    return tuple(value) if get_origin(kind) is tuple else value

@@ -7,6 +7,7 @@ kind of object that came in. `names` is None when the output has the input's cha
 
 import os
 from collections.abc import Callable
+from dataclasses import replace
 from importlib import import_module
 from typing import Any
 
@@ -15,16 +16,21 @@ import numpy as np
 from lagsep.arrays import Array
 from lagsep.errors import LagsepError
 from lagsep.series import sliceable
-from lagsep.series.recording import Recording, concatenate, locate
+from lagsep.series.layout import Layout, locate
+from lagsep.series.recording import Recording, concatenate
 
-__all__ = ["Recording", "as_recording", "concatenate", "locate", "map_rows"]
+__all__ = ["Layout", "Recording", "as_recording", "concatenate", "locate", "map_rows"]
 
 #: The adapter for the objects of each library. It is imported only when one of them comes in.
 _ADAPTERS = {"pandas": "frames", "polars": "frames", "mne": "mne", "dask": "dask"}
 
 
-def as_recording(data: Any) -> Recording:
+def as_recording(data: Any, sampling_rate: float | None = None) -> Recording:
     """Wrap any supported input, without reading or copying it."""
+    if sampling_rate is not None:
+        if not 0 < sampling_rate < np.inf:
+            raise LagsepError(f"The sampling rate must be positive, not {sampling_rate}.")
+        return replace(as_recording(data), sampling_rate=float(sampling_rate))
     if isinstance(data, Recording):
         return data
     if isinstance(data, str | os.PathLike):

@@ -7,8 +7,9 @@ from typing import Any, Self
 import numpy as np
 
 from lagsep.arrays import Array, Floats, Integers, namespace, to_numpy
-from lagsep.errors import LagsepError, counted, listing
+from lagsep.errors import LagsepError, counted
 from lagsep.progress import track
+from lagsep.series.layout import Layout, locate
 
 #: How many values a block holds when rows are copied or mapped.
 BLOCK_VALUES = 1 << 19
@@ -97,6 +98,13 @@ class Recording:
         """Samples and channels."""
         return self.n_samples, self.n_channels
 
+    @property
+    def layout(self) -> Layout:
+        """The description of the channels, without the rows."""
+        return Layout(
+            self.channel_names, self.named, self.sampling_rate, self.units, self.positions
+        )
+
     def blocks(self, label: str = "Reading") -> Iterator[tuple[int, Array]]:
         """Yield the first row number and the rows of each block, from start to end."""
         size = max(1, BLOCK_VALUES // self.n_channels)
@@ -113,9 +121,30 @@ class Recording:
             rows[start : start + block.shape[0], :] = xp.astype(block, xp.float64, copy=False)
         return rows
 
+    def where(self, row: int) -> str:
+        """Say in words where a row is."""
+        place = f"sample {row}"
+        segment = int(np.searchsorted(self.segments[:, 1], row, "right"))
+        if len(self.segments) > 1 and segment < len(self.segments):
+            return f"{place} (sample {row - self.segments[segment, 0]} of segment {segment})"
+        return f"{place} ({row / self.sampling_rate:g} s)" if self.sampling_rate else place
+
+    def refuse_infinity(self, rows: Array, start: int) -> None:
+        """Say where the first infinite value is, if rows read from `start` on hold one."""
+        xp = namespace(rows)
+        if xp.isdtype(rows.dtype, "real floating") and xp.any(infinite := xp.isinf(rows)):
+            row, column = np.argwhere(to_numpy(infinite))[0]
+            raise LagsepError(
+                f"Channel {self.channel_names[column]} is infinite at "
+                f"{self.where(start + int(row))}. Correct the value, or make it NaN to skip it."
+            )
+
     def select(self, channels: Sequence[str]) -> Self:
         """Return the recording with only the named channels, in the order given."""
-        columns = locate(channels, self.channel_names)
+        return self.take(locate(channels, self.channel_names))
+
+    def take(self, columns: list[int]) -> Self:
+        """Return the recording with only the channels at these positions."""
         if columns == list(range(self.n_channels)):
             return self
 
@@ -127,17 +156,37 @@ class Recording:
         return replace(
             self,
             read=read,
-            channel_names=list(channels),
+            channel_names=[self.channel_names[column] for column in columns],
             units=self.units and [self.units[column] for column in columns],
             positions=None if self.positions is None else self.positions[columns],
         )
+
+    def with_gaps(self, rows: Sequence[int]) -> Self:
+        """Return the recording with these few rows missing."""
+
+        def read(start: int, stop: int) -> Array:
+            block = self.read(start, stop)
+            if inside := [row - start for row in rows if start <= row < stop]:
+                xp = namespace(block)
+                block = xp.astype(block, xp.float64)
+                for row in inside:
+                    block[row, :] = xp.nan
+            return block
+
+        return replace(self, read=read) if rows else self
 
     def map(self, function: Callable[[Array], Array], names: Sequence[str] | None = None) -> Self:
         """Return the recording passed row-wise through a function, as its blocks are read.
 
         `names` are those of the function's output columns, if they are not the same channels.
         """
-        mapped = replace(self, read=lambda start, stop: function(self.read(start, stop)))
+
+        def read(start: int, stop: int) -> Array:
+            rows = self.read(start, stop)
+            self.refuse_infinity(rows, start)
+            return function(rows)
+
+        mapped = replace(self, read=read)
         if names is None:
             return mapped
         return replace(mapped, channel_names=list(names), named=True, units=None, positions=None)
@@ -153,27 +202,12 @@ class Recording:
         )
 
 
-def locate(wanted: Sequence[str], available: Sequence[str]) -> list[int]:
-    """Find the column of each wanted channel, or name those that are missing or ambiguous."""
-    if list(wanted) == list(available):
-        return list(range(len(wanted)))
-    columns = {name: column for column, name in enumerate(available)}
-    if missing := [repr(name) for name in wanted if name not in columns]:
-        raise LagsepError(
-            f"There is no channel {listing(missing)}. The channels are {listing(available, 20)}."
-        )
-    if len(columns) < len(available) and (
-        repeated := [repr(name) for name in dict.fromkeys(wanted) if available.count(name) > 1]
-    ):
-        raise LagsepError(f"Several channels are called {listing(repeated)}. Rename them.")
-    return [columns[name] for name in wanted]
-
-
 def concatenate(parts: Sequence[Recording], labels: Sequence[str]) -> Recording:
     """Make recordings the segments of one, matching channels by name. `labels` name the parts."""
-    first = parts[0]
+    first, layout = parts[0], parts[0].layout
     parts = [
-        _like(first, part, labels[0], label) for part, label in zip(parts, labels, strict=True)
+        part.take(layout.match(part.layout, labels[0], label))
+        for part, label in zip(parts, labels, strict=True)
     ]
     offsets = np.cumsum([0, *(part.n_samples for part in parts)])
 
@@ -193,29 +227,3 @@ def concatenate(parts: Sequence[Recording], labels: Sequence[str]) -> Recording:
         segments=np.concatenate([p.segments + at for p, at in zip(parts, offsets, strict=False)]),
         notes=list(dict.fromkeys(note for part in parts for note in part.notes)),
     )
-
-
-def _like(first: Recording, part: Recording, first_label: str, label: str) -> Recording:
-    """Order a part's channels as the first part's, or say how the two differ."""
-    if first.named and part.named:
-        if odd := sorted(set(first.channel_names) ^ set(part.channel_names)):
-            raise LagsepError(
-                f"{first_label} and {label} have different channels: only one has {listing(odd)}."
-            )
-        part = part.select(first.channel_names)
-    if part.n_channels != first.n_channels:
-        raise LagsepError(
-            f"{first_label} has {counted(first.n_channels, 'channel')} but {label} has "
-            f"{part.n_channels}. Time must run down the rows of each."
-        )
-    rates = first.sampling_rate, part.sampling_rate
-    if rates[0] and rates[1] and abs(rates[0] / rates[1] - 1) > 1e-3:
-        raise LagsepError(
-            f"{first_label} is sampled at {rates[0]:g} Hz but {label} at {rates[1]:g} Hz."
-        )
-    for name, one, other in zip(
-        first.channel_names, first.units or (), part.units or (), strict=False
-    ):
-        if one and other and one != other:
-            raise LagsepError(f"{name} is in {one} in {first_label} but in {other} in {label}.")
-    return part

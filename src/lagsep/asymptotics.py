@@ -1,0 +1,144 @@
+"""Limiting variances of the estimators, for independent stationary Gaussian sources.
+
+Write unmixing @ mixing = I + E, with the estimate on the left and the truth on the right. Each
+pair (E[i, j], E[j, i]) is uncorrelated with every other, so two k x k matrices hold everything.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from lagsep.arrays import Floats
+from lagsep.spectra import cosine_sums
+
+#: The variance reported for a pair that the estimator cannot separate at all.
+UNBOUNDED = 1e30
+
+
+@dataclass(frozen=True, slots=True)
+class Sources:
+    """The second-order description of k sources of unit variance.
+
+    Attributes
+    ----------
+    lags : tuple of int
+        The lags that the estimator uses.
+    autocorrelations : ndarray of shape (k, lags)
+    spectra : ndarray of shape (k, points)
+        On a grid of `lagsep.spectra`.
+    """
+
+    lags: tuple[int, ...]
+    autocorrelations: Floats
+    spectra: Floats
+
+
+@dataclass(frozen=True, slots=True)
+class PairErrors:
+    """The limiting covariance of sqrt(T) E.
+
+    Attributes
+    ----------
+    variances : ndarray of shape (k, k)
+        T Var E[i, j].
+    covariances : ndarray of shape (k, k)
+        T Cov(E[i, j], E[j, i]), with a zero diagonal.
+    freedom : ndarray of shape (k, k), or float
+        In how many independent ways chance could make two equal sources look different to the
+        estimator. It sets how large a difference must be before it counts.
+    """
+
+    variances: Floats
+    covariances: Floats
+    freedom: Floats | float
+
+
+def symmetric_errors(sources: Sources) -> PairErrors:
+    """Errors of SOBI and TDSEP, whose pair weights are the differences of autocorrelations."""
+    profiles = sources.autocorrelations
+    # Only differences count, so taking out the mean costs nothing and saves digits.
+    return _orthogonal_errors(sources, profiles - profiles.sum(axis=0) / len(profiles), 1.0, -1.0)
+
+
+def deflation_errors(sources: Sources) -> PairErrors:
+    """Errors of SOBIdef, whose pair weights are the autocorrelations of the one extracted first."""
+    earlier = np.triu(np.ones((len(sources.spectra),) * 2), 1)
+    errors = _orthogonal_errors(sources, sources.autocorrelations, earlier, earlier.T)
+    return PairErrors(errors.variances, errors.covariances, symmetric_errors(sources).freedom)
+
+
+def averaged_errors(sources: Sources) -> PairErrors:
+    """Errors of the averaged TDSEP, whose pair weights are all 1."""
+    errors = _orthogonal_errors(sources, np.ones_like(sources.autocorrelations), 1.0, 0.0)
+    return PairErrors(errors.variances, errors.covariances, 1.0)
+
+
+def efficient_errors(sources: Sources) -> PairErrors:
+    """The Cramér-Rao bound, which Gaussian maximum likelihood attains."""
+    spectra = sources.spectra
+    ratios = (1 / spectra) @ spectra.T / spectra.shape[1]  # The mean of f_j / f_i.
+    return _pair_errors(
+        ratios.T, -np.ones_like(ratios), ratios * ratios.T - 1, spectra, len(sources.lags)
+    )
+
+
+def _orthogonal_errors(
+    sources: Sources, profiles: Floats, own: Floats | float, other: Floats | float
+) -> PairErrors:
+    """Errors of an estimator that solves sum_k w_k D_k[i, j] = 0 for whitened data.
+
+    The weights of a pair are w = own * profiles[i] + other * profiles[j]. With l the
+    autocorrelations and f the spectra,
+
+        H_ij = sum_k w_k (cos(lag_k x) - l_ki) / sum_k w_k (l_ki - l_kj),
+
+    and the variances and covariances are the means of f_i f_j H_ij H_ij and f_i f_j H_ij H_ji.
+    Expanding the squares turns each into a few matrix products. Cosines and autocorrelations are
+    both measured from 1, where they crowd for oversampled sources.
+    """
+    spectra, lags = sources.spectra, sources.lags
+    points, drops = spectra.shape[1], sources.autocorrelations - 1
+    responses = cosine_sums(profiles, lags, points) - profiles.sum(axis=1, keepdims=True)
+    once, mean_against = spectra * responses, spectra.T / points
+    plain, linear, square = (part @ mean_against for part in (spectra, once, once * responses))
+    first = own * linear + other * linear.T
+    second = own**2 * square + other**2 * square.T + 2 / points * own * other * (once @ once.T)
+
+    inner = profiles @ drops.T
+    at_i = own * inner.diagonal()[:, None] + other * inner.T
+    at_j = own * inner + other * inner.diagonal()
+    variances = np.abs(second - at_i * (2 * first - at_i * plain))
+    covariances = (at_i + at_j) * first - second - at_i * at_j * plain
+    contrast = at_i - at_j
+
+    # For equal sources the differences of autocorrelation are noise. Its total variance over the
+    # lags, divided by its variance along the difference that was seen, counts its dimensions.
+    doubled = tuple(2 * lag for lag in lags)
+    squares = (len(lags) + cosine_sums(np.ones((1, len(lags))), doubled, points)) / 2
+    crossed = cosine_sums(sources.autocorrelations, lags, points)
+    distances = squares - 2 * crossed + (sources.autocorrelations**2).sum(axis=1, keepdims=True)
+    total = (spectra * distances) @ mean_against
+    ratio = (
+        np.abs(contrast)
+        * np.minimum(total, total.T)
+        / (np.minimum(variances, variances.T) + 1e-300)
+    )
+    freedom = np.minimum(np.maximum(ratio, 1.0), len(lags))
+    return _pair_errors(variances, covariances, contrast**2, spectra, freedom)
+
+
+def _pair_errors(
+    variances: Floats,
+    covariances: Floats,
+    divisor: Floats,
+    spectra: Floats,
+    freedom: Floats | float,
+) -> PairErrors:
+    separable = divisor * UNBOUNDED > variances
+    divisor = np.where(separable, divisor, 1.0)
+    variances = np.where(separable, variances / divisor, UNBOUNDED)
+    covariances = np.where(separable, covariances / divisor, 0.0)
+    diagonal = slice(None, None, len(spectra) + 1)
+    variances.flat[diagonal] = np.vecdot(spectra, spectra) / (2 * spectra.shape[1])
+    covariances.flat[diagonal] = 0.0
+    return PairErrors(variances, covariances, freedom)

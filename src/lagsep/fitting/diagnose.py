@@ -1,0 +1,176 @@
+"""The checks that every fit makes of itself, and their wording."""
+
+import numpy as np
+
+from lagsep.arrays import Booleans, Floats
+from lagsep.asymptotics import PairErrors, Sources
+from lagsep.diagnostics import Diagnostics
+from lagsep.errors import listing
+from lagsep.methods import Method, Problem
+from lagsep.spectra import autoregressive_spectra, grid_size, sample_autocorrelations
+
+#: The order of the autoregressions that stand for the sources' spectra.
+_SPECTRAL_ORDER = 8
+#: The leak between two components that are mixed at a random angle, of up to 45 degrees.
+_RANDOM_LEAK = 0.18
+#: Standard deviations by which two components must differ beyond what noise gives equal ones.
+_DISTINCT = 2.6
+#: Components drift if they remember for longer than one of this many parts of the recording.
+_PARTS = 32
+
+
+def describe_sources(problem: Problem, autocorrelations: Floats, excerpt: Floats | None) -> Sources:
+    """Add rough spectra to a fit's autocorrelations, from the excerpt if it used too few lags."""
+    short = problem.tapered(autocorrelations)[:, : _SPECTRAL_ORDER + 1]
+    if short.shape[1] <= _SPECTRAL_ORDER // 2 and excerpt is not None:
+        short = sample_autocorrelations(excerpt[:-1], _SPECTRAL_ORDER)
+    spectra = autoregressive_spectra(short, grid_size(max(problem.lags)))
+    return Sources(problem.lags, autocorrelations, spectra)
+
+
+def effective_samples(problem: Problem) -> float:
+    """Return the length of an unbroken recording whose lagged covariances are as noisy."""
+    return float(len(problem.lags) / (1 / problem.pairs[1:]).sum())
+
+
+def expected_leaks(errors: PairErrors, n_samples: float, caution: float = 0.0) -> Floats:
+    """Return E[i, j]^2 to be expected in a finite sample, with a zero diagonal.
+
+    Noise makes any two components look somewhat different, the more so the more lags there are,
+    and the limiting variances take that for real. Its expected part comes off here, and `caution`
+    times its standard deviation.
+    """
+    leaks = errors.variances / n_samples
+    noise = errors.freedom + caution * np.sqrt(2 * errors.freedom)
+    real = np.maximum(1 - 4 * noise * np.minimum(leaks, leaks.T), 0.0)
+    leaks = leaks / (real**2 + leaks / _RANDOM_LEAK + 1e-300)
+    leaks.flat[:: len(leaks) + 1] = 0.0
+    return leaks
+
+
+def diagnose(
+    problem: Problem, rotated: Floats, errors: PairErrors, excerpt: Floats | None, n_segments: int
+) -> tuple[Diagnostics, list[str]]:
+    """Check a fit, and return the findings with any notes on them.
+
+    Parameters
+    ----------
+    problem : Problem
+    rotated : ndarray of shape (lags, k, k)
+        The components' lagged covariances.
+    errors : PairErrors
+    excerpt : ndarray of shape (k + 1, stretches, length), or None
+        Stretches of the components, and last their mask.
+    n_segments : int
+    """
+    n_samples, notes = effective_samples(problem), []
+    misfit, unsteady = None, []
+    if excerpt is not None and excerpt.shape[2] > 2:
+        misfit, delayed = _asymmetry(excerpt)
+        unsteady = _unsteady(excerpt, errors.variances.diagonal())
+        if delayed:
+            notes.append(
+                f"Components {listing(delayed)} lead or lag one another (misfit {misfit:.2f}): "
+                "mixing is not quite instantaneous, or there are more sources than channels."
+            )
+    diagnostics = Diagnostics(
+        interference=expected_leaks(errors, n_samples).sum(axis=1),
+        groups=_groups(_confused(errors, n_samples)),
+        whiteness=_whiteness(rotated, problem.pairs, n_segments),
+        n_lags=len(problem.lags),
+        misfit=misfit,
+        drifting=_drifting(rotated.diagonal(0, 1, 2), problem.lags, problem.pairs[0]),
+        unsteady=unsteady,
+    )
+    return diagnostics, notes
+
+
+def doubts(diagnostics: Diagnostics, method: Method) -> list[str]:
+    """Put what should not be trusted into at most two warnings."""
+    warnings = []
+    if groups := diagnostics.groups:
+        named = "; ".join(listing(group, 12) for group in groups[:4])
+        more = f"; and {len(groups) - 4} more groups" if len(groups) > 4 else ""
+        warnings.append(
+            f"These components cannot be told apart, so each is an arbitrary mixture of its "
+            f"group: {named}{more}. {method.remedy}"
+        )
+    if drifting := diagnostics.drifting:
+        which = f"Components {listing(drifting)} drift" if len(drifting) > 1 else None
+        warnings.append(
+            f"{which or f'Component {drifting[0]} drifts'} like a random walk, too slowly for the "
+            "length of the recording. That is not stationary, so error bars are not justified "
+            "there. A high-pass filter removes drift."
+        )
+    return warnings
+
+
+def _confused(errors: PairErrors, n_samples: float) -> Booleans:
+    # Between equal sources, T / 4V is about the top eigenvalue of a 2 x 2 Wishart matrix.
+    difference = np.sqrt(
+        n_samples / 4 / (np.minimum(errors.variances, errors.variances.T) + 1e-300)
+    )
+    confused = difference < np.sqrt(errors.freedom) + _DISTINCT
+    confused.flat[:: len(confused) + 1] = False
+    return confused
+
+
+def _groups(linked: Booleans) -> list[list[int]]:
+    """Return the connected sets of more than one member."""
+    groups, left = [], linked.sum(axis=1) > 0
+    while left.any():
+        members = np.arange(len(left)) == np.argmax(left)
+        while ((grown := members | linked[members].any(axis=0)) != members).any():
+            members = grown
+        groups.append(np.flatnonzero(members).tolist())
+        left &= ~members
+    return groups
+
+
+def _whiteness(rotated: Floats, pairs: Floats, n_segments: int) -> Floats:
+    """Sum the squared lagged covariances of each trailing block of components, standardised."""
+    count, size, _ = rotated.shape
+    flat = rotated.reshape(count, -1)
+    squares = pairs[1:] @ flat**2
+    # Centring a segment of n samples lowers every autocorrelation of white noise by 1 / n.
+    squares[:: size + 1] = pairs[1:] @ (flat[:, :: size + 1] + n_segments / pairs[0]) ** 2
+    return squares[::-1].reshape(size, size).cumsum(axis=0).cumsum(axis=1).diagonal()[::-1].copy()
+
+
+def _drifting(autocorrelations: Floats, lags: tuple[int, ...], n_samples: float) -> list[int]:
+    """Find components whose autocorrelations (lags, k) would take too long to fall to zero."""
+    first = min(lags)
+    last = max(lag for lag in lags if lag <= 12 * first)
+    near, far = (1 - autocorrelations[lags.index(lag)] for lag in (first, last))
+    if far.min() > 0.25:
+        return []
+    # The fall is linear in the lag for a random walk, and quadratic for a smooth signal.
+    near, far = np.maximum(np.abs(near), 1e-15), np.maximum(np.abs(far), 1e-15)
+    power = np.clip(np.log(far / near) / np.log(last / first), 1, 2) if last > first else 2
+    memory = last * far ** (-1 / power)
+    slow = (memory > n_samples / _PARTS) & (far < 0.25) & (near <= far)
+    return np.flatnonzero(slow).tolist()
+
+
+def _asymmetry(excerpt: Floats) -> tuple[float, list[int]]:
+    """Return the misfit, and the components in which it is more than noise."""
+    flat = excerpt.reshape(len(excerpt), -1)
+    # The few pairs that join two stretches are unrelated samples, which add only noise.
+    lagged = np.stack([flat[:, :-lag] @ flat[:, lag:].T for lag in (1, 2)])
+    pairs = max(lagged[0, -1, -1], 1.0)
+    skew = np.abs(lagged - lagged.mT)[:, :-1, :-1].max(axis=(0, 1)) / (2 * pairs)
+    return float(skew.max()), np.flatnonzero(skew > max(0.08, 5 / pairs**0.5)).tolist()
+
+
+def _unsteady(excerpt: Floats, scale_variances: Floats) -> list[int]:
+    """Find components whose power differs between stretches more than their spectra explain."""
+    energies = np.vecdot(excerpt, excerpt)
+    counts = energies[-1]
+    if len(counts) < 8 or not counts.any():
+        return []
+    expected = energies[:-1].sum(axis=1, keepdims=True) * (counts / counts.sum())
+    spread = ((energies[:-1] - expected) ** 2).sum(axis=1) / (
+        np.vecdot(expected, expected) + 1e-300
+    )
+    by_chance = np.minimum(4 * scale_variances * len(counts) / counts.sum(), 2.0)
+    return np.flatnonzero(spread > 0.05 + 3 * by_chance).tolist()

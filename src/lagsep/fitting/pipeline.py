@@ -1,0 +1,136 @@
+"""The steps of a fit, in order."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from lagsep.arrays import Floats, to_numpy
+from lagsep.diagonalize import Stopping
+from lagsep.errors import choose, warn
+from lagsep.fitting.diagnose import describe_sources, diagnose, doubts
+from lagsep.fitting.intake import take_in
+from lagsep.fitting.lag_choice import choose_lags
+from lagsep.fitting.short_segments import scales_after_centring
+from lagsep.methods import METHODS, Problem
+from lagsep.moments import Lags
+from lagsep.separation import Separation, conventional_order, conventional_signs
+from lagsep.whitening import Whitening, transform_stack, whiten
+
+
+def separate(
+    data: Any,
+    lags: Lags = "auto",
+    method: str = "sobi",
+    n_components: int | None = None,
+    solver: str = "auto",
+    *,
+    sampling_rate: float | None = None,
+    keep_glitches: bool = False,
+    tol: float = 1e-7,
+    max_iter: int = 2000,
+    **options: Any,
+) -> Separation:
+    """Recover the sources that are mixed in a recording.
+
+    Parameters
+    ----------
+    data : array of shape (samples, channels)
+        Or epochs (epochs, samples, channels), a list of segments, a data frame, a recording from
+        `lagsep.read`, an MNE Raw or Epochs, a Dask, PyTorch or CuPy array, or `Moments`. NaN marks
+        a gap. Each segment is centred by itself, and no lagged product crosses a seam or a gap.
+    lags : int, duration, sequence or "auto"
+        K means 1..K, and a sequence is taken as it is. A duration, such as ``"40ms"``, needs a
+        sampling rate. "auto" chooses from the data.
+    method : str
+        "sobi" (also called "sobi-sym" and "tdsep"), "sobi-def", "amuse", "tdsep-avg", "acdc",
+        "tdsep-hybrid", "jade" or "mle".
+    n_components : int, optional
+        How many principal components of the standardised channels to keep. By default, the rank.
+    solver : {"auto", "jacobi", "fixed-point"}
+        The route to the "sobi" estimate. "auto" is the fast one; the others are the papers'.
+    sampling_rate : float, optional
+        In hertz, if the data do not carry it.
+    keep_glitches : bool
+        Keep isolated samples that dominate their channel. By default they become gaps.
+    tol : float
+        Stop when a step would move no component towards another by more than this.
+    max_iter : int
+        Stop after so many iterations, with a warning.
+    **options
+        The method's own settings.
+
+    Returns
+    -------
+    Separation
+
+    Raises
+    ------
+    LagsepError
+        A ValueError, if the input has no answer.
+
+    Warns
+    -----
+    LagsepWarning
+        If the solver did not converge, or some components cannot be trusted.
+    """
+    estimator, stopping = choose(METHODS, method, "method"), Stopping(tol, max_iter)
+    options = estimator.settings(
+        method, options if solver == "auto" else {**options, "solver": solver}
+    )
+    intake = take_in(data, lags, estimator, method, sampling_rate, keep_glitches)
+    moments = intake.scan.moments
+
+    whitening = whiten(moments, n_components)
+    problem = Problem(
+        transform_stack(whitening.forward, moments.lagged), moments.lags, moments.pairs
+    )
+    problem = problem.restricted(intake.lags)
+    problem, lag_notes = choose_lags(estimator, problem) if intake.automatic else (problem, [])
+    if estimator.needs_samples:
+        problem = replace(problem, samples=intake.samples(whitening.forward, max(problem.lags)))
+    found = estimator.solve(problem, stopping, options)
+
+    rows, mixing, rotated = _in_order(to_numpy(found.matrix), whitening, problem)
+    unmixing, autocorrelations = rows @ whitening.forward, rotated.diagonal(0, 1, 2).T.copy()
+    excerpt = intake.scan.unmixed_excerpt(unmixing)
+    sources = describe_sources(problem, autocorrelations, excerpt)
+    errors = estimator.diagnostic_errors(problem, rows, sources, options)
+    diagnostics, findings = diagnose(problem, rotated, errors, excerpt, moments.n_segments)
+    scales, scale_notes = scales_after_centring(moments, unmixing, problem, autocorrelations)
+
+    warnings = [] if found.converged else [found.shortfall(stopping)]
+    warnings += intake.warnings + doubts(diagnostics, estimator)
+    for warning in warnings:
+        warn(warning)
+    return Separation(
+        mixing=intake.spread(mixing * scales),
+        unmixing=intake.spread(unmixing.T / scales).T,
+        mean=intake.spread(moments.mean),
+        lags=problem.lags,
+        autocorrelations=autocorrelations,
+        method=method,
+        options={"tol": float(tol), "max_iter": int(max_iter), **options},
+        converged=found.converged,
+        n_iter=found.n_iter,
+        n_samples=moments.n_samples,
+        rank=whitening.rank,
+        glitches=intake.glitches,
+        diagnostics=diagnostics,
+        layout=intake.layout,
+        notes=intake.notes + whitening.notes + lag_notes + scale_notes + findings,
+        warnings=warnings,
+    )
+
+
+def _in_order(
+    rows: Floats, whitening: Whitening, problem: Problem
+) -> tuple[Floats, Floats, Floats]:
+    """Scale, sort and sign a solution. Return it, the mixing matrix and the rotated stack."""
+    rows = rows / np.sqrt(np.vecdot(rows, rows))[:, None]
+    mixing = whitening.backward @ np.linalg.inv(rows)
+    signs = conventional_signs(mixing)
+    rows, mixing = rows * signs[:, None], mixing * signs
+    rotated = to_numpy(transform_stack(rows, problem.stack))
+    order = conventional_order(rotated.diagonal(0, 1, 2).T)
+    return rows[order], mixing[:, order], rotated.take(order, axis=1).take(order, axis=2)

@@ -1,0 +1,181 @@
+"""Two exact ways to add up lagged products, and the choice between them.
+
+Both take blocks with time along the last axis. ``add(block, length)`` adds x(t) x(t + lag)' for
+each t below `length`, so a block must run on for `reach` more samples, or zeros.
+"""
+
+from functools import lru_cache
+from typing import Protocol
+
+import numpy as np
+
+from lagsep.arrays import Array, Integers, beside, namespace
+from lagsep.limits import MAX_BYTES
+from lagsep.parallel import in_tiles
+
+
+class Products(Protocol):
+    """A running sum of lagged products."""
+
+    def add(self, block: Array, length: int) -> None:
+        """Add the products that start in the first `length` samples of (channels, samples)."""
+
+    def total(self) -> Array:
+        """Return the symmetrised sums, of shape (lags, channels, channels)."""
+
+
+class DirectProducts:
+    """One matrix product per lag."""
+
+    def __init__(self, lags: tuple[int, ...]) -> None:
+        self.lags = lags
+        self.sums: Array = 0.0
+
+    def add(self, block: Array, length: int) -> None:
+        """Add the products that start in the first `length` samples of (channels, samples)."""
+        xp = namespace(block)
+
+        def multiply(time: slice) -> Array:
+            now = block[:, time]
+            return xp.stack([now @ block[:, time.start + n : time.stop + n].T for n in self.lags])
+
+        # BLAS spreads a product over the cores by itself unless the result is small.
+        small = block.shape[0] <= 32
+        parts = in_tiles(multiply, length, block.shape[0] * small, block)
+        self.sums = sum(parts, start=self.sums)
+
+    def total(self) -> Array:
+        """Return the symmetrised sums, of shape (lags, channels, channels)."""
+        return (self.sums + self.sums.mT) / 2
+
+
+class SpectralProducts:
+    """Cross-spectra of overlapping windows, at a cost that hardly depends on the number of lags.
+
+    Each window holds `hop` samples, the `reach` that follow, and enough zeros that no product
+    wraps round. Subtracting the products within the overlap leaves those that start in the hop.
+    """
+
+    def __init__(self, lags: tuple[int, ...], size: int) -> None:
+        self.lags = lags
+        self.reach = max(lags)
+        self.hop = size - 2 * self.reach
+        self.windows = _CrossSpectra(size)
+        self.overlaps = _CrossSpectra(_fast_size(2 * self.reach))
+
+    def add(self, block: Array, length: int) -> None:
+        """Add the products that start in the first `length` samples of (channels, samples)."""
+        hop, reach = self.hop, self.reach
+        whole = (length - 1) // hop
+        self.windows.add(block, 0, hop, hop + reach, whole, slice(whole * hop, length + reach))
+        self.overlaps.add(block, hop, hop, reach, whole, slice(length, length + reach))
+
+    def total(self) -> Array:
+        """Return the symmetrised sums, of shape (lags, channels, channels)."""
+        power, channels = self.windows.power, self.windows.channels
+        xp = namespace(power)
+        lags = xp.asarray(self.lags, device=power.device)
+        packed = xp.empty((len(self.lags), power.shape[1]), dtype=xp.float64, device=power.device)
+
+        def invert(pairs: slice) -> None:
+            packed[:, pairs] = self.windows.at(lags, pairs) - self.overlaps.at(lags, pairs)
+
+        in_tiles(invert, power.shape[1], self.windows.size, power)
+        unpacked = xp.take(packed, beside(_triangle(channels)[1], packed), axis=1)
+        return xp.reshape(unpacked, (-1, channels, channels))
+
+
+class _CrossSpectra:
+    """The sum over zero-padded windows of Re(F F*), one upper triangle per frequency."""
+
+    def __init__(self, size: int) -> None:
+        self.size = size
+        self.channels = 0
+        self.power: Array = None
+
+    def add(self, block: Array, start: int, hop: int, width: int, count: int, last: slice) -> None:
+        """Add `count` windows of `width` samples that begin `hop` apart, and then a last one."""
+        xp, device = namespace(block), block.device
+        channels, frequencies = block.shape[0], self.size // 2 + 1
+        upper = beside(_triangle(channels)[0], block)
+        if self.power is None:
+            self.channels = channels
+            self.power = xp.zeros((frequencies, upper.shape[0]), dtype=xp.float64, device=device)
+        spectra = xp.empty((frequencies, channels, count + 1), dtype=xp.complex128, device=device)
+
+        def transform(some: slice) -> None:
+            shape = (some.stop - some.start, count + 1, self.size)
+            windows = xp.zeros(shape, dtype=xp.float64, device=device)
+            windows[:, :count, :width] = _windows(block[some, start:], hop, width, count)
+            windows[:, count, : last.stop - last.start] = block[some, last]
+            spectra[:, some, :] = xp.permute_dims(xp.fft.rfft(windows), (2, 0, 1))
+
+        def multiply(band: slice) -> None:
+            parts = _real_and_imaginary(spectra[band, ...])
+            products = xp.reshape(parts @ parts.mT, (-1, channels * channels))
+            self.power[band, :] += xp.take(products, upper, axis=1)
+
+        in_tiles(transform, channels, (count + 1) * self.size, block)
+        in_tiles(multiply, frequencies, channels * (channels // 2 + count), block)
+
+    def at(self, lags: Array, pairs: slice) -> Array:
+        """Transform back to the sums of products, of shape (lags, pairs)."""
+        xp = namespace(self.power)
+        power = xp.astype(self.power[:, pairs], xp.complex128)
+        return xp.take(xp.fft.irfft(power, n=self.size, axis=0), lags, axis=0)
+
+
+def fastest_products(lags: tuple[int, ...], channels: int, samples: int, block: int) -> Products:
+    """Choose the quicker way for so many samples, which come `block` at a time."""
+    size = _fastest_size(len(lags), max(lags), channels, samples, block)
+    return SpectralProducts(lags, size) if size else DirectProducts(lags)
+
+
+@lru_cache(64)
+def _fastest_size(n_lags: int, reach: int, channels: int, samples: int, block: int) -> int:
+    """Return the best window size, or 0 for direct products. Costs are rough nanoseconds."""
+    blocks, pairs = -(-samples // block), channels**2
+    costs = {0: n_lags * (samples * channels * (0.3 + 0.04 * channels) + 3e3 * blocks)}
+    size = _fast_size(max(3 * reach, 32))
+    while reach and size < 64 * reach + 256:
+        points = size + 2 * reach
+        windows = samples / (size - 2 * reach) + blocks / 2
+        per_point = windows * (2.2 * channels + 0.026 * pairs) + (0.3 * blocks + 1.0) * pairs
+        if points * pairs * 2 <= MAX_BYTES:  # Half the frequencies of half the pairs, 8 bytes each.
+            costs[size] = points * per_point + 8e4 * blocks
+        size = _fast_size(size + 1)
+    return min(costs, key=costs.__getitem__)
+
+
+def _fast_size(least: int) -> int:
+    """Return the next even size of the form 2^k, 3 * 2^k or 5 * 2^k."""
+    return min(odd << max(1, (-(-least // odd) - 1).bit_length()) for odd in (1, 3, 5))
+
+
+@lru_cache(8)
+def _triangle(channels: int) -> tuple[Integers, Integers]:
+    """Index a flat symmetric matrix's upper triangle, and the matrix from that triangle."""
+    rows, columns = np.triu_indices(channels)
+    unpack = np.empty((channels, channels), np.intp)
+    unpack[rows, columns] = unpack[columns, rows] = np.arange(len(rows))
+    return rows * channels + columns, unpack.ravel()
+
+
+def _windows(rows: Array, hop: int, width: int, count: int) -> Array:
+    """Cut (channels, samples) into (channels, count, width); NumPy can do so without a copy."""
+    if isinstance(rows, np.ndarray):
+        across, along = rows.strides
+        shape, strides = (len(rows), count, width), (across, hop * along, along)
+        return np.lib.stride_tricks.as_strided(rows, shape, strides, writeable=False)
+    xp, device = namespace(rows), rows.device
+    index = hop * xp.arange(count, device=device)[:, None] + xp.arange(width, device=device)
+    taken = xp.take(rows, xp.reshape(index, (-1,)), axis=1)
+    return xp.reshape(taken, (rows.shape[0], count, width))
+
+
+def _real_and_imaginary(values: Array) -> Array:
+    """Lay both parts along the last axis, in any order; NumPy can do so without a copy."""
+    if isinstance(values, np.ndarray):
+        return values.view(np.float64)
+    xp = namespace(values)
+    return xp.concat([xp.real(values), xp.imag(values)], axis=-1)

@@ -1,0 +1,158 @@
+"""From a recording to its moments."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from lagsep.arrays import Floats, to_numpy
+from lagsep.errors import LagsepError, counted, listing, warn
+from lagsep.limits import MAX_CHANNELS, check_memory
+from lagsep.moments.blocks import batches_of, pack
+from lagsep.moments.lags import Lags, resolve_lags
+from lagsep.moments.statistics import Moments
+from lagsep.moments.tally import Tally, settle, tally_span
+from lagsep.series import Recording, as_recording
+
+#: In fewer samples than this, one that holds much of the variance need not be a glitch.
+GLITCH_SAMPLES = 1000
+
+
+@dataclass(frozen=True, slots=True)
+class Scan:
+    """The moments of a recording, and what else the same pass saw.
+
+    Attributes
+    ----------
+    moments : Moments
+    absences : ndarray of shape (channels,), or None
+        The share of the pairs that each channel's own gaps cost. None if there are no gaps.
+    excerpt : ndarray of shape (channels + 1, stretches, length), or None
+        Short centred stretches from all over the recording. The last row is 0 in gaps, else 1.
+    """
+
+    moments: Moments
+    absences: Floats | None = None
+    excerpt: Floats | None = None
+
+    def unmixed_excerpt(self, unmixing: Floats) -> Floats | None:
+        """Return the excerpt with components (k, channels) in place of the channels."""
+        if self.excerpt is None:
+            return None
+        flat = self.excerpt.reshape(len(self.excerpt), -1)
+        return np.concatenate([unmixing @ flat[:-1], flat[-1:]]).reshape(
+            -1, *self.excerpt.shape[1:]
+        )
+
+
+def lagged_moments(data: Any, lags: Lags, *, sampling_rate: float | None = None) -> Moments:
+    """Compute the lagged moments of a recording in one pass.
+
+    Parameters
+    ----------
+    data : array of shape (samples, channels), or any input that `separate` takes
+        It may be shorter than the lags, if its moments are to be joined with others.
+    lags : int, duration or sequence
+        K means 1..K. A duration, such as ``"40ms"``, needs a sampling rate.
+    sampling_rate : float, optional
+        In hertz, if the data do not carry it.
+
+    Returns
+    -------
+    Moments
+        `separate` takes them in place of data. They merge by `Moments.join` and `Moments.pool`.
+    """
+    moments = joinable_moments(as_recording(data, sampling_rate), lags)
+    warn_of_glitches(moments)
+    return moments
+
+
+def joinable_moments(recording: Recording, lags: Lags) -> Moments:
+    """Compute moments that keep the ends of an unbroken recording, for `Moments.join`."""
+    moments = scan(recording, resolve_lags(lags, recording.sampling_rate)).moments
+    if len(recording.segments) != 1:
+        return moments
+    (start, stop), reach = recording.segments[0].tolist(), max(moments.lags)
+    head, tail = (
+        np.array(to_numpy(recording.read(*rows)), np.float64)
+        for rows in [(start, min(start + reach, stop)), (max(stop - reach, start), stop)]
+    )
+    return replace(moments, head=head, tail=tail)
+
+
+def warn_of_glitches(moments: Moments) -> None:
+    """Warn of single samples that dominate a channel, where no second pass can leave them out."""
+    if moments.n_samples < GLITCH_SAMPLES:
+        return
+    squares = np.diagonal(moments.covariance) * moments.n_samples
+    if len(channels := np.flatnonzero(moments.peak**2 > squares / 4)):
+        names = listing(moments.layout.channel_names[channel] for channel in channels)
+        warn(
+            f"One sample holds over a quarter of the variance of {names}, which spoils a fit. "
+            "Make it NaN, or pass the data themselves to separate(), which leaves glitches out."
+        )
+
+
+def scan(recording: Recording, lags: tuple[int, ...]) -> Scan:
+    """Read a recording once."""
+    check_size(recording, lags)
+    tally = tally_all(recording, (0, *lags))
+    counts, centres = settle([tally])
+    n_samples, n_rows = round(counts.sum()), int(np.subtract(*recording.segments.T[::-1]).sum())
+    mean, between = centres[0], np.zeros((recording.n_channels,) * 2)
+    if len(counts) > 1:
+        origin = centres[np.argmax(counts)]
+        mean = origin + counts @ (centres - origin) / max(n_samples, 1)
+        between = (centres - mean).T * counts @ (centres - mean)
+    moments = Moments(
+        lags=lags,
+        mean=mean,
+        products=tally.products,
+        between=between,
+        peak=np.asarray(tally.peak),
+        n_segments=int(np.count_nonzero(counts)),
+        n_gaps=n_rows - n_samples,
+        layout=recording.layout,
+        notes=recording.notes,
+    )
+    absences = None
+    if isinstance(tally.absences, np.ndarray):
+        absences = tally.absences[:-1] / max(n_rows - tally.absences[-1], 1)
+    return Scan(moments, absences, np.concatenate(tally.excerpt, 1) if tally.excerpt else None)
+
+
+def tally_all(recording: Recording, lags: tuple[int, ...]) -> Tally:
+    """Tally a whole recording."""
+    return tally_span(recording, lags, 0, recording.n_samples)
+
+
+def transformed_samples(recording: Recording, matrix: Floats, reach: int) -> Floats:
+    """Load the centred signals ``matrix @ x`` as one block, with `reach` zeros after a segment."""
+    begins, ends = recording.segments.T
+    total = int((ends - begins + reach).sum())
+    check_memory(
+        total * recording.n_channels,
+        "The samples, which this method holds in memory,",
+        "Use a second-order method such as 'sobi', which streams, or part of the recording.",
+    )
+    block = to_numpy(pack(recording, next(batches_of(begins, ends, reach, total)), reach)[0])
+    samples = np.empty((len(matrix) + 1, total))
+    np.matmul(matrix, block[:-1], out=samples[:-1])
+    samples[-1] = block[-1]
+    return samples
+
+
+def check_size(recording: Recording, lags: tuple[int, ...]) -> None:
+    """Refuse, before reading anything, a job that is empty or past the limits."""
+    if not len(recording.segments):
+        raise LagsepError("The recording has no samples to use.")
+    if recording.n_channels > MAX_CHANNELS:
+        raise LagsepError(
+            f"The data have shape {recording.shape}, and the limit is {MAX_CHANNELS:,} channels. "
+            "Time must run down the rows: transpose the data, or choose fewer channels."
+        )
+    size = f"{counted(recording.n_channels, 'channel')} at {counted(len(lags), 'lag')}"
+    remedy = "Use fewer channels, or fewer or shorter lags."
+    # Cross-spectra take about twice the room of the moments, and a block holds 9 longest lags.
+    check_memory(2 * len(lags) * recording.n_channels**2, f"The moments of {size}", remedy)
+    check_memory(9 * max(lags) * recording.n_channels, f"Blocks for lag {max(lags):,}", remedy)

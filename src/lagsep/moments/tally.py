@@ -1,0 +1,197 @@
+"""One pass over a span of a recording: the sums that moments are made from.
+
+A lagged product belongs to the span that its earlier sample is in. The tallies of spans that cover
+a recording therefore add up to the whole exactly, wherever the cuts fall.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from lagsep.arrays import Array, Floats, Integers, beside, namespace, to_numpy
+from lagsep.moments.blocks import Filled, batches_of, empty_block, fill, pack
+from lagsep.moments.products import fastest_products
+from lagsep.progress import track
+from lagsep.series import Recording
+
+#: Diagnostics that need samples get about this many stretches of this many.
+_STRETCHES, _STRETCH_LENGTH = 32, 128
+
+
+@dataclass(frozen=True, slots=True)
+class OpenPiece:
+    """Part of a segment, multiplied before the whole segment's mean was known.
+
+    `sums`, of shape (lags, channels + 1), holds the mean of the two ends summed over each lag's
+    pairs, and last the number of pairs: all that moving the centre takes.
+    """
+
+    segment: int
+    centre: Floats
+    sums: Floats
+
+
+@dataclass(slots=True)
+class Tally:
+    """Sums over some rows of a recording.
+
+    Attributes
+    ----------
+    products : array of shape (lags, channels + 1, channels + 1)
+        Symmetrised lagged products of blocks, summed.
+    pieces : list of OpenPiece
+        The parts of `products` that are centred provisionally.
+    counts, centres : list of ndarray
+        The size and mean of each segment that was centred exactly.
+    peak, absences
+        As in `Filled`.
+    excerpt : list of ndarray of shape (channels + 1, stretches, length)
+        Short stretches of the blocks, spread evenly over the recording.
+    """
+
+    products: Array = None
+    pieces: list[OpenPiece] = field(default_factory=list)
+    counts: list[Floats] = field(default_factory=list)
+    centres: list[Floats] = field(default_factory=list)
+    peak: Floats | float = 0.0
+    absences: Floats | float = 0.0
+    excerpt: list[Floats] = field(default_factory=list)
+
+    def __add__(self, later: "Tally") -> "Tally":
+        products = [tally.products for tally in (self, later) if tally.products is not None]
+        return Tally(
+            sum(products[1:], start=products[0]) if products else None,
+            self.pieces + later.pieces,
+            self.counts + later.counts,
+            self.centres + later.centres,
+            np.maximum(self.peak, later.peak),
+            self.absences + later.absences,
+            self.excerpt + later.excerpt,
+        )
+
+    def _note(self, filled: Filled) -> None:
+        self.peak = np.maximum(self.peak, filled.peak)
+        self.absences = self.absences + filled.absences
+
+
+def tally_span(recording: Recording, lags: tuple[int, ...], start: int, stop: int) -> Tally:
+    """Read rows `start` to `stop` once and add up their products at `lags`, which begin with 0."""
+    segments = recording.segments
+    first = int(np.searchsorted(segments[:, 1], start, "right"))
+    begins, ends = segments[first : np.searchsorted(segments[:, 0], stop)].T
+    size = _block_samples(recording, max(lags))
+    whole = (begins >= start) & (ends <= stop) & (ends - begins <= size)
+    tally = Tally()
+    if whole.any():
+        tally = _tally_whole(recording, lags, begins[whole], ends[whole], size)
+    for index in np.flatnonzero(~whole).tolist():
+        span = max(int(begins[index]), start), min(int(ends[index]), stop)
+        tally += _tally_piece(recording, lags, first + index, *span, size)
+    return tally
+
+
+def settle(tallies: Sequence[Tally]) -> tuple[Floats, Floats]:
+    """Centre, in place, tallies that cover a recording. Return each segment's size and mean."""
+    by_segment: dict[int, list[OpenPiece]] = {}
+    for piece in (piece for tally in tallies for piece in tally.pieces):
+        by_segment.setdefault(piece.segment, []).append(piece)
+    counts = [counts for tally in tallies for counts in tally.counts]
+    centres = [centres for tally in tallies for centres in tally.centres]
+    means = {}
+    for segment, pieces in by_segment.items():
+        count = round(sum(piece.sums[0, -1] for piece in pieces))
+        origin = max(pieces, key=lambda piece: piece.sums[0, -1]).centre
+        total = sum(p.sums[0, :-1] + p.sums[0, -1] * (p.centre - origin) for p in pieces)
+        means[segment] = origin + total / max(count, 1)
+        counts.append(np.array([count]))
+        centres.append(means[segment][None])
+    for tally in tallies:
+        for piece in tally.pieces:
+            move_centre(tally.products, piece.sums, means[piece.segment] - piece.centre)
+        tally.pieces = []
+    return np.concatenate(counts), np.concatenate(centres)
+
+
+def move_centre(products: Array, sums: Floats, shift: Floats) -> None:
+    """Make products, in place, what they would be had `shift` been subtracted as well."""
+    shift = np.append(shift, 0.0)
+    # With u the sums and n the pairs, P - u d' - d u' + n d d' is P - v d' - d v'.
+    half = sums - sums[:, -1:] * shift / 2
+    factors = np.stack([half, np.broadcast_to(shift, half.shape)], axis=1)
+    products -= beside(factors, products).mT @ beside(factors[:, ::-1].copy(), products)
+
+
+def _block_samples(recording: Recording, reach: int) -> int:
+    """Choose a block long enough that per-frequency products are worth their overhead."""
+    channels = recording.n_channels + 1
+    samples = max((1 << 20) // channels, min(1 << 15, (9 << 18) // channels), 1 << 13, 8 * reach)
+    if recording.n_samples > samples and not isinstance(recording.read(0, 1), np.ndarray):
+        return 32 * samples  # A GPU needs far more work in each call.
+    return samples
+
+
+def _tally_whole(
+    recording: Recording, lags: tuple[int, ...], begins: Integers, ends: Integers, size: int
+) -> Tally:
+    """Tally segments that each fit in a block, packed end to end with zeros between them."""
+    longest = int((ends - begins).max())
+    usable = tuple(lag for lag in lags if lag < longest)
+    reach, channels = max(usable), recording.n_channels + 1
+    total = int((ends - begins).sum()) + reach * len(begins)
+    products, tally = fastest_products(usable, channels, total, size), Tally()
+    batches = list(batches_of(begins, ends, reach, size))
+    for batch in track(batches, "Lagged moments", len(batches)):
+        block, seen = pack(recording, batch, reach)
+        for filled in seen:
+            tally._note(filled)
+            tally.counts.append(filled.counts)
+            tally.centres.append(filled.centres)
+        width, last = block.shape[1] - reach, batch[-1]
+        products.add(block, width)
+        tally.excerpt += _stretches(block, width, recording, batch[0].start, last.stop)
+    tally.products = products.total()
+    if len(usable) < len(lags):
+        xp = namespace(tally.products)
+        known = dict(zip(usable, xp.unstack(tally.products), strict=True))
+        tally.products = xp.stack([known.get(lag, xp.zeros_like(known[0])) for lag in lags])
+    return tally
+
+
+def _tally_piece(
+    recording: Recording, lags: tuple[int, ...], segment: int, start: int, stop: int, size: int
+) -> Tally:
+    """Tally part of one segment, centred on the mean of its first block that has any samples."""
+    reach, end = max(lags), int(recording.segments[segment, 1])
+    size = -((start - stop) // -((start - stop) // size))  # Blocks of even length.
+    products, tally = fastest_products(lags, recording.n_channels + 1, stop - start, size), Tally()
+    buffer, centres = None, None
+    starts = range(start, stop, size)
+    for begin in track(starts, "Lagged moments", len(starts)):
+        length = min(size, stop - begin)
+        rows = recording.read(begin, min(begin + length + reach, end))
+        buffer = empty_block(rows, size + reach) if buffer is None else buffer
+        filled = fill(buffer[:, None, : length + reach], rows, recording, begin, centres)
+        centres = filled.centres if filled.counts[0] else centres
+        tally._note(filled)
+        products.add(buffer, length)
+        tally.excerpt += _stretches(buffer, length, recording, begin, begin + length)
+    del buffer
+    tally.products = products.total()
+    sums = to_numpy(tally.products[:, -1, :]).copy()
+    tally.pieces.append(OpenPiece(segment, filled.centres[0], sums))
+    return tally
+
+
+def _stretches(
+    block: Array, width: int, recording: Recording, start: int, stop: int
+) -> list[Floats]:
+    """Copy from a block, which holds rows `start` to `stop`, its share of the excerpt."""
+    length = min(_STRETCH_LENGTH, recording.n_samples)
+    share = _STRETCHES * stop // recording.n_samples - _STRETCHES * start // recording.n_samples
+    if not (count := min(share, width // length)):
+        return []
+    spaced = namespace(block).reshape(
+        block[:, : width - width % count], (block.shape[0], count, -1)
+    )
+    return [to_numpy(spaced[:, :, :length]).copy()]

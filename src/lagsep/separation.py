@@ -1,0 +1,320 @@
+"""The result of a separation. The order and signs of components are fixed here, once."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import partial
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from lagsep.arrays import Array, Floats, Integers, beside, namespace
+from lagsep.diagnostics import Diagnostics
+from lagsep.display import bullets, paragraphs, table
+from lagsep.errors import LagsepError, counted, listing
+from lagsep.moments import Moments, describe_lags
+from lagsep.series import Layout, Recording, locate, map_rows
+from lagsep.storage import PathLike, load_record, save_record
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Separation:
+    """Sources and their mixing: ``x(t) - mean = mixing @ z(t)``, with z of unit variance.
+
+    Components are sorted by the sum of their squared autocorrelations, largest first. Each column
+    of `mixing` has a positive sum or, where sums vanish, a positive largest entry.
+
+    Attributes
+    ----------
+    mixing : ndarray of shape (channels, k)
+        How each source reaches each channel, in the channel's units.
+    unmixing : ndarray of shape (k, channels)
+        The weights that recover the sources. Both matrices are zero at a channel left out.
+    mean : ndarray of shape (channels,)
+    lags : tuple of int
+        The lags used, in samples.
+    autocorrelations : ndarray of shape (k, lags)
+    method : str
+    options : dict
+        The other arguments of `separate` that shaped the fit.
+    converged : bool
+    n_iter : int
+    n_samples : int
+        Samples used, without the gaps.
+    rank : int
+        The number of independent directions in the data.
+    glitches : list of int
+        Samples that were left out as glitches.
+    diagnostics : Diagnostics
+    layout : Layout
+        Channel names, sampling rate, units and positions.
+    notes : list of str
+        What was left out or decided.
+    warnings : list of str
+        Doubts about the result, as issued in a `LagsepWarning` each.
+    """
+
+    mixing: Floats
+    unmixing: Floats
+    mean: Floats
+    lags: tuple[int, ...]
+    autocorrelations: Floats
+    method: str
+    options: dict[str, Any]
+    converged: bool
+    n_iter: int
+    n_samples: int
+    rank: int
+    glitches: list[int]
+    diagnostics: Diagnostics
+    layout: Layout
+    notes: list[str]
+    warnings: list[str]
+
+    @property
+    def channel_names(self) -> list[str]:
+        """One name per row of `mixing`: ch0, ch1 and so on if the data had none."""
+        return self.layout.channel_names
+
+    @property
+    def sampling_rate(self) -> float | None:
+        """Samples per second, if known."""
+        return self.layout.sampling_rate
+
+    @property
+    def n_components(self) -> int:
+        """The number of components, k."""
+        return len(self.unmixing)
+
+    @property
+    def component_names(self) -> list[str]:
+        """Column names for the sources: source0, source1 and so on."""
+        return [f"source{index}" for index in range(self.n_components)]
+
+    @property
+    def used(self) -> Integers:
+        """The positions of the channels that were not left out."""
+        return np.flatnonzero(self.unmixing.any(axis=0))
+
+    @property
+    def shares(self) -> Floats:
+        """The share of each channel's variance that each component holds, (channels, k)."""
+        squares = self.mixing**2
+        return squares / np.maximum(squares.sum(axis=1, keepdims=True), np.finfo(float).tiny)
+
+    def sources(self, data: Any) -> Any:
+        """Recover the sources, row by row.
+
+        Parameters
+        ----------
+        data : array of shape (samples, channels), or any input that `separate` takes
+            Named channels are matched by name.
+
+        Returns
+        -------
+        array of shape (samples, k)
+            NaN in the gaps. Epochs give (epochs, samples, k), a list gives a list, and a Dask
+            array stays lazy.
+        """
+        return map_rows(data, self._unmixer, self.component_names)
+
+    def remove(self, data: Any, components: int | Iterable[int]) -> Any:
+        """Take some sources out of a recording, and leave all else as it is.
+
+        Parameters
+        ----------
+        data : array of shape (samples, channels), or any input that `separate` takes
+            Named channels are matched by name. Those that the fit did not use are not touched.
+        components : int or sequence of int
+            Which to remove, counting from 0.
+
+        Returns
+        -------
+        array of shape (samples, channels), or the kind of object that came in
+            In float64. A sample with any channel missing cannot be cleaned, and becomes NaN.
+        """
+        return map_rows(data, partial(self._remover, self._indices(components)), None)
+
+    def stream_sources(self, recording: Recording) -> Recording:
+        """Return `sources` as a recording that is computed block by block as it is read.
+
+        Parameters
+        ----------
+        recording : Recording
+        """
+        return recording.map(self._unmixer(recording), self.component_names)
+
+    def stream_remove(self, recording: Recording, components: int | Iterable[int]) -> Recording:
+        """Return `remove` as a recording that is computed block by block as it is read.
+
+        Parameters
+        ----------
+        recording : Recording
+        components : int or sequence of int
+        """
+        return recording.map(self._remover(self._indices(components), recording))
+
+    def columns_in(self, recording: Recording) -> list[int]:
+        """Find the `used` channels among a recording's columns, or say which are missing.
+
+        Parameters
+        ----------
+        recording : Recording
+        """
+        used, names = self.used.tolist(), self.channel_names
+        if self.layout.named and recording.named and names != recording.channel_names:
+            columns = locate([names[channel] for channel in used], recording.channel_names)
+        elif recording.n_channels == len(names):
+            columns = used
+        else:
+            raise LagsepError(
+                f"The fit has {counted(len(names), 'channel')}, but the data have shape "
+                f"{recording.shape}. Expected (samples, {len(names)})."
+            )
+        matched = dict(zip(used, columns, strict=True))
+        self.layout.check_units(recording.layout, matched, "the fit", "the data")
+        return columns
+
+    def save(self, path: PathLike) -> None:
+        """Write the fit to an NPZ file, which `lagsep.load` reads.
+
+        Parameters
+        ----------
+        path : path-like
+            Where to write. The file appears whole or not at all.
+        """
+        save_record(path, self)
+
+    def summary(self) -> str:
+        """Describe the fit, each component and any doubts, for a person to read."""
+        checks, shares = self.diagnostics, self.shares
+        rows = [
+            (
+                component,
+                f"{shares[self.used, component].mean():.1%}",
+                f"{checks.interference_db[component]:.0f} dB" if self.n_components > 1 else "none",
+                ", ".join(self.strongest_channels(component)),
+                "; ".join(checks.remarks(component)),
+            )
+            for component in range(self.n_components)
+        ]
+        header = ["component", "variance", "interference", "strongest in", "remarks"]
+        findings = f"More than white noise: {checks.n_signals} of {self.n_components} components."
+        if checks.misfit is not None:
+            findings += f" Misfit of instantaneous mixing: {checks.misfit:.2f}."
+        return paragraphs(
+            self.headline(),
+            table(header, rows, ">>><<"),
+            findings,
+            bullets("Notes", self.notes),
+            bullets("Warnings", self.warnings),
+        )
+
+    def headline(self) -> str:
+        """Say in two lines what was fitted to what."""
+        rate = self.sampling_rate
+        duration = f" ({self.n_samples / rate:,.4g} s at {rate:,.6g} Hz)" if rate else ""
+        outcome = "converged in" if self.converged else "NOT converged after"
+        return (
+            f"{counted(self.n_components, 'component')} from {counted(len(self.used), 'channel')} "
+            f"and {counted(self.n_samples, 'sample')}{duration}\n"
+            f"Method {self.method}, lags {describe_lags(self.lags).rstrip(',')}, "
+            f"{outcome} {counted(self.n_iter, 'iteration')}"
+        )
+
+    def strongest_channels(self, component: int, count: int = 3) -> list[str]:
+        """Name the channels of whose variance a component holds the largest share.
+
+        Parameters
+        ----------
+        component : int
+        count : int
+            How many to name.
+        """
+        order = np.argsort(-self.shares[:, component], kind="stable")[: min(count, len(self.used))]
+        return [self.channel_names[channel] for channel in order]
+
+    def __str__(self) -> str:
+        return self.summary()
+
+    def __repr__(self) -> str:
+        first, second = self.headline().splitlines()
+        return f"<Separation: {first}. {second}>"
+
+    def _indices(self, components: int | Iterable[int]) -> list[int]:
+        chosen = list(components) if isinstance(components, Iterable) else [components]
+        count = self.n_components
+        if len(chosen) == count and all(isinstance(item, bool | np.bool_) for item in chosen):
+            return np.flatnonzero(chosen).tolist()
+        if unknown := [
+            item
+            for item in chosen
+            if isinstance(item, bool) or not isinstance(item, Integral) or not 0 <= item < count
+        ]:
+            raise LagsepError(
+                f"There is no component {listing(unknown)}. They are numbered 0 to {count - 1}."
+            )
+        return sorted({int(item) for item in chosen})
+
+    def _unmixer(self, recording: Recording) -> Callable[[Array], Array]:
+        used = self.used
+        columns = np.array(self.columns_in(recording))
+        return partial(_unmix, columns, self.mean[used], self.unmixing[:, used])
+
+    def _remover(self, components: list[int], recording: Recording) -> Callable[[Array], Array]:
+        used, columns = self.used, np.array(self.columns_in(recording))
+        unmix = partial(_unmix, columns, self.mean[used], self.unmixing[components][:, used])
+        mixing = np.zeros((recording.n_channels, len(components)))
+        mixing[columns] = self.mixing[used][:, components]
+        return partial(_subtract, unmix, mixing)
+
+
+def load(path: PathLike) -> Any:
+    """Open a saved fit, or saved moments.
+
+    Parameters
+    ----------
+    path : path-like
+        A file that `Separation.save` or `Moments.save` wrote.
+
+    Returns
+    -------
+    Separation or Moments
+    """
+    return load_record(path, [Separation, Moments])
+
+
+def conventional_order(autocorrelations: Floats) -> Integers:
+    """Sort components by their summed squared autocorrelations (k, lags), as Illner's A4* does."""
+    return np.argsort(-np.vecdot(autocorrelations, autocorrelations), kind="stable")
+
+
+def conventional_signs(mixing: Floats) -> Floats:
+    """Return the signs that make each column's sum positive, as Illner's A4* does.
+
+    After an average reference the sums are only rounding, so the largest entry decides.
+    """
+    sums, sizes = mixing.sum(axis=0), np.abs(mixing)
+    relative = np.abs(sums) / sizes.sum(axis=0)
+    referenced = len(mixing) > len(sums) and relative.max() < 0.02
+    if referenced or relative.min() < 1e-9:
+        largest = np.argmax(sizes >= 0.999 * sizes.max(axis=0), axis=0)  # The first, in a tie.
+        sums = np.where(referenced | (relative < 1e-9), mixing[largest, range(len(sums))], sums)
+    return np.sign(sums)
+
+
+def _unmix(columns: Integers, mean: Floats, unmixing: Floats, rows: Array) -> Array:
+    xp = namespace(rows)
+    if not np.array_equal(columns, np.arange(rows.shape[1])):
+        rows = xp.take(rows, beside(columns, rows), axis=1)
+    centred = xp.astype(rows, xp.float64, copy=False) - beside(mean, rows)
+    return centred @ beside(unmixing, rows).T
+
+
+def _subtract(unmix: Callable[[Array], Array], mixing: Floats, rows: Array) -> Array:
+    xp = namespace(rows)
+    part = unmix(rows) @ beside(mixing, rows).T
+    if not (reached := np.count_nonzero(mixing, axis=1) > 0).all():
+        # A gap times a zero weight is still NaN, which must not spread to such a channel.
+        part = xp.where(beside(reached, rows), part, 0.0)
+    return xp.astype(rows, xp.float64, copy=False) - part

@@ -1,0 +1,100 @@
+"""Source spectra on a grid of frequencies, scaled so that their mean is the variance.
+
+A grid of n points holds the midpoints of n equal parts of (0, pi). The mean over it is the exact
+mean over frequency of any sum of cosines of order below 2n.
+"""
+
+from functools import lru_cache
+
+import numpy as np
+
+from lagsep.arrays import Complexes, Floats, Integers
+
+_FINEST_GRID = 1 << 13
+
+
+def responses(weights: Floats, lags: tuple[int, ...], points: int) -> Complexes:
+    """Sum weight * exp(-i lag frequency) over the lags: (rows, lags) gives (rows, points)."""
+    if len(lags) * points <= 1 << 17:
+        return (weights @ _waves(lags, points)).view(np.complex128)
+    # On this grid the waves repeat every 4n lags, and the points are the odd bins of an FFT.
+    padded = np.zeros((4 * points, len(weights)))
+    np.add.at(padded, np.array(lags) % (4 * points), weights.T)
+    return np.fft.rfft(padded.T)[:, 1::2]
+
+
+def cosine_sums(weights: Floats, lags: tuple[int, ...], points: int) -> Floats:
+    """Sum weight * cos(lag frequency) over the lags: (rows, lags) gives (rows, points)."""
+    return responses(weights, lags, points).real
+
+
+def grid_size(longest_lag: int) -> int:
+    """Return a number of points that resolves products of cosines up to the given lag."""
+    return min(1 << max(7, (2 * longest_lag).bit_length()), 4 * _FINEST_GRID)
+
+
+def spectra_of(autocorrelations: Floats, points: int) -> Floats:
+    """Transform autocorrelations (sources, M + 1), for lags 0..M and zero beyond."""
+    lags = tuple(range(1, autocorrelations.shape[1]))
+    return autocorrelations[:, :1] + 2 * cosine_sums(autocorrelations[:, 1:], lags, points)
+
+
+def prediction_filters(autocorrelations: Floats) -> tuple[Floats, Floats]:
+    """Fit autoregressions to autocorrelations (sources, M + 1) by Levinson's recursion.
+
+    Returns the filters (sources, M + 1) that turn each source into its innovations, with first
+    coefficient 1, and the innovations' variances (sources, M + 1) at every order from 0 to M.
+    """
+    known = autocorrelations.T
+    filters, variances = np.zeros(known.shape), np.empty(known.shape)
+    filters[0], variances[0] = 1.0, known[0]
+    for order in range(1, len(known)):
+        error = np.vecdot(filters[:order].T, known[order:0:-1].T)
+        reflection = error / variances[order - 1]
+        filters[1 : order + 1] -= reflection * filters[order - 1 :: -1]
+        variances[order] = variances[order - 1] - reflection * error
+    return filters.T, variances.T
+
+
+def best_orders(innovations: Floats, n_samples: float) -> Integers:
+    """Choose by AIC among the orders whose innovation variances `prediction_filters` gave."""
+    return np.argmin(n_samples * np.log(innovations) + 2 * np.arange(innovations.shape[-1]), -1)
+
+
+def sample_autocorrelations(stretches: Floats, longest_lag: int) -> Floats:
+    """Sum lagged products within (sources, stretches, length), over the sum of squares."""
+    size = 1 << (stretches.shape[2] + longest_lag - 1).bit_length()
+    parts = np.fft.rfft(stretches, size).mT
+    sums = np.fft.irfft(np.vecdot(parts, parts).real)[:, : longest_lag + 1]
+    return sums / np.maximum(sums[:, :1], 1e-300)
+
+
+def filter_autocovariances(filters: Floats) -> Floats:
+    """Return, for lags 0..M, the sum of a(t) a(t + lag) over each filter of (sources, M + 1)."""
+    size = filters.shape[1]
+    return np.fft.irfft(np.abs(np.fft.rfft(filters, 2 * size)) ** 2)[:, :size]
+
+
+def autoregressive_spectra(autocorrelations: Floats, points: int) -> Floats:
+    """Return the spectra of the autoregressions with autocorrelations (sources, M + 1).
+
+    The autocorrelations must be sums of products over the sum of squares, which keeps spectra
+    positive. The grid has at least so many points. It is refined until it resolves the sharpest
+    peak, within a limit that a pure sine meets.
+    """
+    known = autocorrelations.copy()
+    known[:, 0] = 1 + 1e-9  # Rounding must not make a source perfectly predictable.
+    filters, innovations = prediction_filters(known)
+    orders = tuple(range(filters.shape[1]))
+    while True:
+        spectra = innovations[:, -1:] / np.abs(responses(filters, orders, points)) ** 2
+        variances = spectra.sum(axis=1, keepdims=True) / points
+        if points >= _FINEST_GRID or np.abs(variances - 1).max() < 0.02:
+            return spectra / variances
+        points *= 4
+
+
+@lru_cache(32)
+def _waves(lags: tuple[int, ...], points: int) -> Floats:
+    frequencies = np.pi * (np.arange(points) + 0.5) / points
+    return np.exp(-1j * np.outer(lags, frequencies)).view(np.float64)

@@ -1,0 +1,153 @@
+"""Whitening that does not depend on units, and the rank of a recording."""
+
+from dataclasses import dataclass
+from numbers import Integral
+
+import numpy as np
+
+from lagsep.arrays import Array, Booleans, Floats, beside, to_numpy
+from lagsep.errors import LagsepError, counted, listing
+from lagsep.moments import Moments
+
+_EPSILON = float(np.finfo(np.float64).eps)
+_EPSILON_32 = float(np.finfo(np.float32).eps)
+#: A direction with more of a channel's variance than this is never taken for rounding.
+_WEAK = 1e-3
+
+
+@dataclass(frozen=True, slots=True)
+class Whitening:
+    """A map from channels to uncorrelated signals of unit variance, and back.
+
+    Attributes
+    ----------
+    forward : ndarray of shape (k, channels)
+    backward : ndarray of shape (channels, k)
+        Both are zero at a constant channel.
+    rank : int
+        The number of directions in the data that are more than rounding.
+    notes : list of str
+    """
+
+    forward: Floats
+    backward: Floats
+    rank: int
+    notes: list[str]
+
+
+def whiten(moments: Moments, n_components: int | None = None) -> Whitening:
+    """Keep the leading principal components of the channels, each scaled to unit variance."""
+    covariance, names = moments.covariance, moments.layout.channel_names
+    variances = np.diagonal(covariance)
+    offsets = moments.mean**2 + np.diagonal(moments.between) / moments.n_samples
+    # A constant such as 0.1 does not centre to exactly zero.
+    varying = variances > (64 * _EPSILON) ** 2 * offsets
+    if not np.isfinite(variances.sum()) or moments.peak.max() > 0 == variances.max():
+        raise LagsepError("The values are too large or too small to be squared. Rescale the data.")
+    notes = []
+    if not varying.all():
+        if not varying.any():
+            raise LagsepError("Every channel is constant, so there is nothing to separate.")
+        constant = [name for name, varies in zip(names, varying, strict=True) if not varies]
+        notes.append(f"Left out because constant: {listing(constant, 20)}.")
+
+    strengths, directions = principal_directions(covariance, varying)
+    usable = int(
+        np.count_nonzero(strengths > 4 * np.sqrt(len(strengths)) * _EPSILON * strengths[0])
+    )
+    rank = _rank(strengths, directions, usable, moments, offsets)
+    if len(strengths) == 1:
+        notes.append("There is only one channel, so the source is that channel, standardised.")
+    if rank < len(strengths):
+        notes.append(
+            f"The {len(strengths)} channels have rank {rank}: some are combinations of others, "
+            "as after an average reference."
+        )
+    kept = rank if n_components is None else _checked(n_components, usable, rank)
+    if kept < rank:
+        share = strengths[:kept].sum() / strengths.sum()
+        notes.append(
+            f"Kept {counted(kept, 'component')} of {rank}, with {share:.1%} of the variance of "
+            "the standardised channels."
+        )
+    roots = np.sqrt(strengths[:kept])
+    forward = directions[:kept] / roots[:, None]
+    return Whitening(forward, directions[:kept].T * roots * variances[:, None], rank, notes)
+
+
+def principal_directions(covariance: Floats, used: Booleans) -> tuple[Floats, Floats]:
+    """Decompose the correlations of the used channels, strongest first.
+
+    Returns the variances, and as rows the weights on all channels, in their own units, that give
+    each principal component.
+    """
+    columns = np.flatnonzero(used)
+    scales = np.sqrt(covariance[columns, columns])
+    inner = covariance if len(columns) == len(used) else covariance[np.ix_(columns, columns)]
+    strengths, vectors = np.linalg.eigh(inner / scales / scales[:, None])
+    directions = np.zeros((len(columns), len(used)))
+    directions[:, columns] = vectors.T[::-1] / scales
+    return strengths[::-1], directions
+
+
+def transform_stack(matrix: Floats, stack: Array) -> Array:
+    """Return B C B' for each C of a stack (K, p, p), where the stack lives."""
+    rows = beside(matrix, stack)
+    return rows @ stack @ rows.T
+
+
+def _checked(n_components: int, usable: int, rank: int) -> int:
+    if isinstance(n_components, bool) or not isinstance(n_components, Integral) or n_components < 1:
+        raise LagsepError(f"n_components must be a positive whole number, not {n_components!r}.")
+    if n_components > usable:
+        raise LagsepError(f"{n_components} components were asked for, but the rank is {rank}.")
+    return int(n_components)
+
+
+def _rank(
+    strengths: Floats, directions: Floats, usable: int, moments: Moments, offsets: Floats
+) -> int:
+    """Count the directions that are neither numerically null nor a constraint up to rounding.
+
+    Size alone cannot tell rounding from the weakest source of an ill-conditioned mixture. Keeping
+    rounding is nearly harmless and dropping a source is not, so dropping takes more evidence.
+    """
+    strong = int(np.count_nonzero(strengths > _WEAK))
+    if strong >= usable:
+        return usable
+    # Rounding stands clear of the rest: look only below the last wide gap.
+    gaps = np.flatnonzero(strengths[strong - 1 : usable - 1] > 10 * strengths[strong:usable])
+    for rank in (strong + gaps).tolist():
+        weak, sizes = directions[rank:usable], strengths[rank:usable]
+        white = _are_white(weak / np.sqrt(sizes)[:, None], moments)
+        variances = np.diagonal(moments.covariance)
+        if white and np.all(sizes < 4 * _EPSILON_32**2 * weak**2 @ (offsets + variances)):
+            return rank
+        if _are_constraints(directions[rank:], np.sqrt(variances), white):
+            return rank
+    return usable
+
+
+def _are_white(rows: Floats, moments: Moments) -> bool:
+    """Say whether signals of unit variance have no more autocorrelation than noise would."""
+    rotated = to_numpy(transform_stack(rows, moments.lagged))
+    # Arithmetic adds its own errors to directions this weak.
+    return bool(np.all(25 / moments.pairs[1:] + 0.04 > np.diagonal(rotated, 0, 1, 2).T ** 2))
+
+
+def _are_constraints(directions: Floats, scales: Floats, white: bool) -> bool:
+    """Say whether directions amount to sums of channels with small whole coefficients."""
+    rows = directions * scales
+    for index in range(len(rows)):  # Reduced row echelon form parts the constraints again.
+        pivot = np.argmax(np.abs(rows[index]))
+        row = rows[index] / rows[index, pivot]
+        rows = rows - np.outer(rows[:, pivot], row)
+        rows[index] = row
+    for row in np.abs(rows):
+        involved = row > 0.02 * row.max()
+        ratios = row[involved] / scales[involved]
+        ratios /= np.median(ratios[ratios < 1.5 * ratios.min()])
+        sums_to_zero = len(ratios) >= 4 and np.all(np.abs(ratios - 1) < 0.03)
+        if not (sums_to_zero or (white and np.all(np.abs(ratios - np.rint(ratios)) < 0.05))):
+            return False
+    return True
