@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from lagsep.errors import LagsepError as LagsepError
     from lagsep.errors import LagsepWarning as LagsepWarning
     from lagsep.fitting import separate as separate
+    from lagsep.inference import Inference as Inference
+    from lagsep.inference import infer as infer
     from lagsep.io import read as read
     from lagsep.io import write as write
     from lagsep.moments import Moments as Moments
@@ -25,6 +27,7 @@ _NAMES = {
     "diagonalize": ["joint_diagonalize"],
     "errors": ["LagsepError", "LagsepWarning"],
     "fitting": ["separate"],
+    "inference": ["Inference", "infer"],
     "io": ["read", "write"],
     "moments": ["Moments", "lagged_moments"],
     "separation": ["Separation", "load"],

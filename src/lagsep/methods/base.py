@@ -28,7 +28,8 @@ class Problem:
         gaps and at least the longest lag of zeros after each segment. The last row is 1 where a
         sample counts and 0 elsewhere.
     start : ndarray of shape (k, k), or None
-        A rotation close to the solution. A refit goes to the optimum nearest to it.
+        Close to the solution, and a rotation if the method is orthogonal. A refit goes to the
+        optimum nearest to it.
     """
 
     stack: Array
@@ -79,6 +80,8 @@ class Method:
     lags : {"set", "one", "order", "unused"}
         What the method makes of its lags: any set, a single one, 1..K as the order of a model,
         or nothing, so that they only serve to sort the components.
+    orthogonal : bool
+        Whether B is a rotation, so that the components are exactly uncorrelated.
     needs_samples : bool
         Whether lagged moments are not enough.
     on_device : bool
@@ -92,6 +95,7 @@ class Method:
     estimated_errors: Callable[..., PairErrors] | None = None
     options: Mapping[str, Any] = field(default_factory=dict)
     lags: str = "set"
+    orthogonal: bool = True
     needs_samples: bool = False
     on_device: bool = False
     remedy: str = (

@@ -11,7 +11,7 @@ from lagsep.limits import MAX_CHANNELS, check_memory
 from lagsep.moments.blocks import batches_of, pack
 from lagsep.moments.lags import Lags, resolve_lags
 from lagsep.moments.statistics import Moments
-from lagsep.moments.tally import Tally, settle, tally_span
+from lagsep.moments.tally import Tally, tally_span
 from lagsep.series import Recording, as_recording
 
 #: In fewer samples than this, one that holds much of the variance need not be a glitch.
@@ -29,11 +29,13 @@ class Scan:
         The share of the pairs that each channel's own gaps cost. None if there are no gaps.
     excerpt : ndarray of shape (channels + 1, stretches, length), or None
         Short centred stretches from all over the recording. The last row is 0 in gaps, else 1.
+    segment_means : ndarray of shape (segments, channels), or None
     """
 
     moments: Moments
     absences: Floats | None = None
     excerpt: Floats | None = None
+    segment_means: Floats | None = None
 
     def unmixed_excerpt(self, unmixing: Floats) -> Floats | None:
         """Return the excerpt with components (k, channels) in place of the channels."""
@@ -97,7 +99,7 @@ def scan(recording: Recording, lags: tuple[int, ...]) -> Scan:
     """Read a recording once."""
     check_size(recording, lags)
     tally = tally_all(recording, (0, *lags))
-    counts, centres = settle([tally])
+    counts, centres = tally.segment_means(len(recording.segments))
     n_samples, n_rows = round(counts.sum()), int(np.subtract(*recording.segments.T[::-1]).sum())
     mean, between = centres[0], np.zeros((recording.n_channels,) * 2)
     if len(counts) > 1:
@@ -107,7 +109,7 @@ def scan(recording: Recording, lags: tuple[int, ...]) -> Scan:
     moments = Moments(
         lags=lags,
         mean=mean,
-        products=tally.products,
+        products=tally.centred_products(centres),
         between=between,
         peak=np.asarray(tally.peak),
         n_segments=int(np.count_nonzero(counts)),
@@ -118,7 +120,8 @@ def scan(recording: Recording, lags: tuple[int, ...]) -> Scan:
     absences = None
     if isinstance(tally.absences, np.ndarray):
         absences = tally.absences[:-1] / max(n_rows - tally.absences[-1], 1)
-    return Scan(moments, absences, np.concatenate(tally.excerpt, 1) if tally.excerpt else None)
+    excerpt = np.concatenate(tally.excerpt, axis=1) if tally.excerpt else None
+    return Scan(moments, absences, excerpt, centres)
 
 
 def tally_all(recording: Recording, lags: tuple[int, ...]) -> Tally:

@@ -4,7 +4,6 @@ A lagged product belongs to the span that its earlier sample is in. The tallies 
 a recording therefore add up to the whole exactly, wherever the cuts fall.
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -42,8 +41,8 @@ class Tally:
         Symmetrised lagged products of blocks, summed.
     pieces : list of OpenPiece
         The parts of `products` that are centred provisionally.
-    counts, centres : list of ndarray
-        The size and mean of each segment that was centred exactly.
+    whole : list of (int, ndarray, ndarray)
+        Runs of segments that were centred exactly: the first one's number, their sizes and means.
     peak, absences
         As in `Filled`.
     excerpt : list of ndarray of shape (channels + 1, stretches, length)
@@ -52,8 +51,7 @@ class Tally:
 
     products: Array = None
     pieces: list[OpenPiece] = field(default_factory=list)
-    counts: list[Floats] = field(default_factory=list)
-    centres: list[Floats] = field(default_factory=list)
+    whole: list[tuple[int, Floats, Floats]] = field(default_factory=list)
     peak: Floats | float = 0.0
     absences: Floats | float = 0.0
     excerpt: list[Floats] = field(default_factory=list)
@@ -63,12 +61,30 @@ class Tally:
         return Tally(
             sum(products[1:], start=products[0]) if products else None,
             self.pieces + later.pieces,
-            self.counts + later.counts,
-            self.centres + later.centres,
+            self.whole + later.whole,
             np.maximum(self.peak, later.peak),
             self.absences + later.absences,
             self.excerpt + later.excerpt,
         )
+
+    def segment_means(self, n_segments: int) -> tuple[Floats, Floats]:
+        """Return each segment's size (segments,) and mean (segments, channels), if all are here."""
+        counts, means = np.zeros(n_segments), np.zeros((n_segments, self.products.shape[1] - 1))
+        for first, sizes, centres in self.whole:
+            counts[first : first + len(sizes)], means[first : first + len(sizes)] = sizes, centres
+        for piece in self.pieces:
+            if count := round(piece.sums[0, -1]):
+                counts[piece.segment] += count
+                offset = piece.centre - means[piece.segment] + piece.sums[0, :-1] / count
+                means[piece.segment] += offset * (count / counts[piece.segment])
+        return counts, means
+
+    def centred_products(self, means: Floats) -> Array:
+        """Centre the open pieces on their segments' means, in place, and return the products."""
+        while self.pieces:
+            piece = self.pieces.pop()
+            move_centre(self.products, piece.sums, means[piece.segment] - piece.centre)
+        return self.products
 
     def _note(self, filled: Filled) -> None:
         self.peak = np.maximum(self.peak, filled.peak)
@@ -89,28 +105,6 @@ def tally_span(recording: Recording, lags: tuple[int, ...], start: int, stop: in
         span = max(int(begins[index]), start), min(int(ends[index]), stop)
         tally += _tally_piece(recording, lags, first + index, *span, size)
     return tally
-
-
-def settle(tallies: Sequence[Tally]) -> tuple[Floats, Floats]:
-    """Centre, in place, tallies that cover a recording. Return each segment's size and mean."""
-    by_segment: dict[int, list[OpenPiece]] = {}
-    for piece in (piece for tally in tallies for piece in tally.pieces):
-        by_segment.setdefault(piece.segment, []).append(piece)
-    counts = [counts for tally in tallies for counts in tally.counts]
-    centres = [centres for tally in tallies for centres in tally.centres]
-    means = {}
-    for segment, pieces in by_segment.items():
-        count = round(sum(piece.sums[0, -1] for piece in pieces))
-        origin = max(pieces, key=lambda piece: piece.sums[0, -1]).centre
-        total = sum(p.sums[0, :-1] + p.sums[0, -1] * (p.centre - origin) for p in pieces)
-        means[segment] = origin + total / max(count, 1)
-        counts.append(np.array([count]))
-        centres.append(means[segment][None])
-    for tally in tallies:
-        for piece in tally.pieces:
-            move_centre(tally.products, piece.sums, means[piece.segment] - piece.centre)
-        tally.pieces = []
-    return np.concatenate(counts), np.concatenate(centres)
 
 
 def move_centre(products: Array, sums: Floats, shift: Floats) -> None:
@@ -143,10 +137,10 @@ def _tally_whole(
     batches = list(batches_of(begins, ends, reach, size))
     for batch in track(batches, "Lagged moments", len(batches)):
         block, seen = pack(recording, batch, reach)
-        for filled in seen:
+        for run, filled in zip(batch, seen, strict=True):
             tally._note(filled)
-            tally.counts.append(filled.counts)
-            tally.centres.append(filled.centres)
+            first = int(recording.segments[:, 0].searchsorted(run.start))
+            tally.whole.append((first, filled.counts, filled.centres))
         width, last = block.shape[1] - reach, batch[-1]
         products.add(block, width)
         tally.excerpt += _stretches(block, width, recording, batch[0].start, last.stop)

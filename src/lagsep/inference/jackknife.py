@@ -1,0 +1,175 @@
+"""The block jackknife: leave out one stretch of time, refit from what remains, and repeat."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import pairwise
+from threading import Lock
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from lagsep.arrays import Array, Floats, Integers, beside, namespace, to_numpy
+from lagsep.diagonalize import Stopping
+from lagsep.errors import LagsepError
+from lagsep.inference.errors import ErrorModel
+from lagsep.inference.refit_data import unit_unmixing
+from lagsep.methods import METHODS, Problem
+from lagsep.metrics import match_components
+from lagsep.moments import scan
+from lagsep.moments.survey import transformed_samples
+from lagsep.moments.tally import Tally, tally_span
+from lagsep.parallel import parallel_map
+from lagsep.progress import track
+from lagsep.separation import Separation
+from lagsep.series import Recording
+from lagsep.whitening import principal_directions, transform_stack
+
+_BLOCKS, _FEWEST_BLOCKS = 32, 8
+#: A refit stops at this fraction of how far the best-determined component is expected to move.
+_PRECISION = 0.3
+
+
+class Replicate(NamedTuple):
+    """The mixing matrix (used channels, k) without one block, and that block's size."""
+
+    mixing: Floats
+    left_out: float
+
+
+@dataclass(frozen=True)
+class Refitter:
+    """All that a refit needs, besides the tally of the block to leave out."""
+
+    separation: Separation
+    unmixing: Floats
+    products: Array
+    segment_means: Floats
+    stopping: Stopping
+    samples: Floats | None = None
+
+    def without(self, tally: Tally, columns: slice | None = None) -> Replicate | None:
+        """Refit without a block, which holds these `columns` of the samples, if there are any."""
+        if tally.products is None or not (size := round(float(tally.products[0, -1, -1]))):
+            return None
+        fit, method = self.separation, METHODS[self.separation.method]
+        products = self.products - tally.centred_products(self.segment_means)
+        pairs = np.maximum(np.rint(to_numpy(products[:, -1, -1])), 1.0)
+        covariance = to_numpy(products[0, :-1, :-1]) / pairs[0]
+        whitener, start = self._frame(covariance, method.orthogonal)
+
+        stack = transform_stack(whitener, products[1:, :-1, :-1])
+        stack /= beside(pairs[1:, None, None], stack)
+        problem = Problem(stack, fit.lags, pairs, start=start)
+        if self.samples is not None:
+            samples = np.concatenate([whitener @ self.samples[:-1], self.samples[-1:]])
+            samples[:, columns] = 0.0
+            problem = replace(problem, samples=samples)
+        options = {name: fit.options[name] for name in method.options}
+        rows = to_numpy(method.solve(problem, self.stopping, options).matrix)
+
+        rows = rows / np.sqrt(np.vecdot(rows, rows))[:, None]
+        mixing = covariance @ whitener.T @ (rows.T if method.orthogonal else np.linalg.inv(rows))
+        gain = self.unmixing @ mixing
+        if np.any(2 * np.maximum(gain.diagonal(), 0) ** 2 <= np.vecdot(gain, gain)):
+            order, signs = match_components(gain.T, np.eye(len(gain)))
+            mixing = mixing[:, order] * signs
+        return Replicate(mixing, size)
+
+    def _frame(self, covariance: Floats, orthogonal: bool) -> tuple[Floats, Floats]:
+        """Whiten what remains, and express the full fit in those coordinates."""
+        size = len(self.unmixing)
+        if size < self.separation.rank:
+            strengths, directions = principal_directions(covariance, covariance.diagonal() > 0)
+            whitener = directions[:size] / np.sqrt(strengths[:size, None])
+            start = self.unmixing @ covariance @ whitener.T
+            left, _, right = np.linalg.svd(start)
+            return whitener, left @ right if orthogonal else start
+        strengths, vectors = np.linalg.eigh(self.unmixing @ covariance @ self.unmixing.T)
+        roots = np.sqrt(np.maximum(strengths, 1e-12))  # A source may live in this block alone.
+        start = np.eye(size) if orthogonal else vectors * roots @ vectors.T
+        return vectors / roots @ vectors.T @ self.unmixing, start
+
+
+def jackknife(separation: Separation, recording: Recording, blocks: int | None) -> ErrorModel:
+    """Estimate the errors of a fit from its `fitted_recording`, in two passes."""
+    edges = block_edges(recording, max(separation.lags), blocks)
+    whole = scan(recording, separation.lags)
+    assert whole.segment_means is not None
+    unmixing = unit_unmixing(separation, whole.moments)
+    typical = separation.diagnostics.interference.min() / len(unmixing) / (len(edges) - 1)
+    tolerance = max(_PRECISION * float(np.sqrt(typical)), separation.options["tol"])
+    stopping = Stopping(tolerance, separation.options["max_iter"])
+    refitter = Refitter(separation, unmixing, whole.moments.products, whole.segment_means, stopping)
+    replicates = [found for found in _replicates(refitter, recording, edges) if found]
+    if len(replicates) < 3:
+        raise LagsepError("Too little lies outside the gaps for a jackknife. Trim them off.")
+    return _error_model(separation, unmixing, replicates)
+
+
+def block_edges(recording: Recording, reach: int, blocks: int | None) -> Integers:
+    """Cut a recording into blocks of about equal size, keeping epochs whole if there are enough."""
+    begins, ends = recording.segments.T
+    done = np.append(0, np.cumsum(ends - begins))
+    total = int(done[-1])
+    if blocks is None:
+        # Blocks must be long against the sources' memory, of which the lags are a measure.
+        blocks = int(np.clip(total // max(2 * reach, 30), _FEWEST_BLOCKS, _BLOCKS))
+    if isinstance(blocks, bool) or not isinstance(blocks, int | np.integer) or blocks < 3:
+        raise LagsepError(f"blocks must be a whole number of at least 3, not {blocks!r}.")
+    if total - recording.n_channels < 2 * blocks:
+        raise LagsepError(f"{total:,} samples are too few for a jackknife with {blocks} blocks.")
+    targets = np.arange(blocks) * total // blocks
+    if len(begins) >= _FEWEST_BLOCKS and (ends - begins).max() * _FEWEST_BLOCKS <= 1.25 * total:
+        starts = begins[np.searchsorted((done[:-2] + done[1:-1]) / 2, targets)]
+    else:
+        segment = np.searchsorted(done, targets, "right") - 1
+        starts = begins[segment] + targets - done[segment]
+    return np.append(np.unique(starts), ends[-1])
+
+
+def _replicates(refitter: Refitter, recording: Recording, edges: Integers) -> list[Any]:
+    fit, spans = refitter.separation, list(pairwise(edges.tolist()))
+    reach, lock = max(fit.lags), Lock()
+    if METHODS[fit.method].needs_samples:
+        samples = transformed_samples(recording, np.eye(recording.n_channels), reach)
+        refitter = replace(refitter, samples=samples)
+
+    def read(start: int, stop: int) -> Array:
+        with lock:  # Readers of files are not thread-safe.
+            return recording.read(start, stop)
+
+    def refit(span: tuple[int, int]) -> Replicate | None:
+        tally = tally_span(replace(recording, read=read), (0, *fit.lags), *span)
+        return refitter.without(tally, slice(*(_packed(recording, reach, row) for row in span)))
+
+    work = len(fit.lags) * recording.n_channels**3 + recording.n_samples * recording.n_channels
+    threaded = work > 1 << 20 and namespace(refitter.products) is np
+    run = partial(parallel_map, refit) if threaded else partial(map, refit)
+    rounds = [spans[first : first + 16] for first in range(0, len(spans), 16)]
+    return [found for some in track(rounds, "Jackknife", len(rounds)) for found in run(some)]
+
+
+def _packed(recording: Recording, reach: int, row: int) -> int:
+    """Find a row among the samples, where `reach` zeros follow each segment."""
+    begins, ends = recording.segments.T
+    return int((np.clip(row, begins, ends) - begins + reach * (ends <= row)).sum())
+
+
+def _error_model(fit: Separation, unmixing: Floats, replicates: list[Replicate]) -> ErrorModel:
+    """Take the jackknife covariance, weighted for unequal blocks (Busing et al. 1999)."""
+    mixings = np.array([replicate.mixing for replicate in replicates])
+    shares = np.array([replicate.left_out for replicate in replicates]) / fit.n_samples
+    count = len(shares)
+    mixings -= np.tensordot((1 - shares) / (count - 1), mixings, 1)
+    mixings *= np.sqrt((1 / shares - 1) / count)[:, None, None]
+    # Allowing for short segments stretched the fit's columns, and the refits' were not.
+    stretch = np.linalg.norm(unmixing, axis=1) / np.linalg.norm(fit.unmixing, axis=1)
+    errors = unmixing @ mixings * (stretch / stretch[:, None])
+    covariances = (errors * errors.mT).sum(axis=0)
+    np.fill_diagonal(covariances, 0.0)
+    scales = errors.diagonal(0, 1, 2)
+    entrywise = None
+    if fit.n_components < fit.rank:
+        entrywise = np.zeros(fit.mixing.shape)
+        entrywise[fit.used] = (mixings**2).sum(axis=0) * stretch**2
+    return ErrorModel((errors**2).sum(axis=0), covariances, scales.T @ scales, count - 1, entrywise)
