@@ -99,7 +99,7 @@ def test_an_index_gives_the_rate(index, rate):
         ("time", (ROWS / 800).round(3), 800),
         ("time", (ROWS / 173.61).round(6), pytest.approx(173.61, rel=1e-6)),
         ("time", (ROWS / 500).astype(np.float32), 500),
-        ("time", ROWS // 20, pytest.approx(20, rel=0.011)),
+        ("time", ROWS // 20, 20),
         ("time", (ROWS + 0.1 * noise()) / 100, 100),
         ("time", (ROWS + 0.3 * noise()) / 100, 100),
         ("time", ROWS[::-1] / 100, 100),

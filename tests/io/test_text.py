@@ -104,6 +104,9 @@ FORMS = {
     "details": "Rate,250\nChannels,3\n\n" + table(),
     "group names": "EEG,EEG,Other\n" + table(),
     "units": with_line(table(), 2, "uV,uV,cm"),
+    "aligned, decimal commas and labels": table(" ", comma, QUOTED, last=["x", *["open"] * 120]),
+    "single quotes": table(header=[f"'{name}'" for name in NAMES]),
+    "units and more": with_line(with_line(table(), 2, "Avg,Avg,Max"), 2, "degC,m/s,mV"),
     "dashes for units": with_line(table(), 2, "-,-,-"),
     "comments": "# made by a logger\n" + with_line(table(), 50, "# resumed, 1, 2") + "# end\n",
     "commented header": "# " + table(),
@@ -167,6 +170,29 @@ def test_numbers_as_names(tmp_path, names):
     assert_array_equal(recording, VALUES)
 
 
+@pytest.mark.parametrize(
+    ("text", "names"),
+    [
+        (table(header=["101", "205", "307"]), ["101", "205", "307"]),
+        ("L,L,R\n" + table(header="xyx"), ["L x", "L y", "R x"]),
+        (table(" ", header=["Lead 1", "Lead 2", "Flow (l/s)"]), ["Lead 1", "Lead 2", "Flow (l/s)"]),
+        (table(header=["Δx", "Δy", "Δz"], last=["", *["\x1b[0m"] * 120]), ["Δx", "Δy", "Δz"]),
+    ],
+    ids=["numbers", "groups", "spaces", "two scripts"],
+)
+def test_awkward_names(tmp_path, text, names):
+    recording = read(saved(tmp_path, text))
+    assert recording.channel_names == names
+    assert_array_equal(recording, VALUES)
+
+
+@pytest.mark.parametrize("separator", [",", ", ", " ,", " ", ";"])
+def test_whole_numbers(tmp_path, separator):
+    recording = read(saved(tmp_path, table(separator, lambda value: str(round(value)), "abc")))
+    assert recording.channel_names == ["a", "b", "c"]
+    assert_array_equal(recording, VALUES.round())
+
+
 def test_foetal_ecg(shared_data):
     recording = read(shared_data / "foetal_ecg.dat")
     assert_array_equal(recording, np.loadtxt(shared_data / "foetal_ecg.dat")[:, 1:])
@@ -188,6 +214,7 @@ def stamps(form, step, start="2024-01-01"):
         ("Aika", (np.arange(120) / 256).round(3), 256),
         ("sample", np.arange(1, 121), None),
         ("", np.arange(120), None),
+        ("date", stamps("%Y%m%d", "D"), 1 / 86400),
         ("date", 45292 + np.arange(120), 1 / 86400),
         ("when", stamps("%Y-%m-%d %H:%M:%S.%f", "4ms"), 250),
         ("when", stamps("%Y-%m-%dT%H:%M:%SZ", "s"), 1),
@@ -263,6 +290,7 @@ def test_labels_are_left_out_by_name(tmp_path):
         (with_line(table(), 70, "1,2"), "Line 70 has 2 cells where the others have 3"),
         (with_line(table(), 2, "1.5,2.5"), "Line 2 has 2 cells"),
         (with_line(table(), 70, "1,2,3,4"), "Line 70 has 4 cells"),
+        (table() + '1,2,"', "Line 122 has a quote"),
         (with_line(table(), 70, '1,"2,3'), "Line 70 has a quote"),
         (with_line(table(";", comma), 70, "1,5;2.5;3,5"), "Line 70 has '2.5'"),
         (table(cell=lambda v: f"({-v})" if v < 0 else str(v)), r"Line \d has '\("),

@@ -29,6 +29,10 @@ class ReadOptions:
             raise LagsepError(f"The sampling rate must be positive, not {self.sampling_rate}.")
         if self.decimal not in (None, ".", ","):
             raise LagsepError(f"The decimal mark must be '.' or ',', not {self.decimal!r}.")
+        try:
+            "".encode(self.encoding or "utf-8")
+        except LookupError:
+            raise LagsepError(f"Unknown encoding {self.encoding!r}.") from None
 
     def pick(
         self, names: Sequence[str], unwanted: Mapping[str, str] | None = None

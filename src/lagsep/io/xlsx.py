@@ -19,6 +19,7 @@ _MOST_ROWS, _MOST_COLUMNS = 1_048_576, 16_384
 
 def read(path: Path, options: ReadOptions) -> Recording:
     """Read the sheet that `options.variable` names, or the only one that holds a table."""
+    options.refuse(path, "encoding")
     with naming(path):
         return read_grid(_sheet(path, options)[1], "", options)[0].recording
 

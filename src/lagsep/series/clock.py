@@ -114,6 +114,8 @@ def as_clock(
         if 9e8 < values[0] * unit < 4e9 and (kind == "time" or values[0] * unit < 2.2e9):
             return Clock(label, read, unit)
     if {"date", "datetime", "datum"} & set(words):
+        if whole and 1.5e7 < values[0] < 3e7:
+            return Clock(label, lambda start, stop: _days(read(start, stop)), DAY)
         # Spreadsheets and MATLAB count days.
         return Clock(label, read, DAY if 1e4 < values[0] < 1e6 else None)
     counts = whole and kind != "time" and words != ["t"]
@@ -135,6 +137,13 @@ def _steady(steps: Floats, jitter: bool) -> bool:
     parts = np.array_split(usual, 8)
     allowed = 4 * (high - low if jitter and high > 1.001 * low else np.ptp(usual)) / parts[-1].size
     return bool(np.ptp([part.mean() for part in parts]) <= 1e-3 * middle + allowed)
+
+
+def _days(dates: Floats) -> Floats:
+    """Read numbers such as 20240131 as days."""
+    known = np.nan_to_num(dates).astype(np.int64)
+    months = (known // 10_000 - 1970) * 12 + known // 100 % 100 - 1
+    return months.astype("M8[M]").astype("M8[D]").astype(np.float64) + dates % 100
 
 
 def _words(name: str) -> list[str]:

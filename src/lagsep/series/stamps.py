@@ -38,6 +38,7 @@ _DATES = {
 
 def formats_of(text: str) -> list[str]:
     """Return each format that a text may be in: none for a label, and two for 01/02/2024."""
+    text = text.strip("'")
     if re.match(_ELAPSED, text):
         return [ELAPSED]
     if not re.match(r"\d+[-/. ]|\w+ \d+,", text):
@@ -69,7 +70,7 @@ def seconds(texts: "pl.Series", form: str) -> Floats:
     """Read texts as seconds. What is not in the format becomes NaN."""
     import polars as pl
 
-    texts = texts.str.strip_chars()
+    texts = texts.str.strip_chars(" \t'")
     if form != ELAPSED:
         if "%.f" in form and texts.str.contains(r":\d\d,").any():
             texts = texts.str.replace(r"(:\d\d),", "${1}.")

@@ -67,8 +67,11 @@ def _measure(clock: Clock, n_rows: int) -> Timing | None:
         errors = np.abs(steps - strides * step)
         usual = errors <= reach
         seams.append(rows[~usual])
-        span += steps.sum(where=usual)
-        n_steps += int(strides.sum(where=usual))
+        # Coarse times are exact only at a tick, so the span runs from the first to the last.
+        ticks = np.flatnonzero(steps / step > 0.5)
+        inner = slice(ticks[0] + 1, ticks[-1] + 1) if ticks.size > 2 else slice(None)
+        span += steps[inner].sum(where=usual[inner])
+        n_steps += int(strides[inner].sum(where=usual[inner]))
         n_seen += steps.size
         n_moves += int(np.count_nonzero(steps))
         spread = max(spread, errors.max(where=usual, initial=0))
@@ -77,7 +80,7 @@ def _measure(clock: Clock, n_rows: int) -> Timing | None:
     jumps, rate = np.concatenate(seams), None
     if clock.unit is not None:
         # Rounding and jitter blur each segment's length by about one step's error.
-        blur = 2 * spread * np.sqrt(jumps.size + 1) / abs(span)
+        blur = 3 * spread * np.sqrt(jumps.size + len(seams)) / abs(span)
         rate = _tidy(n_steps / abs(span * clock.unit), min(blur, 0.01))
     unevenness = pace[1] / abs(pace[0])
     faults = (2 * n_moves < n_seen, rate is None, jumps.size + n_rows - n_seen, unevenness)

@@ -21,7 +21,7 @@ from lagsep.progress import track
 if TYPE_CHECKING:
     import polars as pl
 
-CHUNK_BYTES = 8 << 20
+CHUNK_BYTES = 4 << 20
 
 #: Below this size NumPy has parsed a plain table before polars is imported.
 SMALL_BYTES = 1 << 19
@@ -160,7 +160,10 @@ def regular_rows(
     import polars as pl
 
     separator, width = dialect.separator, len(layout.kinds)
-    typed = set(floats)
+    typed, quoted = set(floats), b'"' in chunk
+    if quoted and _count(chunk, '"') % 2:
+        # Polars panics at a quote that is never closed.
+        return None
     try:
         frame = pl.read_csv(
             chunk,
@@ -168,22 +171,23 @@ def regular_rows(
             separator=separator,
             schema={str(at): pl.Float64 if at in typed else pl.String for at in range(width)},
             decimal_comma=layout.decimal == "," != separator,
-            null_values="NA" if typed else None,
+            # Looking for R's gaps in every cell costs a sixth of the time.
+            null_values="NA" if typed and b"N" in chunk else None,
         )
-    except pl.exceptions.PolarsError:
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException):
         return None
     texts = [frame.to_series(at) for at in range(width) if at not in typed]
     if 0 not in typed and texts[0].str.contains(r"^\s*(#|%|//|```)").any():
         return None
-    if b'"' in chunk:
+    if quoted:
         if len(frame) != _count(chunk, "\n") + (not chunk.endswith(b"\n")):
             return None
         if any(cells.str.contains('"', literal=True).any() for cells in texts):
             return None
     # Polars fills a short row with nulls, so only counting tells it from one with empty cells.
     if frame.to_series(width - 1).null_count():
-        quoted = sum(cells.str.count_matches(separator, literal=True).sum() for cells in texts)
-        if width == 1 or _count(chunk, separator) != len(frame) * (width - 1) + quoted:
+        inside = sum(cells.str.count_matches(separator, literal=True).sum() for cells in texts)
+        if width == 1 or _count(chunk, separator) != len(frame) * (width - 1) + inside:
             return None
     return frame
 

@@ -12,7 +12,7 @@ from typing import IO, cast
 from charset_normalizer import from_bytes
 
 from lagsep.errors import LagsepError
-from lagsep.io.cells import COMMENT, is_gap, is_number
+from lagsep.io.cells import COMMENT, NUMBERS
 from lagsep.io.options import ReadOptions
 from lagsep.io.tables.layout import Row
 
@@ -21,6 +21,7 @@ _HEAD_BYTES = 1 << 16
 # A table has too few letters to tell one 8-bit code page from another.
 _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "latin_1"]
 _STARTS_WITH_NUMBER = re.compile(r'[\s"+-]*\d')
+_ONE_CELL = re.compile(f"[^,;|]+|(?!,|.*,$)({NUMBERS['.']}|{NUMBERS[',']})")
 _QUOTED = re.compile(r'(?<![^\s,;|])"(?:[^"]|"")*+"')
 
 
@@ -85,7 +86,11 @@ def find_dialect(path: Path, options: ReadOptions) -> tuple[Dialect, list[str]]:
         head = file.read(_HEAD_BYTES)
     while len(head) > _HEAD_BYTES // 2 and not head[-2:].isascii():
         head = head[:-2]
-    match = from_bytes(head, cp_isolation=_ENCODINGS, threshold=1.0).best()
+    matches = from_bytes(head, cp_isolation=_ENCODINGS, threshold=1.0)
+    # Matches are ranked as prose, which "Δx,Δy" is not. Valid UTF-8 is never an accident.
+    match = max(
+        matches, key=lambda m: m.encoding == "utf_8" and m.multi_byte_usage > 0, default=None
+    )
     encoding = options.encoding or (match.encoding if match else "utf_8")
     if match and match.bom and encoding == "utf_8":
         encoding = "utf_8_sig"
@@ -118,11 +123,9 @@ def _separator(lines: list[str], decimal: str | None) -> str:
     lines = [line.strip(" ") for line in text.split("\n") if re.search(r"\d", line)]
     # Titles come before the middle, and the last line may be cut off.
     lines = [re.sub("['\"]", "", line) for line in (lines[len(lines) // 2 : -1] or lines[-1:])[:20]]
-    fields = [line.split(None, 50)[:50] for line in lines]
     # To the sniffer, the commas of "1,5  2,5" would be separators.
-    if all(
-        row[1:] and all(is_gap(c) or (is_number(c) and c[-1] != ",") for c in row) for row in fields
-    ):
+    fields = [line.split(None, 50)[:50] for line in lines]
+    if all(row[1:] and all(map(_ONE_CELL.fullmatch, row)) for row in fields):
         return "\t" if all("\t" in line for line in lines) else " "
     sniffer = csv.Sniffer()
     sniffer.preferred = [mark for mark in "\t;|," if mark != decimal]

@@ -16,7 +16,7 @@ MOST_COLUMNS = 20_000
 
 _SAMPLE_CELLS = 500
 _UNIT = re.compile(
-    r"|[(\[].*[)\]]|'.*'|[-%]|units?|a\.?u\.?|(deg|°) ?[CF]?|sec(ond)?s?|min|h|[hm:s.]{5,}|counts?"
+    r"|[(\[].*[)\]]|[-%]|units?|a\.?u\.?|(deg|°) ?[CF]?|sec(ond)?s?|min|h|[hm:s.]{5,}|counts?"
     r"|(milli|micro)?(volts?|seconds?)|[fpnuµμmckM]?(V|s|Hz|Pa|g|m|T|A|N|K|W|S|rad|bar|Ohm|Ω)"
     r"(/\S+)?|\S+/(s|m|cm)\S*|dB|mmHg|bpm|ppm"
 )
@@ -154,7 +154,7 @@ def _first_data_row(rows: Sequence[Row], kinds: list[Kind], sample: list[Row]) -
     while above and _may_be_data(above[-1], above[:-1], kinds):
         first = above.pop()
     following = [row for row in rows if row.line > first.line and any(row.cells)]
-    if not above and following and _counts_columns(first, following[0]):
+    if not above and following and _numbers_as_names(first, sample):
         first = following[0]
     return rows.index(first)
 
@@ -187,11 +187,17 @@ def _names_only(row: Row, kinds: list[Kind]) -> bool:
     return not values and 2 * words > kinds.count("number") and len(row.cells) >= len(kinds) - 1
 
 
-def _counts_columns(row: Row, following: Row) -> bool:
-    """Recognise the header "0,1,2" that pandas writes for columns without names."""
-    cells = row.cells[row.cells[0] == "" :]
-    counts = any(cells == [str(at + base) for at in range(len(cells))] for base in (0, 1))
-    return counts and (len(cells) > 3 or not all(c.lstrip("-").isdigit() for c in following.cells))
+def _numbers_as_names(row: Row, sample: list[Row]) -> bool:
+    """Recognise a header of whole numbers: pandas's "0,1,2,3", or any above rows of fractions."""
+    skip = row.cells[0] == ""
+    cells = row.cells[skip:]
+    if row in sample or not all(map(str.isdigit, cells)) or len(set(cells)) < max(len(cells), 2):
+        return False
+    if len(cells) > 3 and any(
+        cells == [str(at + base) for at in range(len(cells))] for base in (0, 1)
+    ):
+        return True
+    return not any(cell.lstrip("-").isdigit() for other in sample for cell in other.cells[skip:])
 
 
 def _header(
@@ -200,30 +206,39 @@ def _header(
     """Return the line of the names, the names, the units and notes, from the rows above data."""
     above = [row for row in above if re.search(r"[^\s\-=_#%`*|+]", "".join(row.cells))]
     # A header that is not a comment comes before one that is.
-    for candidates in ([row for row in above if not _commented(row)][-2:], above[-2:]):
-        fitted = [_fit(row, sample, kinds, separator) for row in candidates]
-        if fitted and fitted[-1]:
-            above = candidates
-            break
-    if not fitted or fitted[-1] is None:
+    block = _block([row for row in above if not _commented(row)], sample, kinds, separator)
+    if not (block := block or _block(above, sample, kinds, separator)):
         notes = [
             f"The channels have no names: line {row.line + 1} does not name {len(kinds)} columns."
             for row in above[-1:]
         ]
         return None, [""] * len(kinds), None, notes
-    line, names, units = above[-1].line, fitted[-1], None
-    if len(fitted) == 2 and fitted[0] and _are_units(names, fitted[0]):
-        line, names = above[0].line, fitted[0]
-        units = [unit.strip("()[]'") for unit in [*fitted[-1], *[""] * len(names)][: len(names)]]
+    (line, names), units = block.pop(), None
+    while block and _are_units(names, block[-1].cells):
+        units, (line, names) = names, block.pop()
+    if block and len(set(names)) < len(names) == len(block[-1].cells):
+        # The row above has the names of groups.
+        names = [" ".join(pair).strip() for pair in zip(block[-1].cells, names, strict=True)]
     if [name for name in names if name] == [str(at) for at in range(len(names) - (not names[0]))]:
         names = [""] * len(names)
+    units = units and [unit.strip("()[]") for unit in (units + [""] * len(names))[: len(names)]]
     return line, names, units, []
 
 
+def _block(above: list[Row], sample: list[Row], kinds: list[Kind], separator: str) -> list[Row]:
+    """Return the last rows that have a text for each column."""
+    block: list[Row] = []
+    for row in above[:-4:-1]:
+        if (cells := _fit(row, sample, kinds, separator)) is None:
+            break
+        block.insert(0, Row(row.line, cells))
+    return block
+
+
 def _are_units(cells: list[str], names: list[str]) -> bool:
-    if 2 * sum(bool(_UNIT.fullmatch(cell)) for cell in cells) > len(cells) + 1:
-        return len(set(names)) >= len(set(cells))
-    return len(set(cells)) < len(set(names)) == len(names)
+    if 2 * sum(bool(_UNIT.fullmatch(cell)) for cell in cells) > len(cells):
+        return len(set(names)) >= len(set(cells)) and len(names) <= len(cells) + 1
+    return len(set(cells)) < len(set(names)) == len(names) == len(cells)
 
 
 def _fit(row: Row, sample: list[Row], kinds: list[Kind], separator: str) -> list[str] | None:
@@ -232,12 +247,15 @@ def _fit(row: Row, sample: list[Row], kinds: list[Kind], separator: str) -> list
     if _commented(row):
         cells[0] = cells[0].lstrip("#%/ ")
     if separator == " ":
-        # "Time (s)" is one name.
+        # "Time (s)" and "Lead 1" are one name each.
         cells = [cell for cell in cells if cell]
         if len(cells) > width == 1:
             cells = [" ".join(cells)]
         elif len(cells) > width:
-            cells = re.sub(r"\n(?=[(\[])", " ", "\n".join(cells)).split("\n")
+            cells = re.sub(r"(?m)\n(?=[(\[]|\d+$)", " ", "\n".join(cells)).split("\n")
+    elif separator == "\t" and len(cells) == 1:
+        cells = cells[0].split()
+    cells = [re.sub(r"^'(.*)'$", r"\1", cell) for cell in cells]
     while len(cells) > width and not cells[-1]:
         cells.pop()
     if len(cells) == width - 1 and kinds[-1] != "unknown":
