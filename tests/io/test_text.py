@@ -102,6 +102,7 @@ FORMS = {
     "title": 'Session 12, 5" probe\n\n' + table(),
     "padded details": "Export,,\nRate,250,\nDate,2024-01-31,\n,,\n" + table(),
     "details": "Rate,250\nChannels,3\n\n" + table(),
+    "many details": "".join(f"Gain {at},{at}\n" for at in range(100)) + table(),
     "group names": "EEG,EEG,Other\n" + table(),
     "units": with_line(table(), 2, "uV,uV,cm"),
     "aligned, decimal commas and labels": table(" ", comma, QUOTED, last=["x", *["open"] * 120]),

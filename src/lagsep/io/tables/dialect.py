@@ -122,7 +122,9 @@ def _separator(lines: list[str], decimal: str | None) -> str:
     text = _QUOTED.sub("0", "".join(line for line in lines if not COMMENT.match(line)))
     lines = [line.strip(" ") for line in text.split("\n") if re.search(r"\d", line)]
     # Titles come before the middle, and the last line may be cut off.
-    lines = [re.sub("['\"]", "", line) for line in (lines[len(lines) // 2 : -1] or lines[-1:])[:20]]
+    lines = [
+        re.sub("['\"]", "", line) for line in (lines[len(lines) // 2 : -1] or lines[-1:])[-20:]
+    ]
     # To the sniffer, the commas of "1,5  2,5" would be separators.
     fields = [line.split(None, 50)[:50] for line in lines]
     if all(row[1:] and all(map(_ONE_CELL.fullmatch, row)) for row in fields):

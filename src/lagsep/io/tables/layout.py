@@ -102,7 +102,7 @@ def _sample(rows: Sequence[Row]) -> list[Row]:
     rows = [row for row in rows if not _commented(row) and any(map(is_number, row.cells))]
     if not rows:
         raise LagsepError("There are no rows of numbers.")
-    rows = rows[len(rows) // 2 :]
+    rows = rows[len(rows) // 2 :][-100:]
     ((width, _),) = Counter(len(row.cells) for row in rows).most_common(1)
     if width > MOST_COLUMNS:
         raise LagsepError(
