@@ -6,11 +6,11 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from lagsep.arrays import Array, namespace
-from lagsep.diagonalize import fast
-from lagsep.diagonalize.result import Diagonalization, Stopping
+from lagsep.diagonalize import fast, fixed_point, jacobi
+from lagsep.diagonalize.result import ROUGHLY, Diagonalization, Stopping
 from lagsep.errors import LagsepError, choose, warn
 
-__all__ = ["ROTATION_SOLVERS", "Diagonalization", "Stopping", "joint_diagonalize"]
+__all__ = ["ROTATION_SOLVERS", "ROUGHLY", "Diagonalization", "Stopping", "joint_diagonalize"]
 
 #: ``solve(stack, start, stopping)``, for a symmetric stack (K, p, p) and a start (p, p) or None.
 Solver: TypeAlias = Callable[[Array, Array | None, Stopping], Diagonalization]
@@ -18,6 +18,8 @@ Solver: TypeAlias = Callable[[Array, Array | None, Stopping], Diagonalization]
 #: Routes to the rotation that maximises the sum of the squared diagonals.
 ROTATION_SOLVERS: dict[str, Solver] = {
     "auto": fast.solve,
+    "jacobi": jacobi.solve,
+    "fixed-point": fixed_point.solve,
 }
 _SOLVERS: dict[str, Solver] = {**ROTATION_SOLVERS}
 

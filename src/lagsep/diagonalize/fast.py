@@ -6,6 +6,7 @@ from functools import partial
 from lagsep.arrays import Array, namespace
 from lagsep.diagonalize.ascent import Slope, ascend, new_memory
 from lagsep.diagonalize.result import Diagonalization, Stopping
+from lagsep.diagonalize.stacks import leading_eigenvectors
 
 #: Above this many multiplications per evaluation, float32 for the early steps pays.
 _WORTH_FLOAT32 = 1 << 20
@@ -28,33 +29,19 @@ def solve(stack: Array, start: Array | None, stopping: Stopping) -> Diagonalizat
             break
         if len(precisions) > 1:
             del precisions[0]
-        elif start is not None or (turned := _leave_saddle(stack, rotation)) is None:
+        elif start is not None or (turned := leave_saddle(stack, rotation)) is None:
             break
         else:
             rotation = turned
     return stopping.result(rotation, n_iter, found.step)
 
 
-def leading_eigenvectors(stack: Array) -> Array:
-    """Return, as rows, the eigenvectors of the stack's combination with the most to tell."""
-    xp = namespace(stack)
-    count, size, _ = stack.shape
-    flat = xp.reshape(stack, (count, -1))
-    traces = xp.sum(flat[:, :: size + 1], axis=1)
-    weights = xp.sqrt(xp.vecdot(flat, flat))
-    # Power iterations on the stack less its multiples of the identity, which no rotation changes.
-    for _ in range(3):
-        weights = flat @ (weights @ flat) - traces * (xp.vecdot(weights, traces) / size)
-        weights = weights / (float(xp.max(xp.abs(weights))) or 1.0)
-    return xp.linalg.eigh(xp.reshape(weights @ flat, (size, size)))[1].T
-
-
 def diagonals(stack: Array, rows: Array) -> Array:
     """Return the diagonals of B C B' for a stack (K, p, p), of shape (rows, K)."""
-    return (_images(stack, rows) @ rows[:, :, None])[:, :, 0]
+    return (images(stack, rows) @ rows[:, :, None])[:, :, 0]
 
 
-def _images(stack: Array, rows: Array) -> Array:
+def images(stack: Array, rows: Array) -> Array:
     """Return C b for every row b and matrix C, of shape (rows, K, p), in one product."""
     xp = namespace(stack)
     count, size, _ = stack.shape
@@ -65,10 +52,10 @@ def slope(stack: Array, rotation: Array) -> Slope:
     """Evaluate half the criterion, with one large matrix product in the stack's precision."""
     xp = namespace(stack)
     rows = rotation if stack.dtype == rotation.dtype else xp.astype(rotation, stack.dtype)
-    images = _images(stack, rows)
-    diagonals = images @ rows[:, :, None]
+    mapped = images(stack, rows)
+    diagonals = mapped @ rows[:, :, None]
     # pull[i, j] is the sum over the stack of D[i, i] D[i, j], where D = B C B'.
-    pull, diagonals = (diagonals.mT @ images)[:, 0, :] @ rows.T, diagonals[:, :, 0]
+    pull, diagonals = (diagonals.mT @ mapped)[:, 0, :] @ rows.T, diagonals[:, :, 0]
     if rows is not rotation:
         pull, diagonals = xp.astype(pull, rotation.dtype), xp.astype(diagonals, rotation.dtype)
     gradient = xp.reshape(pull - pull.T, (-1,))
@@ -84,7 +71,7 @@ def slope(stack: Array, rotation: Array) -> Slope:
     return Slope(value / 2, gradient, lambda g: g / curvature, 8 * epsilon * value, noise)
 
 
-def _leave_saddle(stack: Array, rotation: Array) -> Array | None:
+def leave_saddle(stack: Array, rotation: Array) -> Array | None:
     """Turn a pair that sits at its worst angle, where the gradient is zero too, by 45 degrees."""
     xp = namespace(stack)
     size = stack.shape[1]
