@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from lagsep.errors import LagsepWarning as LagsepWarning
     from lagsep.fitting import separate as separate
     from lagsep.inference import Inference as Inference
+    from lagsep.inference import Pattern as Pattern
     from lagsep.inference import infer as infer
     from lagsep.io import read as read
     from lagsep.io import write as write
@@ -27,7 +28,7 @@ _NAMES = {
     "diagonalize": ["joint_diagonalize"],
     "errors": ["LagsepError", "LagsepWarning"],
     "fitting": ["separate"],
-    "inference": ["Inference", "infer"],
+    "inference": ["Inference", "Pattern", "infer"],
     "io": ["read", "write"],
     "moments": ["Moments", "lagged_moments"],
     "separation": ["Separation", "load"],

@@ -3,11 +3,13 @@
 from typing import Any
 
 from lagsep.inference.jackknife import jackknife
+from lagsep.inference.pattern import Pattern
 from lagsep.inference.refit_data import fitted_recording
 from lagsep.inference.result import Inference
+from lagsep.inference.selection import CRITERIA
 from lagsep.separation import Separation
 
-__all__ = ["Inference", "infer"]
+__all__ = ["CRITERIA", "Inference", "Pattern", "infer"]
 
 
 def infer(
@@ -15,4 +17,4 @@ def infer(
 ) -> Inference:
     """Put error bars on a separation's mixing matrix."""
     recording = fitted_recording(separation, data)
-    return Inference(separation, covariance, jackknife(separation, recording, blocks))
+    return Inference(separation, covariance, jackknife(separation, recording, blocks).steadied())

@@ -1,10 +1,16 @@
 """The one form that every covariance of a mixing matrix takes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
-from lagsep.arrays import Floats
+from lagsep.arrays import Floats, Integers
+from lagsep.asymptotics import PairErrors
+from lagsep.limits import check_memory
+
+#: Variances of E outside this range say nothing more, and would cost the others their digits.
+_SMALLEST, _LARGEST = 1e-24, 1e4
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +40,60 @@ class ErrorModel:
     scales: Floats
     freedom: float = np.inf
     entrywise: Floats | None = None
+
+    @classmethod
+    def limiting(cls, errors: PairErrors, n_samples: float) -> Self:
+        """Scale a limiting covariance to so many samples."""
+        variances = errors.variances / n_samples
+        return cls(variances, errors.covariances / n_samples, np.diag(variances.diagonal()))
+
+    def steadied(self) -> Self:
+        """Return an estimated model in a form that is safe to invert."""
+        variances = np.clip(self.variances, _SMALLEST, _LARGEST)
+        roots, old = np.sqrt(variances), np.sqrt(np.maximum(self.variances, _SMALLEST))
+        pairs = np.clip(self.covariances / old / old.T, -1 + 1e-9, 1 - 1e-9)
+        scales = self.scales / np.outer(old.diagonal(), old.diagonal())
+        if (size := len(scales)) > 1:
+            # A few blocks cannot fill a k x k matrix. Their mean correlation, which is what shared
+            # volatility gives, is well determined, so the rest are drawn towards it.
+            shared = (scales.sum() - scales.trace()) / (size * (size - 1))
+            scales += (size - 2) / (size - 2 + self.freedom) * (shared - scales)
+        scales *= 1 - 1e-9
+        np.fill_diagonal(scales, 1.0)
+        scales *= np.outer(roots.diagonal(), roots.diagonal())
+        return replace(
+            self, variances=variances, covariances=pairs * roots * roots.T, scales=scales
+        )
+
+    def times(self, weights: Floats) -> Floats:
+        """Return the covariance of E with sum(weights * E), for weights (..., k, k)."""
+        product = self.variances * weights + self.covariances * weights.mT
+        diagonal = np.arange(len(self.scales))
+        product[..., diagonal, diagonal] = weights[..., diagonal, diagonal] @ self.scales
+        return product
+
+    def among(self, rows: Floats, columns: Integers) -> Floats:
+        """Return the covariance of the m values ``rows[n] @ E[:, columns[n]]``, (m, m)."""
+        own = rows[np.arange(len(rows)), columns]
+        covariance = np.empty((len(rows), len(rows)))
+        for column in np.unique(columns):
+            inside = np.flatnonzero(columns == column)
+            some = rows[inside]
+            band = some[:, columns] * (rows[:, column] * self.covariances[column, columns])
+            band += np.outer(own[inside], own * self.scales[column, columns])
+            band[:, inside] = some * self.variances[:, column] @ some.T
+            covariance[inside] = band
+        return covariance
+
+    def dense(self, mixing: Floats) -> Floats:
+        """Return the covariance of vec(mixing), with the columns stacked."""
+        channels, size = mixing.shape
+        check_memory(
+            float(mixing.size) ** 2,
+            f"The dense covariance of {mixing.size:,} entries",
+            "Standard errors, tests and zero patterns do not need it.",
+        )
+        return self.among(np.tile(mixing, (size, 1)), np.repeat(np.arange(size), channels))
 
     def standard_errors(self, mixing: Floats) -> Floats:
         """Return those of the entries of a mixing matrix (channels, k)."""

@@ -1,0 +1,159 @@
+"""Which source reaches which channel."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from lagsep.arrays import Booleans, Floats
+from lagsep.display import bullets, paragraphs, table
+from lagsep.errors import counted, listing
+from lagsep.inference.tables import SHOWN, as_frame, matrix_table
+from lagsep.separation import Separation
+
+if TYPE_CHECKING:
+    from lagsep.inference.result import Inference
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Pattern:
+    """A choice of zeros in a mixing matrix. A zero means no evidence of an effect.
+
+    Attributes
+    ----------
+    zeros : ndarray of bool, shape (channels, k)
+        False in undecided columns, and at channels that the fit left out.
+    mixing : ndarray of shape (channels, k)
+        The maximum-likelihood estimate under those zeros. It has full rank.
+    optimal : bool
+        Whether no other pattern has a lower criterion, by proof. False for "h-test" and "fdr".
+    undecided : ndarray of bool, shape (k,)
+        Components that are too weakly determined to claim any zero.
+    criterion : str
+        The one that was used: "fdr" if the default fell back to it, "c=5" for the number 5.
+    penalty : float or None
+        What the criterion charges for a non-zero entry. None for "h-test" and "fdr".
+    alpha : float
+        The level of those two, and of the intervals behind `largest_effects`.
+    search : str
+        How the zeros were found.
+    notes : list of str
+    inference : Inference
+    """
+
+    zeros: Booleans
+    mixing: Floats
+    optimal: bool
+    undecided: Booleans
+    criterion: str
+    penalty: float | None
+    alpha: float
+    search: str
+    notes: list[str]
+    inference: "Inference"
+
+    @cached_property
+    def largest_effects(self) -> Floats:
+        """At each zero, the largest size that its interval allows, (channels, k). NaN elsewhere."""
+        low, high = self.inference.confidence_interval(1 - self.alpha)
+        return np.where(self.zeros, np.maximum(-low, high), np.nan)
+
+    def separation(self) -> Separation:
+        """Return the fit with `mixing` as its mixing matrix, and the unmixing matrix to match.
+
+        Removing a source then leaves the channels at its zeros untouched. The sources have unit
+        variance, and are uncorrelated, to within sampling error.
+        """
+        fit = self.inference.separation
+        note = f"{counted(int(self.zeros.sum()), 'weight')} set to zero by {self.criterion}."
+        return replace(
+            fit,
+            mixing=self.mixing,
+            unmixing=np.linalg.solve(fit.unmixing @ self.mixing, fit.unmixing),
+            options={**fit.options, "pattern": self.criterion},
+            notes=[*fit.notes, note],
+        )
+
+    def table(self) -> dict[str, Any]:
+        """Return the columns of `Inference.table`, with these zeros.
+
+        "estimate" stays the plain one, which the standard error and the p-value belong to. Added
+        are "undecided", "constrained" (the entry of `mixing`) and "largest_effect".
+        """
+        return self.inference._columns(
+            zero=self.zeros,
+            undecided=np.broadcast_to(self.undecided, self.zeros.shape),
+            constrained=self.mixing,
+            largest_effect=self.largest_effects,
+        )
+
+    def to_frame(self) -> Any:
+        """Return `table` as a pandas data frame."""
+        return as_frame(self.table())
+
+    def headline(self) -> str:
+        """Say in two lines what was found, and how."""
+        count = len(self.inference.separation.used) * int((~self.undecided).sum())
+        setting = f"level {self.alpha:g}" if self.penalty is None else f"penalty {self.penalty:.3g}"
+        proof = "" if self.penalty is None else f", {'' if self.optimal else 'not '}proved optimal"
+        return (
+            f"{counted(int(self.zeros.sum()), 'zero')} among {counted(count, 'weight')}, with "
+            f"{self.undecided.sum()} of {counted(len(self.undecided), 'component')} undecided\n"
+            f"Criterion {self.criterion} ({setting}), by {self.search}{proof}"
+        )
+
+    def summary(self) -> str:
+        """Describe the pattern and what it means, for a person to read."""
+        fit, meaning = self.inference.separation, []
+        small = fit.n_components <= SHOWN
+        if self.zeros.any():
+            meaning.append(
+                "A zero means no evidence of an effect, not proof of none. "
+                + ("In brackets is" if small else "The last column is")
+                + f" the largest weight that the {100 * (1 - self.alpha):g}% interval still allows"
+                + ("." if small else " at any of them, over that channel's standard deviation.")
+            )
+        if self.undecided.any():
+            weak = np.flatnonzero(self.undecided)
+            most = "Most components are" if 2 * len(weak) > fit.n_components else "Some are"
+            most = "All components are" if self.undecided.all() else most
+            meaning.append(
+                f"{most.replace('Some', 'Some components')} undecided{' (?)' * small}, that is, "
+                f"too weakly determined to say which channels they miss: {listing(weak, 12)}. "
+                "Their weights are kept, and no zero is claimed for them."
+            )
+        return paragraphs(
+            self.headline(),
+            self._matrix() if small else self._by_component(),
+            bullets("Notes", meaning + self.notes),
+        )
+
+    def __str__(self) -> str:
+        return self.summary()
+
+    def __repr__(self) -> str:
+        first, second = self.headline().splitlines()
+        return f"<Pattern: {first}. {second}>"
+
+    def _matrix(self) -> str:
+        def cell(channel: int, component: int) -> str:
+            if self.zeros[channel, component]:
+                return f"0 [{self.largest_effects[channel, component]:.2g}]"
+            return f"{self.mixing[channel, component]:.3g}{'?' * int(self.undecided[component])}"
+
+        return matrix_table(self.inference.separation, cell)
+
+    def _by_component(self) -> str:
+        fit, rows = self.inference.separation, []
+        deviations = np.linalg.norm(fit.mixing, axis=1)
+        for component in np.flatnonzero(~self.undecided):
+            zeros = self.zeros[:, component]
+            reached = fit.used[~zeros[fit.used]]
+            reached = reached[np.argsort(-fit.shares[reached, component], kind="stable")]
+            allowed = self.largest_effects[zeros, component] / deviations[zeros]
+            names = listing((fit.channel_names[channel] for channel in reached), 4)
+            rows.append(
+                (component, names, zeros.sum(), f"{allowed.max():.1%}" if len(allowed) else "")
+            )
+        return table(["component", "reaches", "zeros", "zeros allow"], rows, "><>>") if rows else ""
