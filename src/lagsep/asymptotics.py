@@ -4,7 +4,9 @@ Write unmixing @ mixing = I + E, with the estimate on the left and the truth on 
 pair (E[i, j], E[j, i]) is uncorrelated with every other, so two k x k matrices hold everything.
 """
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
@@ -13,6 +15,8 @@ from lagsep.spectra import cosine_sums
 
 #: The variance reported for a pair that the estimator cannot separate at all.
 UNBOUNDED = 1e30
+#: The leak between two components that are mixed at a random angle, of up to 45 degrees.
+_RANDOM_LEAK = 0.18
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,11 +30,14 @@ class Sources:
     autocorrelations : ndarray of shape (k, lags)
     spectra : ndarray of shape (k, points)
         On a grid of `lagsep.spectra`.
+    options : mapping
+        The estimator's settings, where its errors depend on them.
     """
 
     lags: tuple[int, ...]
     autocorrelations: Floats
     spectra: Floats
+    options: Mapping[str, Any] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, slots=True)
@@ -75,11 +82,41 @@ def averaged_errors(sources: Sources) -> PairErrors:
 
 def efficient_errors(sources: Sources) -> PairErrors:
     """The Cramér-Rao bound, which Gaussian maximum likelihood attains."""
-    spectra = sources.spectra
-    ratios = (1 / spectra) @ spectra.T / spectra.shape[1]  # The mean of f_j / f_i.
-    return _pair_errors(
-        ratios.T, -np.ones_like(ratios), ratios * ratios.T - 1, spectra, len(sources.lags)
-    )
+    return weighted_errors(sources.spectra, 1 / sources.spectra, len(sources.lags))
+
+
+def weighted_errors(spectra: Floats, weights: Floats, order: int) -> PairErrors:
+    """Errors of an estimator that, for each i, zeroes the cross-spectra weighted by weights[i].
+
+    With g the weights, scaled so that g_i f_i has mean 1, that equation is to first order
+    noise_ij + mean(g_i f_j) E_ij + E_ji = 0. Each pair of them is solved here.
+    """
+    points = spectra.shape[1]
+    weights = weights * (points / np.vecdot(weights, spectra))[:, None]
+    filtered = weights * spectra
+    ratios, noise = (part @ spectra.T / points for part in (weights, weights * filtered))
+    shared, product = filtered @ filtered.T / points, ratios * ratios.T
+    variances = np.abs(ratios.T * (ratios.T * noise - 2 * shared) + noise.T)
+    covariances = shared * (product + 1) - ratios.T * noise - ratios * noise.T
+    # Of the model's parameters, only those for the bands that carry weight can fit noise.
+    freedom = np.maximum(order * points * shared**2 / (filtered**2 @ filtered.T**2 + 1e-300), 1.0)
+    return _pair_errors(variances, covariances, (product - 1) ** 2, spectra, freedom)
+
+
+def expected_leaks(
+    leaks: Floats, freedom: Floats | float, caution: float = 0.0, most: float = _RANDOM_LEAK
+) -> Floats:
+    """Correct limiting variances over T to the E[i, j]^2 of a finite sample, with a zero diagonal.
+
+    Noise makes any two components look somewhat different, the more so the more lags there are,
+    and the limiting variances take that for real. Its expected part comes off here, and `caution`
+    times its standard deviation. A pair that is all noise gets `most`.
+    """
+    noise = freedom + caution * np.sqrt(2 * freedom)
+    real = np.maximum(1 - 4 * noise * np.minimum(leaks, leaks.T), 0.0)
+    leaks = leaks / (real**2 + leaks / most + 1e-300)
+    leaks.flat[:: len(leaks) + 1] = 0.0
+    return leaks
 
 
 def _orthogonal_errors(

@@ -39,6 +39,20 @@ def spectra_of(autocorrelations: Floats, points: int) -> Floats:
     return autocorrelations[:, :1] + 2 * cosine_sums(autocorrelations[:, 1:], lags, points)
 
 
+def autocorrelations_of(spectra: Floats, longest_lag: int) -> Floats:
+    """Transform spectra (sources, points) back to autocorrelations at lags 0..longest_lag."""
+    points = spectra.shape[1]
+    odd = np.zeros((len(spectra), 2 * points))
+    odd[:, 1::2] = spectra
+    return np.fft.rfft(odd, 4 * points)[:, : longest_lag + 1].real / points
+
+
+def toeplitz(autocorrelations: Floats) -> Floats:
+    """Return the covariance matrices (sources, M + 1, M + 1) of M + 1 samples in a row."""
+    lags = np.arange(autocorrelations.shape[1])
+    return autocorrelations[:, np.abs(lags[:, None] - lags)]
+
+
 def prediction_filters(autocorrelations: Floats) -> tuple[Floats, Floats]:
     """Fit autoregressions to autocorrelations (sources, M + 1) by Levinson's recursion.
 
@@ -84,10 +98,15 @@ def autoregressive_spectra(autocorrelations: Floats, points: int) -> Floats:
     """
     known = autocorrelations.copy()
     known[:, 0] = 1 + 1e-9  # Rounding must not make a source perfectly predictable.
-    filters, innovations = prediction_filters(known)
-    orders = tuple(range(filters.shape[1]))
+    orders = tuple(range(known.shape[1]))
+    if known.size * len(orders) < 20_000:  # One call beats the steps of a recursion.
+        filters = np.linalg.solve(toeplitz(known), np.eye(len(orders))[0])
+        scales = filters[:, :1]
+    else:
+        filters, innovations = prediction_filters(known)
+        scales = innovations[:, -1:]
     while True:
-        spectra = innovations[:, -1:] / np.abs(responses(filters, orders, points)) ** 2
+        spectra = scales / np.abs(responses(filters, orders, points)) ** 2
         variances = spectra.sum(axis=1, keepdims=True) / points
         if points >= _FINEST_GRID or np.abs(variances - 1).max() < 0.02:
             return spectra / variances

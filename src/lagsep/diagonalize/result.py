@@ -34,6 +34,10 @@ class Stopping:
         return Diagonalization(matrix, bool(step <= self.tol), n_iter, float(step))
 
 
+#: Enough for a fit that only starts another or guides a choice.
+ROUGHLY = Stopping(tol=0.02, max_iter=20)
+
+
 @dataclass(frozen=True, slots=True)
 class Diagonalization:
     """What a solver found.

@@ -1,9 +1,11 @@
 """The checks that every fit makes of itself, and their wording."""
 
+from typing import Any
+
 import numpy as np
 
 from lagsep.arrays import Booleans, Floats
-from lagsep.asymptotics import PairErrors, Sources
+from lagsep.asymptotics import PairErrors, Sources, expected_leaks
 from lagsep.diagnostics import Diagnostics
 from lagsep.errors import listing
 from lagsep.methods import Method, Problem
@@ -11,41 +13,32 @@ from lagsep.spectra import autoregressive_spectra, grid_size, sample_autocorrela
 
 #: The order of the autoregressions that stand for the sources' spectra.
 _SPECTRAL_ORDER = 8
-#: The leak between two components that are mixed at a random angle, of up to 45 degrees.
-_RANDOM_LEAK = 0.18
 #: Standard deviations by which two components must differ beyond what noise gives equal ones.
-_DISTINCT = 2.6
+_DISTINCT = 2.0
 #: Components drift if they remember for longer than one of this many parts of the recording.
 _PARTS = 32
 
 
-def describe_sources(problem: Problem, autocorrelations: Floats, excerpt: Floats | None) -> Sources:
+def describe_sources(
+    method: Method,
+    options: dict[str, Any],
+    problem: Problem,
+    autocorrelations: Floats,
+    excerpt: Floats | None,
+) -> Sources:
     """Add rough spectra to a fit's autocorrelations, from the excerpt if it used too few lags."""
-    short = problem.tapered(autocorrelations)[:, : _SPECTRAL_ORDER + 1]
-    if short.shape[1] <= _SPECTRAL_ORDER // 2 and excerpt is not None:
-        short = sample_autocorrelations(excerpt[:-1], _SPECTRAL_ORDER)
+    short = problem.tapered(autocorrelations)
+    if method.lags != "order":
+        short = short[:, : _SPECTRAL_ORDER + 1]
+        if short.shape[1] <= _SPECTRAL_ORDER // 2 and excerpt is not None:
+            short = sample_autocorrelations(excerpt[:-1], _SPECTRAL_ORDER)
     spectra = autoregressive_spectra(short, grid_size(max(problem.lags)))
-    return Sources(problem.lags, autocorrelations, spectra)
+    return Sources(problem.lags, autocorrelations, spectra, options)
 
 
-def effective_samples(problem: Problem) -> float:
-    """Return the length of an unbroken recording whose lagged covariances are as noisy."""
-    return float(len(problem.lags) / (1 / problem.pairs[1:]).sum())
-
-
-def expected_leaks(errors: PairErrors, n_samples: float, caution: float = 0.0) -> Floats:
-    """Return E[i, j]^2 to be expected in a finite sample, with a zero diagonal.
-
-    Noise makes any two components look somewhat different, the more so the more lags there are,
-    and the limiting variances take that for real. Its expected part comes off here, and `caution`
-    times its standard deviation.
-    """
-    leaks = errors.variances / n_samples
-    noise = errors.freedom + caution * np.sqrt(2 * errors.freedom)
-    real = np.maximum(1 - 4 * noise * np.minimum(leaks, leaks.T), 0.0)
-    leaks = leaks / (real**2 + leaks / _RANDOM_LEAK + 1e-300)
-    leaks.flat[:: len(leaks) + 1] = 0.0
-    return leaks
+def effective_samples(pairs: Floats) -> float:
+    """Return the length of an unbroken recording as noisy as lags with so many pairs each."""
+    return float(len(pairs) / (1 / pairs).sum())
 
 
 def diagnose(
@@ -63,7 +56,7 @@ def diagnose(
         Stretches of the components, and last their mask.
     n_segments : int
     """
-    n_samples, notes = effective_samples(problem), []
+    n_samples, notes = effective_samples(problem.pairs[1:]), []
     misfit, unsteady = None, []
     if excerpt is not None and excerpt.shape[2] > 2:
         misfit, delayed = _asymmetry(excerpt)
@@ -74,7 +67,7 @@ def diagnose(
                 "mixing is not quite instantaneous, or there are more sources than channels."
             )
     diagnostics = Diagnostics(
-        interference=expected_leaks(errors, n_samples).sum(axis=1),
+        interference=expected_leaks(errors.variances / n_samples, errors.freedom).sum(axis=1),
         groups=_groups(_confused(errors, n_samples)),
         whiteness=_whiteness(rotated, problem.pairs, n_segments),
         n_lags=len(problem.lags),

@@ -3,13 +3,15 @@
 import numpy as np
 
 from lagsep.arrays import Floats, to_numpy
-from lagsep.asymptotics import PairErrors, Sources, symmetric_errors
-from lagsep.diagonalize import Stopping, fast
+from lagsep.asymptotics import Sources, expected_leaks, symmetric_errors
+from lagsep.diagonalize import ROUGHLY, fast
 from lagsep.errors import LagsepError
-from lagsep.fitting.diagnose import effective_samples, expected_leaks
+from lagsep.fitting.diagnose import effective_samples
 from lagsep.methods import Method, Problem
+from lagsep.methods.likelihood import FLOORS
 from lagsep.moments import describe_lags
-from lagsep.spectra import autoregressive_spectra, grid_size, prediction_filters
+from lagsep.separation import conventional_order
+from lagsep.spectra import autoregressive_spectra, best_orders, grid_size, prediction_filters
 
 _DEFAULT = tuple(range(1, 13))
 _LONG = tuple(range(1, 101))
@@ -23,10 +25,10 @@ _CANDIDATES = (
     tuple(range(10, 321, 10)),
 )
 _ALL = tuple(sorted(set().union(*_CANDIDATES)))
-#: Another set replaces the default only if its estimated error is smaller by this factor.
-_MARGIN = 0.95
-#: Rough fits are enough to compare the sets.
-_PILOT = Stopping(tol=0.02, max_iter=20)
+_SPECTRAL_ORDER = 32
+#: A component counts for no more interference than this. Most of a full EEG montage is past it
+#: with any lags, and estimates of such large errors are too poor to rank the sets.
+_HOPELESS = 0.1
 
 
 def lags_to_offer(
@@ -69,36 +71,63 @@ def choose_lags(method: Method, offered: Problem) -> tuple[Problem, list[str]]:
 
 
 def _best_set(method: Method, offered: Problem) -> tuple[int, ...]:
-    available = set(offered.lags)
-    candidates = [tuple(lag for lag in lags if lag in available) for lags in _CANDIDATES]
-    if not available <= set(_ALL):
+    """Estimate each candidate's error from one rough fit on all the lags, and take the least."""
+    position = {lag: index for index, lag in enumerate(offered.lags)}
+    candidates = [tuple(lag for lag in lags if lag in position) for lags in _CANDIDATES]
+    if not position.keys() <= set(_ALL):
         candidates.append(offered.lags)
     candidates = [lags for lags in dict.fromkeys(candidates) if lags]
-    errors = [_estimated_error(method, offered, lags) for lags in candidates]
-    errors[0] *= _MARGIN
-    return candidates[int(np.argmin(errors))]
+    members = np.zeros((len(candidates), len(position)))
+    for row, lags in zip(members, candidates, strict=True):
+        row[[position[lag] for lag in lags]] = 1.0
+
+    rotation = fast.solve(offered.stack, None, ROUGHLY).matrix
+    rotated = to_numpy(rotation @ offered.stack @ rotation.T)
+    order = conventional_order(rotated.diagonal(0, 1, 2).T)
+    profiles = rotated.diagonal(0, 1, 2).T[order]
+    seen, signal, residual = _pair_sums(rotated, members)[..., order, :][..., order]
+    known = offered.tapered(profiles)[:, : _SPECTRAL_ORDER + 1]
+    spectra = autoregressive_spectra(known, grid_size(max(offered.lags) // 2))
+
+    totals = []
+    for index, lags in enumerate(candidates):
+        used = members[index] > 0
+        n_samples = effective_samples(offered.pairs[1:][used])
+        sources = Sources(lags, profiles[:, used], spectra)
+        errors = symmetric_errors(sources)
+        # A residual beyond twice what noise explains is misfit, such as sensor noise. It moves the
+        # estimate as much as noise of that size would.
+        expected = errors.freedom * errors.variances * seen[index] / n_samples
+        misfit = np.maximum(residual[index] / (expected + expected.T + 1e-300), 1.0)
+        if method.errors not in (None, symmetric_errors):
+            errors = method.errors(sources)
+        variances = errors.variances * misfit * seen[index] / (signal[index] + 1e-300)
+        leaks = expected_leaks(variances / n_samples, errors.freedom / misfit, caution=1.0)
+        interference = leaks.sum(axis=1)
+        totals.append((interference / (1 + interference / _HOPELESS)).sum())
+    # Another set must beat the default clearly, and the more so the poorer the fit.
+    totals[0] *= 0.95 - 0.1 * totals[0] / (_HOPELESS * len(profiles))
+    return candidates[int(np.argmin(totals))]
 
 
-def _estimated_error(method: Method, offered: Problem, lags: tuple[int, ...]) -> float:
-    problem = offered.restricted(lags)
-    everything = _pilot(problem, offered)
-    columns = [offered.lags.index(lag) for lag in lags]
-    spectra = autoregressive_spectra(offered.tapered(everything)[:, :33], grid_size(max(lags)))
-    formula = method.errors or symmetric_errors
-    errors: PairErrors = formula(Sources(lags, everything[:, columns], spectra))
-    return float(expected_leaks(errors, effective_samples(problem), caution=1.0).sum())
+def _pair_sums(rotated: Floats, members: Floats) -> Floats:
+    """Sum over each set of lags (sets, lags) what tells each pair of components apart.
+
+    Returns three arrays (sets, k, k): the squared differences of autocorrelation as they are, the
+    same once the pair is turned to its best angle for that set, and the squares left off the
+    diagonal at that angle.
+    """
+    diagonals = rotated.diagonal(0, 1, 2)
+    differences = (diagonals[:, :, None] - diagonals[:, None, :]).reshape(len(rotated), -1)
+    flat = rotated.reshape(len(rotated), -1)
+    seen, mixed, off = members @ differences**2, members @ (differences * flat), members @ flat**2
+    middle, radius = seen / 2 + 2 * off, np.sqrt((seen / 2 - 2 * off) ** 2 + 4 * mixed**2)
+    return np.reshape([seen, middle + radius, (middle - radius) / 4], (3, -1, *rotated.shape[1:]))
 
 
 def _best_order(offered: Problem) -> int:
-    known = offered.tapered(_pilot(offered, offered))[:, : len(_LONG) + 1]
-    known[:, 0] += 1e-4
+    rotation = fast.solve(offered.stack, None, ROUGHLY).matrix
+    known = offered.tapered(to_numpy(fast.diagonals(offered.stack, rotation)))[:, : len(_LONG) + 1]
+    known[:, 0] += FLOORS[-1]
     innovations = prediction_filters(known)[1]
-    criterion = offered.pairs[0] * np.log(innovations).mean(axis=0) + 2 * np.arange(known.shape[1])
-    return max(1, int(np.argmin(criterion)))
-
-
-def _pilot(problem: Problem, offered: Problem) -> Floats:
-    """Fit roughly, and return the components' autocorrelations (k, lags) at every lag on offer."""
-    rotation = fast.solve(problem.stack, None, _PILOT).matrix
-    autocorrelations = to_numpy(fast.diagonals(offered.stack, rotation))
-    return autocorrelations
+    return max(1, int(best_orders(np.exp(np.log(innovations).mean(axis=0)), offered.pairs[0])))

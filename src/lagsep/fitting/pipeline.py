@@ -89,12 +89,14 @@ def separate(
     problem, lag_notes = choose_lags(estimator, problem) if intake.automatic else (problem, [])
     if estimator.needs_samples:
         problem = replace(problem, samples=intake.samples(whitening.forward, max(problem.lags)))
+    if estimator.tune:
+        problem, options = estimator.tune(problem, **options)
     found = estimator.solve(problem, stopping, options)
 
     rows, mixing, rotated = _in_order(to_numpy(found.matrix), whitening, problem)
     unmixing, autocorrelations = rows @ whitening.forward, rotated.diagonal(0, 1, 2).T.copy()
     excerpt = intake.scan.unmixed_excerpt(unmixing)
-    sources = describe_sources(problem, autocorrelations, excerpt)
+    sources = describe_sources(estimator, options, problem, autocorrelations, excerpt)
     errors = estimator.diagnostic_errors(problem, rows, sources, options)
     diagnostics, findings = diagnose(problem, rotated, errors, excerpt, moments.n_segments)
     scales, scale_notes = scales_after_centring(moments, unmixing, problem, autocorrelations)

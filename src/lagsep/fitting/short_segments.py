@@ -9,7 +9,7 @@ import numpy as np
 from lagsep.arrays import Floats
 from lagsep.methods import Problem
 from lagsep.moments import Moments
-from lagsep.spectra import autoregressive_spectra
+from lagsep.spectra import autoregressive_spectra, toeplitz
 
 _ORDER = 4
 #: A smaller loss is below the noise of the estimate.
@@ -60,6 +60,5 @@ def _lost_variance(moments: Moments, unmixing: Floats, autocorrelations: Floats)
 
 def _positive(autocorrelations: Floats) -> Floats:
     """Shrink mean products, where needed, until they are those of some process."""
-    order = np.arange(autocorrelations.shape[1])
-    lowest = np.linalg.eigvalsh(autocorrelations[:, np.abs(order[:, None] - order)])[:, :1]
+    lowest = np.linalg.eigvalsh(toeplitz(autocorrelations))[:, :1]
     return autocorrelations / (1 + np.maximum(1e-6 - lowest, 0.0))

@@ -1,6 +1,6 @@
 """The estimators: one file each, and the table of them."""
 
-from lagsep.methods import averaged, sobi
+from lagsep.methods import averaged, deflation, likelihood, sobi
 from lagsep.methods.base import Method, Problem
 
 __all__ = ["METHODS", "Method", "Problem"]
@@ -9,6 +9,8 @@ METHODS: dict[str, Method] = {
     "sobi": sobi.METHOD,
     "sobi-sym": sobi.METHOD,
     "tdsep": sobi.METHOD,
+    "sobi-def": deflation.METHOD,
     "amuse": averaged.AMUSE,
     "tdsep-avg": averaged.METHOD,
+    "mle": likelihood.METHOD,
 }

@@ -77,6 +77,9 @@ class Method:
         ``estimated_errors(problem, B, sources, **options)``.
     options : mapping
         The method's own keyword arguments and their defaults. Values must be plain JSON.
+    tune : callable or None
+        ``tune(problem, **options)`` settles the options that depend on the data, once, so that
+        refits share them. It returns the problem, perhaps with a start, and the options.
     lags : {"set", "one", "order", "unused"}
         What the method makes of its lags: any set, a single one, 1..K as the order of a model,
         or nothing, so that they only serve to sort the components.
@@ -94,6 +97,7 @@ class Method:
     errors: Callable[[Sources], PairErrors] | None
     estimated_errors: Callable[..., PairErrors] | None = None
     options: Mapping[str, Any] = field(default_factory=dict)
+    tune: Callable[..., tuple[Problem, dict[str, Any]]] | None = None
     lags: str = "set"
     orthogonal: bool = True
     needs_samples: bool = False
