@@ -53,11 +53,14 @@ def toeplitz(autocorrelations: Floats) -> Floats:
     return autocorrelations[:, np.abs(lags[:, None] - lags)]
 
 
-def prediction_filters(autocorrelations: Floats) -> tuple[Floats, Floats]:
+def prediction_filters(
+    autocorrelations: Floats, orders: Integers | None = None
+) -> tuple[Floats, Floats]:
     """Fit autoregressions to autocorrelations (sources, M + 1) by Levinson's recursion.
 
     Returns the filters (sources, M + 1) that turn each source into its innovations, with first
     coefficient 1, and the innovations' variances (sources, M + 1) at every order from 0 to M.
+    With `orders`, each source's filter stops growing at its own.
     """
     known = autocorrelations.T
     filters, variances = np.zeros(known.shape), np.empty(known.shape)
@@ -65,6 +68,8 @@ def prediction_filters(autocorrelations: Floats) -> tuple[Floats, Floats]:
     for order in range(1, len(known)):
         error = np.vecdot(filters[:order].T, known[order:0:-1].T)
         reflection = error / variances[order - 1]
+        if orders is not None:
+            reflection *= order <= orders
         filters[1 : order + 1] -= reflection * filters[order - 1 :: -1]
         variances[order] = variances[order - 1] - reflection * error
     return filters.T, variances.T
@@ -89,21 +94,29 @@ def filter_autocovariances(filters: Floats) -> Floats:
     return np.fft.irfft(np.abs(np.fft.rfft(filters, 2 * size)) ** 2)[:, :size]
 
 
-def autoregressive_spectra(autocorrelations: Floats, points: int) -> Floats:
+def autoregressive_spectra(
+    autocorrelations: Floats, points: int, n_samples: float | None = None
+) -> Floats:
     """Return the spectra of the autoregressions with autocorrelations (sources, M + 1).
 
     The autocorrelations must be sums of products over the sum of squares, which keeps spectra
     positive. The grid has at least so many points. It is refined until it resolves the sharpest
-    peak, within a limit that a pure sine meets.
+    peak, within a limit that a pure sine meets. With `n_samples`, AIC chooses each one's order.
     """
     known = autocorrelations.copy()
     known[:, 0] = 1 + 1e-9  # Rounding must not make a source perfectly predictable.
-    orders = tuple(range(known.shape[1]))
-    if known.size * len(orders) < 20_000:  # One call beats the steps of a recursion.
+    orders, best = tuple(range(known.shape[1])), None
+    if n_samples is not None:
+        innovations = prediction_filters(known)[1]
+        # Past the digits that an ill-conditioned mixture leaves, the recursion breaks down.
+        sound = np.cumprod(innovations > 0, axis=1, dtype=bool)
+        best = best_orders(np.where(sound, innovations, 1.0), n_samples)
+        known, orders = known[:, : best.max() + 1], orders[: best.max() + 1]
+    if best is None and known.size * len(orders) < 20_000:  # One call beats a recursion's steps.
         filters = np.linalg.solve(toeplitz(known), np.eye(len(orders))[0])
         scales = filters[:, :1]
     else:
-        filters, innovations = prediction_filters(known)
+        filters, innovations = prediction_filters(known, best)
         scales = innovations[:, -1:]
     while True:
         spectra = scales / np.abs(responses(filters, orders, points)) ** 2

@@ -116,10 +116,10 @@ class Pattern:
             )
         if self.undecided.any():
             weak = np.flatnonzero(self.undecided)
-            most = "Most components are" if 2 * len(weak) > fit.n_components else "Some are"
-            most = "All components are" if self.undecided.all() else most
+            share = "Most" if 2 * len(weak) > fit.n_components else "Some"
+            share = "All" if self.undecided.all() else share
             meaning.append(
-                f"{most.replace('Some', 'Some components')} undecided{' (?)' * small}, that is, "
+                f"{share} components are undecided{' (?)' * small}, that is, "
                 f"too weakly determined to say which channels they miss: {listing(weak, 12)}. "
                 "Their weights are kept, and no zero is claimed for them."
             )

@@ -14,6 +14,10 @@ from lagsep.series import Recording, as_recording
 
 def fitted_recording(separation: Separation, data: Any) -> Recording:
     """Return the data as the fit saw them: its `used` channels, with gaps for its glitches."""
+    if not isinstance(separation, Separation):
+        raise LagsepError("The first argument must be a Separation, as separate() returns.")
+    if "pattern" in separation.options:
+        raise LagsepError("Error bars belong to the plain fit, not to one with zeros imposed.")
     if isinstance(data, Moments):
         raise LagsepError("Error bars need the samples, not only their moments. Pass the data.")
     recording = as_recording(data)

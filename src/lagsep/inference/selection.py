@@ -12,13 +12,15 @@ from lagsep.inference.estimate import Estimate
 from lagsep.inference.pattern import Pattern
 from lagsep.inference.search import Found, minimise, minimise_modified
 from lagsep.inference.search.rank import anchors, keeps_rank, restrict_with_rank
-from lagsep.inference.wald import reduced_fit
+from lagsep.inference.wald import outcome, reduced_fit
 
 if TYPE_CHECKING:
     from lagsep.inference.result import Inference
 
 CRITERIA = ("ebic", "bic", "aic", "bic-mod", "aic-mod", "h-test", "fdr")
 _TESTS = ("h-test", "fdr")
+#: Zeros whose joint p-value is below this get a note.
+_POOR_FIT = 1e-3
 
 
 def select(
@@ -57,7 +59,12 @@ def select(
     # Of a reduced fit only the entries' own variances are known, so the others stay as they are.
     mixing, zeros, whole = np.where(found.zeros, 0.0, estimate.mixing), found.zeros, True
     if not reduced:
-        (mixing, zeros, _, _), whole = restrict_with_rank(estimate, found.zeros)
+        (mixing, zeros, statistic, df), whole = restrict_with_rank(estimate, found.zeros)
+        if df and (pvalue := outcome(statistic, df, estimate.errors).pvalue) < _POOR_FIT:
+            notes.append(
+                f"Tested together, these zeros are rejected (p = {pvalue:.1g}). So some of them are "
+                "real effects, each too small for the criterion to keep."
+            )
     all_mixing, all_zeros = np.zeros(fit.mixing.shape), np.zeros(fit.mixing.shape, bool)
     all_mixing[fit.used], all_zeros[fit.used] = mixing * estimate.lengths[:, None], zeros
     return Pattern(

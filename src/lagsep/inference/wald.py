@@ -44,7 +44,7 @@ def linear_test(fit: Separation, estimate: Estimate, constraints: Any, values: A
     if errors.entrywise is not None:
         variance = _single_variance(fit, errors, weights.any(axis=0)) / estimate.lengths**2
         residuals = _reduce(weights.sum(axis=(1, 2))[:, None], residuals, values, 1e-9)[1]
-        return _outcome(float(residuals @ residuals / variance.sum()), len(residuals), errors)
+        return outcome(float(residuals @ residuals / variance.sum()), len(residuals), errors)
     basis, coordinates = estimate.factors
     rows = (basis.T @ weights).reshape(len(weights), -1)
     rows, residuals = _reduce(rows, residuals, values, estimate.tolerance)
@@ -55,9 +55,7 @@ def linear_test(fit: Separation, estimate: Estimate, constraints: Any, values: A
     on_errors = rows.T.reshape(-1, size, size) / roots
     covariance = np.tensordot(on_errors, errors.times(on_errors), ((1, 2), (1, 2)))
     residuals = np.linalg.solve(triangle.T, residuals)
-    return _outcome(
-        float(residuals @ np.linalg.solve(covariance, residuals)), len(triangle), errors
-    )
+    return outcome(float(residuals @ np.linalg.solve(covariance, residuals)), len(triangle), errors)
 
 
 def zeros_test(fit: Separation, estimate: Estimate, entries: Any) -> WaldTest:
@@ -65,9 +63,9 @@ def zeros_test(fit: Separation, estimate: Estimate, entries: Any) -> WaldTest:
     zeros, errors = _mask(fit, entries)[fit.used], estimate.errors
     if errors.entrywise is not None and zeros.any():
         variance = _single_variance(fit, errors, zeros).sum()
-        return _outcome(float(fit.mixing[fit.used][zeros][0] ** 2 / variance), 1, errors)
+        return outcome(float(fit.mixing[fit.used][zeros][0] ** 2 / variance), 1, errors)
     restricted = estimate.restrict(zeros)
-    return _outcome(restricted.statistic, restricted.df, errors)
+    return outcome(restricted.statistic, restricted.df, errors)
 
 
 def reduced_fit(fit: Separation, what: str, remedy: str) -> LagsepError:
@@ -78,7 +76,8 @@ def reduced_fit(fit: Separation, what: str, remedy: str) -> LagsepError:
     )
 
 
-def _outcome(statistic: float, df: int, errors: ErrorModel) -> WaldTest:
+def outcome(statistic: float, df: int, errors: ErrorModel) -> WaldTest:
+    """Refer a statistic to its distribution."""
     from scipy.special import chdtrc, fdtrc
 
     if df == 0:

@@ -1,0 +1,77 @@
+"""The limiting covariance of a fit, with the sources' spectra estimated from the data."""
+
+from dataclasses import replace
+from numbers import Integral
+
+import numpy as np
+
+from lagsep.arrays import Floats, beside, to_numpy
+from lagsep.asymptotics import Sources
+from lagsep.diagonalize.fast import diagonals
+from lagsep.errors import LagsepError
+from lagsep.fitting.diagnose import effective_samples
+from lagsep.inference.errors import ErrorModel
+from lagsep.inference.limiting import formula_of
+from lagsep.inference.refit_data import unit_unmixing
+from lagsep.inference.wald import reduced_fit
+from lagsep.methods import METHODS
+from lagsep.moments import resolve_lags, scan
+from lagsep.separation import Separation
+from lagsep.series import Recording
+from lagsep.spectra import autoregressive_spectra, grid_size, spectra_of
+
+#: The highest order of the autoregressions is the fit's longest lag, held within this range.
+_ORDERS = 100, 320
+#: The formula takes a spectral line for noise whose amplitude has not yet had time to vary, and
+#: would leave the size of its column unknown. Any other source past this variance is drifting.
+_LINE_VARIANCE = 1 / 32
+
+
+def asymptotic(fit: Separation, recording: Recording, window: int | None) -> ErrorModel:
+    """Estimate the errors of a fit from its `fitted_recording`, in one pass."""
+    formula = formula_of(fit.method)
+    if fit.n_components < fit.rank:
+        raise reduced_fit(fit, "The asymptotic covariance", "Use the jackknife")
+    order = _order(fit, recording, window)
+    lags = (*fit.lags, *sorted(set(range(1, order + 1)) - set(fit.lags)))
+    moments = scan(recording, lags).moments
+    unmixing, pairs = unit_unmixing(fit, moments), moments.pairs
+    # Sums over the sum of squares, unlike means, have a spectrum that is nowhere negative.
+    sums = diagonals(moments.products[1:, :-1, :-1], beside(unmixing, moments.products))
+    known = np.ones((fit.n_components, order + 1))
+    known[:, 1:] = to_numpy(sums)[:, np.argsort(lags)[:order]] / pairs[0]
+
+    points = grid_size(max(lags))
+    if window is None:
+        spectra = autoregressive_spectra(known, points, fit.n_samples)
+    else:
+        spectra = spectra_of(known, points)
+        _refuse_negative(fit, spectra)
+    errors = formula(Sources(fit.lags, fit.autocorrelations, spectra, fit.options))
+    n_samples = effective_samples(pairs[1 : len(fit.lags) + 1])
+    if window is None:
+        variances = errors.variances.copy()
+        np.fill_diagonal(variances, np.minimum(variances.diagonal(), _LINE_VARIANCE * n_samples))
+        errors = replace(errors, variances=variances)
+    return ErrorModel.limiting(errors, n_samples)
+
+
+def _order(fit: Separation, recording: Recording, window: int | None) -> int:
+    """Return the longest lag that the spectra are made from."""
+    longest = int(np.diff(recording.segments).max())
+    if window is None:
+        wanted = int(np.clip(max(fit.lags), *_ORDERS))
+        return max(1, min(wanted, fit.n_samples // 10, longest // 2))
+    if isinstance(window, bool) or not isinstance(window, Integral) or not 0 < window < longest:
+        raise LagsepError(
+            f"window must be a whole number of lags from 1 to {longest - 1:,}, not {window!r}."
+        )
+    return len(resolve_lags(window, None))
+
+
+def _refuse_negative(fit: Separation, spectra: Floats) -> None:
+    if METHODS[fit.method].lags == "order" and spectra.min() <= 0:
+        raise LagsepError(
+            f"A rectangular window makes a spectrum negative here, and method {fit.method!r} needs "
+            "its inverse. Leave out `window`."
+        )
