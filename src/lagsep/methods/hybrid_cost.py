@@ -1,0 +1,124 @@
+"""The cost of Ziehe and Müller's eq. (4), and a guide to its true minimum, with their gradients."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from lagsep.arrays import Floats
+from lagsep.diagonalize import fast
+from lagsep.diagonalize.ascent import Slope
+from lagsep.methods.nonlinear import Stretch, Term, bell, sensitivities
+from lagsep.parallel import in_tiles
+
+#: The weights of the odd and the even part in Hyvärinen's approximation of negentropy.
+_NEGENTROPY = np.array([[36 / (8 * 3**0.5 - 9)], [24 / (16 * 3**0.5 - 27)]])
+
+
+@dataclass(frozen=True, slots=True)
+class Cost:
+    """Half of eq. (4) with its sign turned, up to a constant, as a function of the rotation.
+
+    Attributes
+    ----------
+    stack : ndarray of shape (lags, k, k)
+        The first term's covariances, times the root of its weight.
+    samples : ndarray of shape (k + 1, samples)
+        As in `Problem`. The second term is computed in their precision.
+    terms : sequence of Term
+        The second term.
+    """
+
+    stack: Floats
+    samples: Floats
+    terms: Sequence[Term]
+
+    def slope(self, rotation: Floats) -> Slope:
+        """Evaluate in two passes over the samples: the covariances, and then their gradient."""
+        rows, size = rotation.astype(self.samples.dtype), len(rotation)
+        reach = max(term.lag for term in self.terms)
+
+        def total(work: Any, *arguments: Any) -> list[Floats]:
+            def tile(span: slice) -> Any:
+                samples = self.samples[:, span.start : span.stop + reach]
+                return work(Stretch(rows, samples, span.stop - span.start, self.terms), *arguments)
+
+            parts = in_tiles(tile, self.samples.shape[1] - reach, 2 * size, self.samples)
+            return [np.sum(part, axis=0, dtype=np.float64) for part in zip(*parts, strict=True)]
+
+        products, sums, pairs = total(self._sums)
+        pairs = np.maximum(pairs, 1.0)[:, None, None]
+        means = sums / pairs
+        covariances = products / pairs - means[:, 0, :, None] * means[:, 1, None, :]
+        covariances *= 1 - np.eye(size)
+        weights = np.array([term.weight for term in self.terms])[:, None, None]
+        value = float((weights * covariances**2).sum()) / 2
+        pulls = (weights * covariances / pairs).astype(rows.dtype)
+        push, own = total(self._gradient, pulls, means.astype(rows.dtype))
+
+        turns = np.array([np.subtract(*sensitivities(one)) for one in own / pairs])
+        # An even function's covariance is flat at a solution, but its square still bends.
+        bends = (weights * (turns**2 / 2 + covariances**2)).sum(axis=0)
+        error = 8 * float(np.finfo(rows.dtype).eps) * (value * weights.sum()) ** 0.5
+        return _added(fast.slope(self.stack, rotation), -value, -push / 2, bends + bends.T, error)
+
+    def _sums(self, stretch: Stretch) -> tuple[Any, ...]:
+        """Sum each term's products, its two factors, and the number of pairs."""
+        now, mask, found = stretch.at(0), stretch.mask, []
+        for term in self.terms:
+            later = stretch.at(term.lag)
+            f, g = stretch.values[term.f][:, now], stretch.values[term.g][:, later]
+            found.append((f @ g.T, (f @ mask[later], g @ mask[now]), mask[now] @ mask[later]))
+        return tuple(zip(*found, strict=True))
+
+    def _gradient(self, stretch: Stretch, pulls: Floats, means: Floats) -> tuple[Any, ...]:
+        """Take the derivatives by the covariances back to each sample, and from there to E."""
+        now, mask = stretch.at(0), stretch.mask
+        back = {name: np.zeros_like(values) for name, values in stretch.values.items()}
+        for term, pull, (f_mean, g_mean) in zip(self.terms, pulls, means, strict=True):
+            later = stretch.at(term.lag)
+            f, g = stretch.values[term.f][:, now], stretch.values[term.g][:, later]
+            back[term.f][:, now] += pull @ g - (pull @ g_mean)[:, None] * mask[later]
+            back[term.g][:, later] += pull.T @ f - (f_mean @ pull)[:, None] * mask[now]
+        push = sum(stretch.derivatives[name] * back[name] for name in back) @ stretch.signals.T
+        return push, [stretch.own_sums(term) for term in self.terms]
+
+
+def guide_slope(stack: Floats, samples: Floats, rotation: Floats) -> Slope:
+    """Evaluate how far the components are from white Gaussian noise, in nats.
+
+    Eq. (4) has false minima, where the components are so well mixed that they look Gaussian.
+    This criterion is at its lowest there, and its maximum is close to the true minimum.
+    """
+    rows, count = rotation.astype(samples.dtype), float(samples[-1].sum(dtype=np.float64))
+
+    def tile(span: slice) -> Floats:
+        signals = rows @ samples[:-1, span]
+        even = bell(signals, 1.0)
+        odd = signals * even
+        sums = np.array([odd @ samples[-1, span], even @ samples[-1, span]])
+        slopes = np.array([(even - signals * odd) @ signals.T, -(odd @ signals.T)])
+        return np.concatenate([slopes, sums[:, :, None]], axis=2)
+
+    means = np.sum(in_tiles(tile, samples.shape[1], len(rows), samples), 0, np.float64) / count
+    departures = means[:, :, -1] - [[0.0], [0.5**0.5]]
+    negentropies = (_NEGENTROPY * departures**2).sum(axis=0)
+    pull = ((_NEGENTROPY * departures)[:, :, None] * means[:, :, :-1]).sum(axis=0)
+    # Turning a source away by an angle a leaves about cos(a)^8 of its negentropy.
+    curvature = 4 * (negentropies[:, None] + negentropies)
+    error = 8 * float(np.finfo(rows.dtype).eps)
+    return _added(fast.slope(stack, rotation), negentropies.sum(), pull, curvature, error)
+
+
+def _added(linear: Slope, value: float, pull: Floats, curvature: Floats, error: float) -> Slope:
+    """Add to the first term another, which changes by 2 sum(pull * E) and has this rounding."""
+    gradient = (pull - pull.T).ravel()
+    both = 1 / linear.precondition(np.ones(pull.size)) + curvature.ravel() + 2 * np.abs(gradient)
+    return Slope(
+        linear.value + value,
+        linear.gradient + gradient,
+        lambda direction: direction / both,
+        linear.rounding + error,
+        linear.noise + error / 64,
+    )
