@@ -18,10 +18,9 @@ class Diagnostics:
         The expected power that leaks into each component from the others, relative to its own.
     groups : list of list of int
         Components that cannot be told apart. Any mixture of a group's members fits as well.
-    whiteness : ndarray of shape (k,)
-        For each j, the chi-squared statistic of "components j and later are white noise".
-    n_lags : int
-        How many lags that statistic is summed over.
+    whiteness : ndarray of shape (2, k)
+        For each j, the chi-squared statistic of "components j and later are white noise", and
+        its degrees of freedom.
     misfit : float or None
         The largest asymmetry, (S - S') / 2, of the sources' covariances at lags 1 and 2. It is
         near 0 if mixing is instantaneous. None for a fit from moments alone.
@@ -34,7 +33,6 @@ class Diagnostics:
     interference: Floats
     groups: list[list[int]]
     whiteness: Floats
-    n_lags: int
     misfit: float | None
     drifting: list[int]
     unsteady: list[int]
@@ -55,8 +53,8 @@ class Diagnostics:
         """For each j, the p-value of "components j and later are white noise"."""
         from scipy.special import chdtrc
 
-        rest = np.arange(len(self.whiteness), 0, -1)
-        return chdtrc(self.n_lags * rest * (rest + 1) / 2, self.whiteness)
+        statistics, freedom = self.whiteness
+        return chdtrc(freedom, statistics)
 
     @property
     def n_signals(self) -> int:

@@ -5,6 +5,8 @@ from lagsep.errors import LagsepError
 MAX_CHANNELS = 2_048
 MAX_LAGS = 20_000
 MAX_LAG = 1_000_000
+#: Sums of squares must stay within float64, so a channel must lie between this and its inverse.
+MAX_VALUE = 1e140
 #: The most memory that any one array may take, in bytes.
 MAX_BYTES = 4 << 30
 

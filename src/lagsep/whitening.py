@@ -7,6 +7,7 @@ import numpy as np
 
 from lagsep.arrays import Array, Booleans, Floats, beside, to_numpy
 from lagsep.errors import LagsepError, counted, listing
+from lagsep.limits import MAX_VALUE
 from lagsep.moments import Moments
 
 _EPSILON = float(np.finfo(np.float64).eps)
@@ -42,8 +43,8 @@ def whiten(moments: Moments, n_components: int | None = None) -> Whitening:
     offsets = moments.mean**2 + np.diagonal(moments.between) / moments.n_samples
     # A constant such as 0.1 does not centre to exactly zero.
     varying = variances > (64 * _EPSILON) ** 2 * offsets
-    if not np.isfinite(variances.sum()) or moments.peak.max() > 0 == variances.max():
-        raise LagsepError("The values are too large or too small to be squared. Rescale the data.")
+    if (tiny := (moments.peak > 0) & (moments.peak < 1 / MAX_VALUE)).any():
+        raise LagsepError(f"Channel {names[np.argmax(tiny)]} is too small to square. Rescale it.")
     notes = []
     if not varying.all():
         if not varying.any():
@@ -117,25 +118,28 @@ def _rank(
         return usable
     # Rounding stands clear of the rest: look only below the last wide gap.
     gaps = np.flatnonzero(strengths[strong - 1 : usable - 1] > 10 * strengths[strong:usable])
+    variances = moments.covariance.diagonal()
     for rank in (strong + gaps).tolist():
         weak, sizes = directions[rank:usable], strengths[rank:usable]
-        white = _are_white(weak / np.sqrt(sizes)[:, None], moments)
-        variances = np.diagonal(moments.covariance)
+        white = _are_white(weak / np.sqrt(sizes)[:, None], _EPSILON * strengths[0] / sizes, moments)
         if white and np.all(sizes < 4 * _EPSILON_32**2 * weak**2 @ (offsets + variances)):
             return rank
-        if _are_constraints(directions[rank:], np.sqrt(variances), white):
+        # Rounding tilts a constraint's direction by about this much, and no more.
+        ratio = sizes[0] / strengths[rank - 1]
+        tilt = min(2 * ratio + 6 * np.sqrt(ratio / moments.n_samples) + 1e-6, 0.03)
+        if _are_constraints(directions[rank:], np.sqrt(variances), white, tilt):
             return rank
     return usable
 
 
-def _are_white(rows: Floats, moments: Moments) -> bool:
-    """Say whether signals of unit variance have no more autocorrelation than noise would."""
-    rotated = to_numpy(transform_stack(rows, moments.lagged))
-    # Arithmetic adds its own errors to directions this weak.
-    return bool(np.all(25 / moments.pairs[1:] + 0.04 > np.diagonal(rotated, 0, 1, 2).T ** 2))
+def _are_white(rows: Floats, arithmetic: Floats, moments: Moments) -> bool:
+    """Say whether signals of unit variance have no more autocorrelation than noise and rounding."""
+    found = to_numpy(transform_stack(rows, moments.lagged)).diagonal(0, 1, 2)
+    chance = 5 / np.sqrt(moments.pairs[1:, None] + 1) + moments.n_segments / moments.n_samples
+    return bool(np.all(np.abs(found) < chance + 2 * arithmetic))
 
 
-def _are_constraints(directions: Floats, scales: Floats, white: bool) -> bool:
+def _are_constraints(directions: Floats, scales: Floats, white: bool, tilt: float) -> bool:
     """Say whether directions amount to sums of channels with small whole coefficients."""
     rows = directions * scales
     for index in range(len(rows)):  # Reduced row echelon form parts the constraints again.
@@ -144,10 +148,12 @@ def _are_constraints(directions: Floats, scales: Floats, white: bool) -> bool:
         rows = rows - np.outer(rows[:, pivot], row)
         rows[index] = row
     for row in np.abs(rows):
-        involved = row > 0.02 * row.max()
+        involved = row > 2 * tilt
         ratios = row[involved] / scales[involved]
-        ratios /= np.median(ratios[ratios < 1.5 * ratios.min()])
-        sums_to_zero = len(ratios) >= 4 and np.all(np.abs(ratios - 1) < 0.03)
-        if not (sums_to_zero or (white and np.all(np.abs(ratios - np.rint(ratios)) < 0.05))):
+        whole = np.minimum(np.rint(ratios / ratios.min()), 8)
+        nearest = whole * scales[involved]
+        nearest *= nearest @ row[involved] / (nearest @ nearest)
+        sums_to_zero = len(whole) >= 4 and whole.max() == 1
+        if np.abs(nearest - row[involved]).max() > 2 * tilt or not (white or sums_to_zero):
             return False
     return True

@@ -4,12 +4,13 @@ from typing import Any
 
 import numpy as np
 
-from lagsep.arrays import Booleans, Floats
+from lagsep.arrays import Booleans, Floats, beside, namespace, to_numpy
 from lagsep.asymptotics import PairErrors, Sources, expected_leaks
 from lagsep.diagnostics import Diagnostics
 from lagsep.errors import listing
 from lagsep.methods import Method, Problem
 from lagsep.spectra import autoregressive_spectra, grid_size, sample_autocorrelations
+from lagsep.whitening import transform_stack
 
 #: The order of the autoregressions that stand for the sources' spectra.
 _SPECTRAL_ORDER = 8
@@ -41,20 +42,41 @@ def effective_samples(pairs: Floats) -> float:
     return float(len(pairs) / (1 / pairs).sum())
 
 
+def white_noise_statistics(offered: Problem, rows: Floats, n_segments: int) -> Floats:
+    """Return, for each j, the chi-squared statistic and degrees of freedom of "j on are white".
+
+    It sums the squared lagged covariances of those components. It uses all the lags that were on
+    offer, since lags chosen from the data favour those at which noise looks like a signal.
+    """
+    size, rotated = len(rows), transform_stack(rows, offered.stack)
+    flat = namespace(rotated).reshape(rotated, (-1, size * size))
+    # Centring a segment of n samples lowers every autocorrelation of white noise by 1 / n.
+    flat[:, :: size + 1] += n_segments / float(offered.pairs[0])
+    flat *= flat
+    squares = to_numpy(beside(offered.pairs[1:], flat) @ flat)[::-1].reshape(size, size)
+    rest = np.arange(1, size + 1)
+    freedom = len(offered.lags) * rest * (rest + 1) / 2
+    return np.array([squares.cumsum(axis=0).cumsum(axis=1).diagonal(), freedom])[:, ::-1]
+
+
 def diagnose(
-    problem: Problem, rotated: Floats, errors: PairErrors, excerpt: Floats | None, n_segments: int
+    problem: Problem,
+    autocorrelations: Floats,
+    errors: PairErrors,
+    excerpt: Floats | None,
+    whiteness: Floats,
 ) -> tuple[Diagnostics, list[str]]:
     """Check a fit, and return the findings with any notes on them.
 
     Parameters
     ----------
     problem : Problem
-    rotated : ndarray of shape (lags, k, k)
-        The components' lagged covariances.
+    autocorrelations : ndarray of shape (k, lags)
     errors : PairErrors
     excerpt : ndarray of shape (k + 1, stretches, length), or None
         Stretches of the components, and last their mask.
-    n_segments : int
+    whiteness : ndarray of shape (2, k)
+        From `white_noise_statistics`.
     """
     n_samples, notes = effective_samples(problem.pairs[1:]), []
     misfit, unsteady = None, []
@@ -69,10 +91,9 @@ def diagnose(
     diagnostics = Diagnostics(
         interference=expected_leaks(errors.variances / n_samples, errors.freedom).sum(axis=1),
         groups=_groups(_confused(errors, n_samples)),
-        whiteness=_whiteness(rotated, problem.pairs, n_segments),
-        n_lags=len(problem.lags),
+        whiteness=whiteness,
         misfit=misfit,
-        drifting=_drifting(rotated.diagonal(0, 1, 2), problem.lags, problem.pairs[0]),
+        drifting=_drifting(autocorrelations.T, problem.lags, problem.pairs[0]),
         unsteady=unsteady,
     )
     return diagnostics, notes
@@ -118,16 +139,6 @@ def _groups(linked: Booleans) -> list[list[int]]:
         groups.append(np.flatnonzero(members).tolist())
         left &= ~members
     return groups
-
-
-def _whiteness(rotated: Floats, pairs: Floats, n_segments: int) -> Floats:
-    """Sum the squared lagged covariances of each trailing block of components, standardised."""
-    count, size, _ = rotated.shape
-    flat = rotated.reshape(count, -1)
-    squares = pairs[1:] @ flat**2
-    # Centring a segment of n samples lowers every autocorrelation of white noise by 1 / n.
-    squares[:: size + 1] = pairs[1:] @ (flat[:, :: size + 1] + n_segments / pairs[0]) ** 2
-    return squares[::-1].reshape(size, size).cumsum(axis=0).cumsum(axis=1).diagonal()[::-1].copy()
 
 
 def _drifting(autocorrelations: Floats, lags: tuple[int, ...], n_samples: float) -> list[int]:

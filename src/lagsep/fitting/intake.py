@@ -13,6 +13,7 @@ from lagsep.methods import Method
 from lagsep.moments import Lags, Moments, Scan, describe_lags, resolve_lags, scan
 from lagsep.moments.survey import transformed_samples
 from lagsep.series import Layout, Recording, as_recording
+from lagsep.series.devices import on_device
 
 #: A huge glitch hides smaller ones, so the search is repeated once it is out, so many times.
 _GLITCH_ROUNDS = 4
@@ -58,7 +59,14 @@ class Intake:
 
 
 def take_in(
-    data: Any, lags: Lags, method: Method, name: str, rate: float | None, keep_glitches: bool
+    data: Any,
+    lags: Lags,
+    method: Method,
+    name: str,
+    *,
+    rate: float | None,
+    keep_glitches: bool,
+    device: str | None,
 ) -> Intake:
     """Get from any input to moments that the method called `name` can be fitted to."""
     automatic = isinstance(lags, str) and lags == "auto"
@@ -70,7 +78,7 @@ def take_in(
         wanted, notes = given_lags(method, name, wanted)
         intake = Intake(Scan(data), layout, None, list(range(len(data.mean))))
     else:
-        recording = as_recording(data, rate)
+        recording = on_device(as_recording(data, rate), device)
         longest = int((recording.segments[:, 1] - recording.segments[:, 0]).max(initial=0))
         if automatic:
             wanted = lags_to_offer(method, recording.n_samples, longest)
@@ -112,7 +120,7 @@ def _screen(recording: Recording, lags: tuple[int, ...], keep_glitches: bool) ->
 
     glitches: dict[int, str] = {}
     for _ in range(0 if keep_glitches else _GLITCH_ROUNDS):
-        if not (found := find_glitches(recording, seen.moments)):
+        if not (found := find_glitches(recording, seen)):
             break
         glitches |= found
         recording = recording.with_gaps(sorted(found))

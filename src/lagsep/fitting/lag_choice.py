@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from lagsep.arrays import Floats, to_numpy
+from lagsep.arrays import Array, Floats, beside, namespace, to_numpy
 from lagsep.asymptotics import Sources, expected_leaks, symmetric_errors
 from lagsep.diagonalize import ROUGHLY, fast
 from lagsep.errors import LagsepError
@@ -82,9 +82,10 @@ def _best_set(method: Method, offered: Problem) -> tuple[int, ...]:
         row[[position[lag] for lag in lags]] = 1.0
 
     rotation = fast.solve(offered.stack, None, ROUGHLY).matrix
-    rotated = to_numpy(rotation @ offered.stack @ rotation.T)
-    order = conventional_order(rotated.diagonal(0, 1, 2).T)
-    profiles = rotated.diagonal(0, 1, 2).T[order]
+    rotated = rotation @ offered.stack @ rotation.T
+    profiles = to_numpy(namespace(rotated).linalg.diagonal(rotated)).T
+    order = conventional_order(profiles)
+    profiles = profiles[order]
     seen, signal, residual = _pair_sums(rotated, members)[..., order, :][..., order]
     known = offered.tapered(profiles)[:, : _SPECTRAL_ORDER + 1]
     spectra = autoregressive_spectra(known, grid_size(max(offered.lags) // 2))
@@ -110,17 +111,20 @@ def _best_set(method: Method, offered: Problem) -> tuple[int, ...]:
     return candidates[int(np.argmin(totals))]
 
 
-def _pair_sums(rotated: Floats, members: Floats) -> Floats:
+def _pair_sums(rotated: Array, members: Floats) -> Floats:
     """Sum over each set of lags (sets, lags) what tells each pair of components apart.
 
     Returns three arrays (sets, k, k): the squared differences of autocorrelation as they are, the
     same once the pair is turned to its best angle for that set, and the squares left off the
     diagonal at that angle.
     """
-    diagonals = rotated.diagonal(0, 1, 2)
-    differences = (diagonals[:, :, None] - diagonals[:, None, :]).reshape(len(rotated), -1)
-    flat = rotated.reshape(len(rotated), -1)
-    seen, mixed, off = members @ differences**2, members @ (differences * flat), members @ flat**2
+    xp, sets = namespace(rotated), beside(members, rotated)
+    diagonals, flat = xp.linalg.diagonal(rotated), xp.reshape(rotated, (members.shape[1], -1))
+    differences = xp.reshape(diagonals[:, :, None] - diagonals[:, None, :], flat.shape)
+    seen, mixed, off = (
+        to_numpy(sets @ (one * other))
+        for one, other in [(differences, differences), (differences, flat), (flat, flat)]
+    )
     middle, radius = seen / 2 + 2 * off, np.sqrt((seen / 2 - 2 * off) ** 2 + 4 * mixed**2)
     return np.reshape([seen, middle + radius, (middle - radius) / 4], (3, -1, *rotated.shape[1:]))
 

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from lagsep.arrays import Floats, to_numpy
-from lagsep.diagonalize import Stopping
+from lagsep.arrays import Floats, beside, to_numpy
+from lagsep.diagonalize import Stopping, fast
 from lagsep.errors import choose, warn
-from lagsep.fitting.diagnose import describe_sources, diagnose, doubts
+from lagsep.fitting.diagnose import describe_sources, diagnose, doubts, white_noise_statistics
 from lagsep.fitting.intake import take_in
 from lagsep.fitting.lag_choice import choose_lags
 from lagsep.fitting.short_segments import scales_after_centring
@@ -27,6 +27,7 @@ def separate(
     *,
     sampling_rate: float | None = None,
     keep_glitches: bool = False,
+    device: str | None = None,
     tol: float = 1e-7,
     max_iter: int = 2000,
     **options: Any,
@@ -53,6 +54,9 @@ def separate(
         In hertz, if the data do not carry it.
     keep_glitches : bool
         Keep isolated samples that dominate their channel. By default they become gaps.
+    device : str, optional
+        A GPU to copy the data to, block by block, such as ``"cuda"``. By default the moments and
+        the fast solver run where the data are.
     tol : float
         Stop when a step would move no component towards another by more than this.
     max_iter : int
@@ -78,27 +82,34 @@ def separate(
     options = estimator.settings(
         method, options if solver == "auto" else {**options, "solver": solver}
     )
-    intake = take_in(data, lags, estimator, method, sampling_rate, keep_glitches)
+    intake = take_in(
+        data,
+        lags,
+        estimator,
+        method,
+        rate=sampling_rate,
+        keep_glitches=keep_glitches,
+        device=device,
+    )
     moments = intake.scan.moments
 
     whitening = whiten(moments, n_components)
-    problem = Problem(
-        transform_stack(whitening.forward, moments.lagged), moments.lags, moments.pairs
-    )
-    problem = problem.restricted(intake.lags)
-    problem, lag_notes = choose_lags(estimator, problem) if intake.automatic else (problem, [])
+    stack = transform_stack(whitening.forward, moments.lagged)
+    offered = Problem(stack, moments.lags, moments.pairs).restricted(intake.lags)
+    problem, lag_notes = choose_lags(estimator, offered) if intake.automatic else (offered, [])
     if estimator.needs_samples:
         problem = replace(problem, samples=intake.samples(whitening.forward, max(problem.lags)))
     if estimator.tune:
         problem, options = estimator.tune(problem, **options)
     found = estimator.solve(problem, stopping, options)
 
-    rows, mixing, rotated = _in_order(to_numpy(found.matrix), whitening, problem)
-    unmixing, autocorrelations = rows @ whitening.forward, rotated.diagonal(0, 1, 2).T.copy()
+    rows, mixing, autocorrelations = _in_order(to_numpy(found.matrix), whitening, problem)
+    unmixing = rows @ whitening.forward
     excerpt = intake.scan.unmixed_excerpt(unmixing)
     sources = describe_sources(estimator, options, problem, autocorrelations, excerpt)
     errors = estimator.diagnostic_errors(problem, rows, sources, options)
-    diagnostics, findings = diagnose(problem, rotated, errors, excerpt, moments.n_segments)
+    whiteness = white_noise_statistics(offered, rows, moments.n_segments)
+    diagnostics, findings = diagnose(problem, autocorrelations, errors, excerpt, whiteness)
     scales, scale_notes = scales_after_centring(moments, unmixing, problem, autocorrelations)
 
     warnings = [] if found.converged else [found.shortfall(stopping)]
@@ -125,14 +136,12 @@ def separate(
     )
 
 
-def _in_order(
-    rows: Floats, whitening: Whitening, problem: Problem
-) -> tuple[Floats, Floats, Floats]:
-    """Scale, sort and sign a solution. Return it, the mixing matrix and the rotated stack."""
+def _in_order(rows: Floats, whitening: Whitening, problem: Problem) -> tuple[Floats, ...]:
+    """Scale, sort and sign a solution. Return it, the mixing matrix and the autocorrelations."""
     rows = rows / np.sqrt(np.vecdot(rows, rows))[:, None]
+    autocorrelations = to_numpy(fast.diagonals(problem.stack, beside(rows, problem.stack)))
+    order = conventional_order(autocorrelations)
+    rows = rows[order]
     mixing = whitening.backward @ np.linalg.inv(rows)
     signs = conventional_signs(mixing)
-    rows, mixing = rows * signs[:, None], mixing * signs
-    rotated = to_numpy(transform_stack(rows, problem.stack))
-    order = conventional_order(rotated.diagonal(0, 1, 2).T)
-    return rows[order], mixing[:, order], rotated.take(order, axis=1).take(order, axis=2)
+    return rows * signs[:, None], mixing * signs, autocorrelations[order]

@@ -12,6 +12,7 @@ from lagsep.inference.result import Inference
 from lagsep.inference.selection import CRITERIA
 from lagsep.inference.wald import WaldTest
 from lagsep.separation import Separation
+from lagsep.series.devices import on_device
 
 __all__ = [
     "CRITERIA",
@@ -31,6 +32,7 @@ def infer(
     *,
     blocks: int | None = None,
     window: int | None = None,
+    device: str | None = None,
 ) -> Inference:
     """Put error bars on a separation's mixing matrix.
 
@@ -50,6 +52,8 @@ def infer(
         For the asymptotic covariance: take the sources' spectra from their autocorrelations up to
         this lag, as the R package BSSasymp does. By default they come from autoregressions, which
         are never negative and resolve narrow peaks.
+    device : str, optional
+        A GPU to work on, as in `separate`.
 
     Returns
     -------
@@ -64,5 +68,5 @@ def infer(
         raise LagsepError(
             "`blocks` is for the jackknife, and `window` for the asymptotic covariance."
         )
-    errors = estimate(separation, fitted_recording(separation, data), setting)
+    errors = estimate(separation, on_device(fitted_recording(separation, data), device), setting)
     return Inference(separation, covariance, errors.steadied())

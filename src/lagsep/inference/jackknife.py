@@ -2,9 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import pairwise
-from threading import Lock
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,10 +16,9 @@ from lagsep.metrics import match_components
 from lagsep.moments import scan
 from lagsep.moments.survey import transformed_samples
 from lagsep.moments.tally import Tally, tally_span
-from lagsep.parallel import parallel_map
-from lagsep.progress import track
 from lagsep.separation import Separation
 from lagsep.series import Recording
+from lagsep.series.spans import measure_spans
 from lagsep.whitening import principal_directions, transform_stack
 
 _BLOCKS, _FEWEST_BLOCKS = 32, 8
@@ -46,9 +43,10 @@ class Refitter:
     segment_means: Floats
     stopping: Stopping
     samples: Floats | None = None
+    segments: Integers | None = None
 
-    def without(self, tally: Tally, columns: slice | None = None) -> Replicate | None:
-        """Refit without a block, which holds these `columns` of the samples, if there are any."""
+    def without(self, tally: Tally, first: int, last: int) -> Replicate | None:
+        """Refit without the block from row `first` to `last`, unless it is empty."""
         if tally.products is None or not (size := round(float(tally.products[0, -1, -1]))):
             return None
         fit, method = self.separation, METHODS[self.separation.method]
@@ -60,9 +58,10 @@ class Refitter:
         stack = transform_stack(whitener, products[1:, :-1, :-1])
         stack /= beside(pairs[1:, None, None], stack)
         problem = Problem(stack, fit.lags, pairs, start=start)
-        if self.samples is not None:
+        if self.samples is not None and self.segments is not None:
             samples = np.concatenate([whitener @ self.samples[:-1], self.samples[-1:]])
-            samples[:, columns] = 0.0
+            ends = (_packed(self.segments, max(fit.lags), row) for row in (first, last))
+            samples[:, slice(*ends)] = 0.0
             problem = replace(problem, samples=samples)
         options = {name: fit.options[name] for name in method.options}
         rows = to_numpy(method.solve(problem, self.stopping, options).matrix)
@@ -100,7 +99,21 @@ def jackknife(separation: Separation, recording: Recording, blocks: int | None) 
     tolerance = max(_PRECISION * float(np.sqrt(typical)), separation.options["tol"])
     stopping = Stopping(tolerance, separation.options["max_iter"])
     refitter = Refitter(separation, unmixing, whole.moments.products, whole.segment_means, stopping)
-    replicates = [found for found in _replicates(refitter, recording, edges) if found]
+    lags, reach = separation.lags, max(separation.lags)
+    if METHODS[separation.method].needs_samples:
+        samples = transformed_samples(recording, np.eye(recording.n_channels), reach)
+        refitter = replace(refitter, samples=samples, segments=recording.segments)
+    work = len(lags) * recording.n_channels**3 + recording.n_samples * recording.n_channels
+    found = measure_spans(
+        recording,
+        edges.tolist(),
+        partial(tally_span, (0, *lags)),
+        reach,
+        refitter.without,
+        label="Jackknife",
+        threaded=work > 1 << 20 and namespace(refitter.products) is np,
+    )
+    replicates = [replicate for replicate in found if replicate]
     if len(replicates) < 3:
         raise LagsepError("Too little lies outside the gaps for a jackknife. Trim them off.")
     return _error_model(separation, unmixing, replicates)
@@ -127,31 +140,9 @@ def block_edges(recording: Recording, reach: int, blocks: int | None) -> Integer
     return np.append(np.unique(starts), ends[-1])
 
 
-def _replicates(refitter: Refitter, recording: Recording, edges: Integers) -> list[Any]:
-    fit, spans = refitter.separation, list(pairwise(edges.tolist()))
-    reach, lock = max(fit.lags), Lock()
-    if METHODS[fit.method].needs_samples:
-        samples = transformed_samples(recording, np.eye(recording.n_channels), reach)
-        refitter = replace(refitter, samples=samples)
-
-    def read(start: int, stop: int) -> Array:
-        with lock:  # Readers of files are not thread-safe.
-            return recording.read(start, stop)
-
-    def refit(span: tuple[int, int]) -> Replicate | None:
-        tally = tally_span(replace(recording, read=read), (0, *fit.lags), *span)
-        return refitter.without(tally, slice(*(_packed(recording, reach, row) for row in span)))
-
-    work = len(fit.lags) * recording.n_channels**3 + recording.n_samples * recording.n_channels
-    threaded = work > 1 << 20 and namespace(refitter.products) is np
-    run = partial(parallel_map, refit) if threaded else partial(map, refit)
-    rounds = [spans[first : first + 16] for first in range(0, len(spans), 16)]
-    return [found for some in track(rounds, "Jackknife", len(rounds)) for found in run(some)]
-
-
-def _packed(recording: Recording, reach: int, row: int) -> int:
+def _packed(segments: Integers, reach: int, row: int) -> int:
     """Find a row among the samples, where `reach` zeros follow each segment."""
-    begins, ends = recording.segments.T
+    begins, ends = segments.T
     return int((np.clip(row, begins, ends) - begins + reach * (ends <= row)).sum())
 
 

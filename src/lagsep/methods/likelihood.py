@@ -33,8 +33,8 @@ FLOORS = (3.0, 0.3, 0.03, 3e-3, 3e-4)
 _MOST_LAGS = 1000
 #: A lower floor must promise to cut the squared error to this fraction,
 _WORTHWHILE = 0.96
-#: and must not move the estimate by more than this multiple of its squared error.
-_CONSISTENT = 1.2
+#: and the squared move that it causes must be within this multiple of the cut.
+_CONSISTENT = 3.0
 
 
 def tune(problem: Problem, floor: float | str) -> tuple[Problem, dict[str, Any]]:
@@ -61,7 +61,7 @@ def tune(problem: Problem, floor: float | str) -> tuple[Problem, dict[str, Any]]
         trial = fit(problem, precision, lower).matrix
         trial /= np.linalg.norm(trial, axis=1, keepdims=True)
         move = minimum_distance_index(trial, np.linalg.inv(rows)) ** 2 * (len(rows) - 1)
-        if move > _CONSISTENT * allowed:
+        if move > min(_CONSISTENT * (allowed - variance), 1.2 * allowed):
             break
         rows, chosen, allowed = trial, lower, variance
         problem = replace(problem, start=rows)

@@ -12,6 +12,8 @@ from typing import NamedTuple
 import numpy as np
 
 from lagsep.arrays import Array, Floats, Integers, beside, namespace, to_numpy
+from lagsep.errors import LagsepError
+from lagsep.limits import MAX_VALUE
 from lagsep.parallel import in_tiles
 from lagsep.series import Recording
 
@@ -134,9 +136,13 @@ def fill(
         return means, xp.maximum(xp.max(part, axis=(1, 2)), -xp.min(part, axis=(1, 2)))
 
     means, peaks = zip(*in_tiles(centre, channels, segments * length, block), strict=True)
-    return Filled(
-        to_numpy(counts), to_numpy(xp.concat(means)).T, to_numpy(xp.concat(peaks)), absences
-    )
+    peak = to_numpy(xp.concat(peaks))
+    if not peak.max() < MAX_VALUE:
+        name = recording.channel_names[np.argmax(peak)]
+        raise LagsepError(
+            f"Channel {name} is too large to square. Rescale it, or make its fill values NaN."
+        )
+    return Filled(to_numpy(counts), to_numpy(xp.concat(means)).T, peak, absences)
 
 
 def _assignable(values: Array) -> Array:

@@ -79,11 +79,11 @@ def _samples(lag: Any, sampling_rate: float | None) -> int:
             raise LagsepError(f"Lag {lag} is shorter than one sample at {sampling_rate:g} Hz.")
     elif isinstance(value, str) and re.fullmatch(r"\s*[-+]?\d{1,18}\s*", value):
         value = int(value)
-    if isinstance(value, bool) or not isinstance(value, Real) or not float(value).is_integer():
+    if isinstance(value, bool) or not isinstance(value, Real) or value != value or value % 1:
         raise LagsepError(
             f"Lag {lag} is neither a whole number of samples nor a duration such as '40ms'."
         )
-    samples = int(float(value))
+    samples = int(value // 1)
     if samples < 1:
         raise LagsepError(f"Lag {lag} is not positive. Lags start at 1; lag 0 is always used.")
     if samples > MAX_LAG:

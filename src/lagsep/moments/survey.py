@@ -1,6 +1,7 @@
 """From a recording to its moments."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,8 +12,9 @@ from lagsep.limits import MAX_CHANNELS, check_memory
 from lagsep.moments.blocks import batches_of, pack
 from lagsep.moments.lags import Lags, resolve_lags
 from lagsep.moments.statistics import Moments
-from lagsep.moments.tally import Tally, tally_span
+from lagsep.moments.tally import tally_span
 from lagsep.series import Recording, as_recording
+from lagsep.series.spans import measure_all
 
 #: In fewer samples than this, one that holds much of the variance need not be a glitch.
 GLITCH_SAMPLES = 1000
@@ -98,7 +100,7 @@ def warn_of_glitches(moments: Moments) -> None:
 def scan(recording: Recording, lags: tuple[int, ...]) -> Scan:
     """Read a recording once."""
     check_size(recording, lags)
-    tally = tally_all(recording, (0, *lags))
+    tally = measure_all(recording, partial(tally_span, (0, *lags)), max(lags))
     counts, centres = tally.segment_means(len(recording.segments))
     n_samples, n_rows = round(counts.sum()), int(np.subtract(*recording.segments.T[::-1]).sum())
     mean, between = centres[0], np.zeros((recording.n_channels,) * 2)
@@ -122,11 +124,6 @@ def scan(recording: Recording, lags: tuple[int, ...]) -> Scan:
         absences = tally.absences[:-1] / max(n_rows - tally.absences[-1], 1)
     excerpt = np.concatenate(tally.excerpt, axis=1) if tally.excerpt else None
     return Scan(moments, absences, excerpt, centres)
-
-
-def tally_all(recording: Recording, lags: tuple[int, ...]) -> Tally:
-    """Tally a whole recording."""
-    return tally_span(recording, lags, 0, recording.n_samples)
 
 
 def transformed_samples(recording: Recording, matrix: Floats, reach: int) -> Floats:

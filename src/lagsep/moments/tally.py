@@ -91,12 +91,12 @@ class Tally:
         self.absences = self.absences + filled.absences
 
 
-def tally_span(recording: Recording, lags: tuple[int, ...], start: int, stop: int) -> Tally:
+def tally_span(lags: tuple[int, ...], recording: Recording, start: int, stop: int) -> Tally:
     """Read rows `start` to `stop` once and add up their products at `lags`, which begin with 0."""
     segments = recording.segments
     first = int(np.searchsorted(segments[:, 1], start, "right"))
     begins, ends = segments[first : np.searchsorted(segments[:, 0], stop)].T
-    size = _block_samples(recording, max(lags))
+    size = _block_samples(recording, max(lags), start, stop)
     whole = (begins >= start) & (ends <= stop) & (ends - begins <= size)
     tally = Tally()
     if whole.any():
@@ -116,11 +116,11 @@ def move_centre(products: Array, sums: Floats, shift: Floats) -> None:
     products -= beside(factors, products).mT @ beside(factors[:, ::-1].copy(), products)
 
 
-def _block_samples(recording: Recording, reach: int) -> int:
+def _block_samples(recording: Recording, reach: int, start: int, stop: int) -> int:
     """Choose a block long enough that per-frequency products are worth their overhead."""
     channels = recording.n_channels + 1
     samples = max((1 << 20) // channels, min(1 << 15, (9 << 18) // channels), 1 << 13, 8 * reach)
-    if recording.n_samples > samples and not isinstance(recording.read(0, 1), np.ndarray):
+    if stop - start > samples and not isinstance(recording.read(start, start + 1), np.ndarray):
         return 32 * samples  # A GPU needs far more work in each call.
     return samples
 

@@ -2,17 +2,20 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Self
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 
-from lagsep.arrays import Array, Floats, Integers, namespace, to_numpy
+from lagsep.arrays import Array, Floats, Integers, beside, namespace, to_numpy
 from lagsep.errors import LagsepError, counted
 from lagsep.progress import track
 from lagsep.series.layout import Layout, locate
 
 #: How many values a block holds when rows are copied or mapped.
 BLOCK_VALUES = 1 << 19
+
+#: ``transform(rows, start)`` returns as many rows, for those of a recording from `start` on.
+Transform: TypeAlias = Callable[[Array, int], Array]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -148,14 +151,11 @@ class Recording:
         if columns == list(range(self.n_channels)):
             return self
 
-        def read(start: int, stop: int) -> Array:
-            rows = self.read(start, stop)
-            xp = namespace(rows)
-            return xp.take(rows, xp.asarray(columns, device=rows.device), axis=1)
+        def pick(rows: Array, _: int) -> Array:
+            return namespace(rows).take(rows, beside(np.array(columns), rows), axis=1)
 
         return replace(
-            self,
-            read=read,
+            self.transformed(pick),
             channel_names=[self.channel_names[column] for column in columns],
             units=self.units and [self.units[column] for column in columns],
             positions=None if self.positions is None else self.positions[columns],
@@ -164,32 +164,45 @@ class Recording:
     def with_gaps(self, rows: Sequence[int]) -> Self:
         """Return the recording with these few rows missing."""
 
-        def read(start: int, stop: int) -> Array:
-            block = self.read(start, stop)
-            if inside := [row - start for row in rows if start <= row < stop]:
+        def blank(block: Array, start: int) -> Array:
+            if inside := [row - start for row in rows if 0 <= row - start < block.shape[0]]:
                 xp = namespace(block)
                 block = xp.astype(block, xp.float64)
                 for row in inside:
                     block[row, :] = xp.nan
             return block
 
-        return replace(self, read=read) if rows else self
+        return self.transformed(blank) if rows else self
 
     def map(self, function: Callable[[Array], Array], names: Sequence[str] | None = None) -> Self:
         """Return the recording passed row-wise through a function, as its blocks are read.
 
         `names` are those of the function's output columns, if they are not the same channels.
         """
-
-        def read(start: int, stop: int) -> Array:
-            rows = self.read(start, stop)
-            self.refuse_infinity(rows, start)
-            return function(rows)
-
-        mapped = replace(self, read=read)
+        mapped = self.transformed(self.checked(function))
         if names is None:
             return mapped
         return replace(mapped, channel_names=list(names), named=True, units=None, positions=None)
+
+    def checked(self, function: Callable[[Array], Array]) -> Transform:
+        """Make a row-wise function a transform that first refuses infinite values."""
+        description = self.without_rows()
+
+        def transform(rows: Array, start: int) -> Array:
+            description.refuse_infinity(rows, start)
+            return function(rows)
+
+        return transform
+
+    def transformed(self, transform: Transform) -> Self:
+        """Return the recording with each block passed through a transform as it is read."""
+        if then := getattr(self.read, "then", None):  # Rows that live elsewhere stay there.
+            return replace(self, read=then(transform))
+        return replace(self, read=lambda start, stop: transform(self.read(start, stop), start))
+
+    def without_rows(self) -> Self:
+        """Return the description alone, which is cheap to send to another process."""
+        return replace(self, read=_no_rows)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Floats:
         return np.asarray(to_numpy(self.load()), dtype)
@@ -227,3 +240,7 @@ def concatenate(parts: Sequence[Recording], labels: Sequence[str]) -> Recording:
         segments=np.concatenate([p.segments + at for p, at in zip(parts, offsets, strict=False)]),
         notes=list(dict.fromkeys(note for part in parts for note in part.notes)),
     )
+
+
+def _no_rows(start: int, stop: int) -> Array:
+    raise RuntimeError("This recording is only a description.")

@@ -22,7 +22,7 @@ def to_recording(data: Any) -> Recording:
     if len(shape) < 3:
 
         def read(start: int, stop: int) -> Array:
-            rows = _real(data[start:stop, ...])
+            rows = real_rows(data[start:stop, ...])
             return rows if len(shape) == 2 else rows[:, None]
 
         return Recording.from_reader(read, (shape[0], 1) if len(shape) == 1 else shape)
@@ -33,8 +33,8 @@ def to_recording(data: Any) -> Recording:
         first, last = start // length, -(-stop // length)
         start, stop = start - first * length, stop - first * length
         if last == first + 1:
-            return _real(data[first, start:stop, ...])
-        epochs = _real(data[first:last, ...])
+            return real_rows(data[first, start:stop, ...])
+        epochs = real_rows(data[first:last, ...])
         return namespace(epochs).reshape(epochs, (-1, n_channels))[start:stop, :]
 
     return Recording.from_reader(
@@ -64,10 +64,10 @@ def _sliceable(data: Any) -> Any:
         raise LagsepError(f"The data are not a table of numbers: {error}") from None
 
 
-def _real(rows: Any) -> Array:
+def real_rows(rows: Any) -> Array:
     """Make sliced rows an array of real numbers in which NaN marks what is missing."""
     if isinstance(rows, np.ma.MaskedArray):
-        return np.where(np.ma.getmaskarray(rows), np.nan, _real(rows.data))
+        return np.where(np.ma.getmaskarray(rows), np.nan, real_rows(rows.data))
     if hasattr(rows, "__dlpack__") and not isinstance(rows, np.ndarray):
         if namespace(rows).isdtype(rows.dtype, "complex floating"):
             raise LagsepError(f"The data must be real numbers, not {rows.dtype}.")

@@ -1,0 +1,37 @@
+"""Inputs with a known truth, made without lagsep."""
+
+import numpy as np
+from scipy.signal import lfilter
+
+from lagsep.metrics import minimum_distance_index
+
+COEFFICIENTS = (0.85, 0.55, 0.2, -0.3, -0.7)
+
+
+def autoregressions(coefficients=COEFFICIENTS, samples=5000, seed=0):
+    """AR(1) sources of unit variance, (samples, sources)."""
+    noise = np.random.default_rng(seed).standard_normal((len(coefficients), samples + 200))
+    rows = [
+        lfilter([(1 - a * a) ** 0.5], [1, -a], e) for a, e in zip(coefficients, noise, strict=True)
+    ]
+    return np.array(rows).T[200:].copy()
+
+
+def conditioned(size, condition=2.0, seed=0):
+    """A random square matrix with the given condition number."""
+    left, right = np.linalg.qr(np.random.default_rng(seed).standard_normal((2, size, size)))[0]
+    return left * np.geomspace(1, 1 / condition, size) @ right
+
+
+def mixed(coefficients=COEFFICIENTS, samples=5000, seed=0):
+    """Data and their mixing matrix."""
+    mixing = conditioned(len(coefficients), seed=seed)
+    return autoregressions(coefficients, samples, seed) @ mixing.T, mixing
+
+
+def error(separation, mixing):
+    return minimum_distance_index(separation.unmixing, mixing)
+
+
+def has_note(separation, *words):
+    return any(all(word in note for word in words) for note in separation.notes)

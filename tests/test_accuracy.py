@@ -1,0 +1,118 @@
+"""Automatic lags and maximum likelihood, against fixed lags and the truth."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy import signal
+from support import autoregressions, conditioned, error, has_note, mixed
+
+import lagsep
+from lagsep import separate, simulate
+from lagsep.methods import likelihood
+
+pytestmark = pytest.mark.filterwarnings("ignore::lagsep.LagsepWarning")
+
+
+def filtered(filters, samples, seed, noise=0.0):
+    rng = np.random.default_rng(seed)
+    sources = np.array([signal.lfilter(*f, rng.standard_normal(samples)) for f in filters]).T
+    mixing = conditioned(len(filters), seed=seed)
+    data = sources / sources.std(axis=0) @ mixing.T
+    return data + noise * rng.standard_normal(data.shape), mixing
+
+
+def echoes(seed):
+    return filtered([(np.r_[1, np.zeros(lag - 1), 0.6], 1) for lag in (27, 45, 73)], 10_000, seed)
+
+
+def oversampled(seed):
+    resonances = [(1, [1, -1.98 * np.cos(angle), 0.99**2]) for angle in (0.02, 0.04, 0.08)]
+    return filtered(resonances, 30_000, seed, noise=0.2)
+
+
+def model_one(seed):
+    truth = simulate.mixture("ar4", 10_000, rng=seed)
+    return truth.data, truth.mixing
+
+
+def mean_square(make, runs, **options):
+    cases = (make(seed) for seed in range(runs))
+    return np.mean([error(separate(data, **options), mixing) ** 2 for data, mixing in cases])
+
+
+@pytest.mark.parametrize("make", [model_one, echoes, oversampled])
+def test_automatic_lags_do_as_well_as_the_better_fixed_choice(make):
+    short, long, auto = (mean_square(make, 15, lags=lags) ** 0.5 for lags in (12, 100, "auto"))
+    assert auto < 1.1 * min(short, long)
+
+
+def test_the_choice_is_reported_and_repeats_the_fit():
+    data, _ = echoes(0)
+    fit = separate(data)
+    assert has_note(fit, "Chose lags 1-100")
+    assert_allclose(separate(data, fit.lags).mixing, fit.mixing, atol=1e-9)
+
+
+def test_automatic_lags_fit_inside_short_segments():
+    assert max(separate(mixed()[0].reshape(500, 10, 5)).lags) <= 5
+
+
+def test_the_likelihood_gradient_is_that_of_its_value():
+    moments = lagsep.lagged_moments(mixed()[0], 6)
+    stack = np.concatenate([moments.covariance[None], moments.lagged])
+    rows, step = conditioned(5, seed=1), 1e-6 * conditioned(5, seed=2)
+    up, down = (likelihood.slope(stack, rows + sign * step @ rows).value for sign in (1, -1))
+    assert likelihood.slope(stack, rows).gradient @ step.ravel() == pytest.approx(
+        (up - down) / 2, 1e-5
+    )
+
+
+def test_the_likelihood_nears_the_bound_and_beats_sobi():
+    # The bound on T (p - 1) times the mean squared index is 2.6 here, and SOBI's figure 4.0.
+    scaled = 2 * 10_000 * mean_square(model_one, 150, method="mle")
+    assert scaled == pytest.approx(2.6, rel=0.2)
+
+
+def test_the_order_is_chosen_from_the_data():
+    orders = [len(separate(model_one(seed)[0], method="mle").lags) for seed in range(15)]
+    assert min(orders) == np.median(orders) == 4
+    with pytest.raises(lagsep.LagsepError, match="all lags from 1"):
+        separate(mixed()[0], [1, 3], "mle")
+
+
+@pytest.mark.parametrize("noise", [0.0, 0.003, 0.05])
+@pytest.mark.parametrize("band", [(0.3, "lowpass"), ((0.35, 0.45), "bandstop")])
+def test_the_likelihood_is_not_led_astray_by_empty_bands(band, noise):
+    def make(seed):
+        sources = autoregressions((0.9, 0.5, -0.4), 20_000, seed)
+        sources = signal.sosfiltfilt(signal.butter(8, *band, output="sos"), sources, axis=0)
+        mixing = conditioned(3, seed=seed)
+        data = sources / sources.std(axis=0) @ mixing.T
+        return data + noise * np.random.default_rng(seed + 99).standard_normal(data.shape), mixing
+
+    assert mean_square(make, 5, method="mle") < 2 * mean_square(make, 5, lags=12)
+
+
+def test_the_likelihood_separates_pure_sines():
+    sines, mixing = np.sin(np.arange(5000)[:, None] * [0.1, 0.37, 1.3]), conditioned(3)
+    fit = separate(sines @ mixing.T, method="mle")
+    assert fit.converged
+    assert error(fit, mixing) < 0.01
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "foetal_ecg.dat",
+        "eeglab_data.set",
+        "short_psg.edf",
+        "biosemi_16ch_status.bdf",
+        "openbci_multi_annot.bdf",
+    ],
+)
+@pytest.mark.parametrize("method", ["sobi", "mle"])
+def test_real_recordings_converge_with_few_warnings(shared_data, name, method):
+    fit = separate(lagsep.read(shared_data / name), method=method)
+    assert fit.converged
+    assert len(fit.warnings) <= 2
+    assert_allclose(fit.unmixing @ fit.mixing, np.eye(fit.n_components), atol=1e-6)

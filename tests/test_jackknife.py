@@ -1,0 +1,65 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from support import mixed
+
+import lagsep
+from lagsep import LagsepError, infer, separate
+from lagsep.inference.jackknife import block_edges
+from lagsep.metrics import match_components
+from lagsep.series import as_recording
+
+DATA, MIXING = mixed((0.8, 0.3, -0.5), 6400)
+
+
+def refits_by_brute_force(epochs, fit, **options):
+    for left_out in range(len(epochs)):
+        refit = separate(np.delete(epochs, left_out, axis=0), fit.lags, **options)
+        order, signs = match_components(refit.unmixing, fit.mixing)
+        yield refit.mixing[:, order] * signs
+
+
+@pytest.mark.parametrize("method", ["sobi", "sobi-def", "tdsep-avg", "acdc", "mle"])
+def test_variances_equal_those_of_refits_from_scratch(method):
+    epochs = mixed((0.8, 0.3, -0.5), 16_000)[0].reshape(16, 1000, 3)
+    options = {"method": method} | ({"floor": 0.03} if method == "mle" else {})
+    fit = separate(epochs, 5, **options)
+    errors = fit.unmixing @ np.array(list(refits_by_brute_force(epochs, fit, **options)))
+    assert_allclose(infer(fit, epochs).errors.variances, 15 * errors.var(axis=0), rtol=0.03)
+
+
+def test_with_fewer_components_the_subspace_varies_too():
+    rng = np.random.default_rng(0)
+    data = DATA @ rng.standard_normal((3, 7)) + 0.3 * rng.standard_normal((len(DATA), 7))
+    epochs = data.reshape(8, 800, 7)
+    fit = separate(epochs, 5, n_components=3)
+    expected = np.sqrt(7 * np.var(list(refits_by_brute_force(epochs, fit, n_components=3)), axis=0))
+    assert_allclose(infer(fit, epochs).standard_errors, expected, rtol=0.02)
+
+
+@pytest.mark.parametrize("lengths", [[100] * 64, [100] * 45, [50, 300, 120] * 7, [700] * 9])
+def test_epochs_are_not_split_when_there_are_enough(lengths):
+    recording = as_recording([DATA[:length] for length in lengths])
+    edges = block_edges(recording, 5, None)
+    assert set(edges) <= set(recording.segments.ravel())
+    assert min(len(lengths), 32) * 0.6 <= len(edges) - 1 <= 32
+
+
+def test_gaps_glitches_and_absent_channels_are_left_out_as_in_the_fit():
+    data = np.c_[DATA, np.full(len(DATA), np.nan), np.ones(len(DATA))]
+    data[1000:1500], data[77, 0] = np.nan, 1e5
+    errors = infer(separate(data, 5), data).standard_errors
+    assert_allclose(errors[:3], infer(separate(DATA, 5), DATA).standard_errors, rtol=0.35)
+    assert not errors[3:].any()
+
+
+@pytest.mark.parametrize("other", [DATA[:-1], mixed((0.8, 0.3, -0.5), 6400, seed=1)[0]])
+def test_other_data_are_refused(other):
+    with pytest.raises(LagsepError, match="not the data that the fit was made on"):
+        infer(separate(DATA, 5), other)
+
+
+def test_moments_are_refused():
+    moments = lagsep.lagged_moments(DATA, 5)
+    with pytest.raises(LagsepError, match="need the samples"):
+        infer(separate(moments), moments)
