@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from lagsep.arrays import Array, namespace
-from lagsep.diagonalize import fast, fixed_point, jacobi
+from lagsep.diagonalize import acdc, fast, fixed_point, jacobi
 from lagsep.diagonalize.result import ROUGHLY, Diagonalization, Stopping
 from lagsep.errors import LagsepError, choose, warn
 
@@ -21,7 +21,7 @@ ROTATION_SOLVERS: dict[str, Solver] = {
     "jacobi": jacobi.solve,
     "fixed-point": fixed_point.solve,
 }
-_SOLVERS: dict[str, Solver] = {**ROTATION_SOLVERS}
+_SOLVERS: dict[str, Solver] = {**ROTATION_SOLVERS, "acdc": acdc.solve}
 
 
 def joint_diagonalize(

@@ -1,6 +1,6 @@
 """The estimators: one file each, and the table of them."""
 
-from lagsep.methods import averaged, deflation, hybrid, jade, likelihood, sobi
+from lagsep.methods import acdc, averaged, deflation, hybrid, jade, likelihood, sobi
 from lagsep.methods.base import Method, Problem
 
 __all__ = ["METHODS", "Method", "Problem"]
@@ -12,6 +12,7 @@ METHODS: dict[str, Method] = {
     "sobi-def": deflation.METHOD,
     "amuse": averaged.AMUSE,
     "tdsep-avg": averaged.METHOD,
+    "acdc": acdc.METHOD,
     "tdsep-hybrid": hybrid.METHOD,
     "jade": jade.METHOD,
     "mle": likelihood.METHOD,
