@@ -51,9 +51,20 @@ def asymptotic(fit: Separation, recording: Recording, window: int | None) -> Err
     n_samples = effective_samples(pairs[1 : len(fit.lags) + 1])
     if window is None:
         variances = errors.variances.copy()
-        np.fill_diagonal(variances, np.minimum(variances.diagonal(), _LINE_VARIANCE * n_samples))
+        np.fill_diagonal(variances, _scale_variances(spectra, n_samples))
         errors = replace(errors, variances=variances)
     return ErrorModel.limiting(errors, n_samples)
+
+
+def _scale_variances(spectra: Floats, n_samples: float) -> Floats:
+    """Return T Var E[i, i], with an allowance for its own noise that vanishes as 1 / T.
+
+    A peak that came out weak makes both the column and this variance too small. Student's t would
+    allow for the variance's relative noise about once, and that correlation doubles it.
+    """
+    squares = (spectra**2).mean(axis=1)
+    noise = 8 * ((spectra * (spectra / squares[:, None] - 1)) ** 2).mean(axis=1) / n_samples
+    return np.minimum(squares / 2 * (1 + 2 * noise), _LINE_VARIANCE * n_samples)
 
 
 def _order(fit: Separation, recording: Recording, window: int | None) -> int:

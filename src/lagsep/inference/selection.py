@@ -47,11 +47,12 @@ def select(
         found = _by_tests(estimate.mixing, inference.pvalues[fit.used], candidates, name, alpha)
     else:
         penalty = _penalty(criterion, fit.n_samples, candidates.size)
-        estimate, held = _hold_scales(estimate, penalty)
-        if len(held := np.flatnonzero(held & ~weak)):
+        held = _could_vanish(estimate, penalty) & undecided
+        estimate = _hold_scales(estimate, held)
+        if len(named := np.flatnonzero(held & ~weak)):
             notes.append(
-                f"The search held the size of these columns fixed, since it is too uncertain to "
-                f"weigh against their zeros: {listing(held)}."
+                "The search held the size of these columns fixed, since it is too uncertain to "
+                f"weigh against their zeros: {listing(named)}."
             )
         search = minimise_modified if name.endswith("-mod") else minimise
         found = search(estimate, candidates, penalty)
@@ -62,7 +63,7 @@ def select(
         (mixing, zeros, statistic, df), whole = restrict_with_rank(estimate, found.zeros)
         if df and (pvalue := outcome(statistic, df, estimate.errors).pvalue) < _POOR_FIT:
             notes.append(
-                f"Tested together, these zeros are rejected (p = {pvalue:.1g}). So some of them are "
+                f"Tested together, these zeros are rejected (p = {pvalue:.1g}). So some are "
                 "real effects, each too small for the criterion to keep."
             )
     all_mixing, all_zeros = np.zeros(fit.mixing.shape), np.zeros(fit.mixing.shape, bool)
@@ -102,19 +103,21 @@ def _penalty(criterion: str | float, n_samples: int, n_entries: int) -> float:
     return float(penalties[criterion.removesuffix("-mod")])
 
 
-def _hold_scales(estimate: Estimate, penalty: float) -> tuple[Estimate, Booleans]:
-    """Fix the scale of each column that a criterion could otherwise shrink to nothing.
+def _could_vanish(estimate: Estimate, penalty: float) -> Booleans:
+    """Find the columns that a criterion would gain by shrinking to nothing.
 
     The normal approximation lets a column vanish at a cost of 1 / Var E[j, j], however well its
-    direction is known, and that earns c for every channel. But a source cannot have no variance,
-    and whether an entry is zero does not depend on the scale.
+    direction is known, and that earns c at all channels but one. Yet every source has some
+    variance, and whether an entry is zero does not depend on how much.
     """
-    errors = estimate.errors
-    danger = penalty * len(estimate.mixing) * errors.scales.diagonal()
-    factors = np.where(held := danger > 0.5, 0.01 / np.sqrt(np.maximum(danger, 0.5)), 1.0)
+    return penalty * (len(estimate.mixing) - 1) * estimate.errors.scales.diagonal() > 1
+
+
+def _hold_scales(estimate: Estimate, held: Booleans) -> Estimate:
+    errors, factors = estimate.errors, np.where(held, 1e-3, 1.0)
     scales, variances = errors.scales * np.outer(factors, factors), errors.variances.copy()
     np.fill_diagonal(variances, scales.diagonal())
-    return replace(estimate, errors=replace(errors, variances=variances, scales=scales)), held
+    return replace(estimate, errors=replace(errors, variances=variances, scales=scales))
 
 
 def _by_tests(

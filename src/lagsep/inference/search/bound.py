@@ -56,7 +56,7 @@ def likelihood_leaves(values: Floats, covariance: Floats, penalty: float, ceilin
         matrices = matrices[parents, 1:, 1:]
         first = len(kept) - int(is_zero.sum())
         matrices[first:] -= slopes[parents[first:], :, None] * lines[parents[first:], None, :]
-    return Leaves(zeros[np.argsort(costs, kind="stable")], complete)
+    return _leaves(zeros, costs, ceiling, complete)
 
 
 def modified_leaves(form: Floats, penalty: float, ceiling: float) -> Leaves:
@@ -74,7 +74,12 @@ def modified_leaves(form: Floats, penalty: float, ceiling: float) -> Leaves:
         zeros, costs, complete = zeros[parents], costs[kept], complete and whole
         zeros[:, entry] = is_zero
         sums = sums[parents, 1:] + is_zero[:, None] * factor[entry, entry + 1 :]
-    return Leaves(zeros[np.argsort(costs, kind="stable")], complete)
+    return _leaves(zeros, costs, ceiling, complete)
+
+
+def _leaves(zeros: Booleans, costs: Floats, ceiling: float, complete: bool) -> Leaves:
+    order = np.argsort(costs, kind="stable")
+    return Leaves(zeros[order[costs[order] < ceiling]], complete)
 
 
 def _least_to_come(evidence: Floats, penalty: float) -> Floats:

@@ -29,7 +29,6 @@ class Sweep:
         inside = inside[pivots**2 > REDUNDANT]
         inverse = np.linalg.inv(matrix[inside][:, inside])
         slopes, multipliers = inverse @ matrix[inside], inverse @ values[inside]
-        self.statistic = float(values[inside] @ multipliers)
         values -= values[inside] @ slopes
         matrix -= matrix[inside].T @ slopes
         slopes[:, inside], values[inside] = -inverse, multipliers
@@ -42,7 +41,6 @@ class Sweep:
         """Make an entry a zero, or release it."""
         line, value = self.matrix[entry].copy(), self.values[entry]
         pivot = line[entry]
-        self.statistic += value**2 / pivot
         self.matrix -= np.outer(line, line / pivot)
         self.values -= line * (value / pivot)
         self.matrix[entry] = self.matrix[:, entry] = line / abs(pivot)
