@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack
 from itertools import chain, pairwise
 from pathlib import Path
 
@@ -25,6 +26,7 @@ from lagsep.series import Recording
 _BITS = {"PCM_S8": 8, "PCM_U8": 8, "PCM_16": 16, "PCM_24": 24, "PCM_32": 32}
 _MOST_CHANNELS = {".flac": 8, ".wav": 1024}
 _PEAK = 0.99
+_OPEN_FILES = 128
 # A recorder that writes to a pipe cannot go back to fill the length in, and leaves one of these.
 _UNKNOWN_LENGTHS = (0xFFFFFFFF, 0x7FFFFFFF, 0x7FFFF000, 0x80000000)
 _RIFF_LIMIT = (1 << 32) - (1 << 24)
@@ -75,21 +77,28 @@ def playable(recording: Recording) -> Recording:
 
 def write(path: Path, recording: Recording) -> None:
     """Write 24-bit FLAC, or floating-point WAV that is as wide as the values need."""
-    rate = needed_rate(path, recording)
-    if abs(round(rate) / rate - 1) > 1e-3 or rate >= 1 << 31:
-        raise LagsepError(f"{path.name} needs a whole number of samples per second, not {rate:g}.")
+    rate = _whole_rate(path, recording)
     if recording.n_channels > (most := _MOST_CHANNELS[path.suffix.lower()]):
         raise LagsepError(f"{path.name} can hold {most} channels, not {recording.n_channels}.")
     if path.suffix.lower() == ".flac":
-        _write_flac(path, recording, recording, round(rate), "PCM_24", {})
+        _write_flac(path, recording, recording, rate, "PCM_24", {})
         return
 
     def attempt(subtype: str) -> None:
         blocks = (rows for _, rows in recording.blocks("Writing"))
         blocks = map(_exactly_single, blocks) if subtype == "FLOAT" else blocks  # type: ignore[assignment]
-        _write_blocks(path, blocks, recording.shape, round(rate), "WAV", subtype, {})
+        _write_blocks([path], blocks, recording.shape, rate, "WAV", subtype, {})
 
     first_that_fits(attempt, ["FLOAT", "DOUBLE"])
+
+
+def write_apart(paths: Sequence[Path], recording: Recording) -> None:
+    """Write each channel of a `playable` recording to a 24-bit file of its own."""
+    rate, container = _whole_rate(paths[0], recording), paths[0].suffix[1:].upper()
+    for first in range(0, len(paths), _OPEN_FILES):
+        some = slice(first, first + _OPEN_FILES)
+        blocks = (rows[:, some] for _, rows in recording.blocks("Writing"))
+        _write_blocks(paths[some], blocks, (recording.n_samples, 1), rate, container, "PCM_24", {})
 
 
 def rewrite(path: Path, recording: Recording, original: Path, options: ReadOptions) -> None:
@@ -104,7 +113,7 @@ def rewrite(path: Path, recording: Recording, original: Path, options: ReadOptio
 
     def attempt(subtype: str) -> None:
         blocks = (rows for _, rows in merged(whole, recording, np.dtype(np.float64)))
-        _write_blocks(path, blocks, whole.shape, rate, container, subtype, tags if rf64 else {})
+        _write_blocks([path], blocks, whole.shape, rate, container, subtype, tags if rf64 else {})
 
     rf64 = container == "RF64"
     # Compressed types would lose more with each writing.
@@ -112,6 +121,13 @@ def rewrite(path: Path, recording: Recording, original: Path, options: ReadOptio
     wider = ["DOUBLE"] if subtype in ("PCM_32", "DOUBLE") else ["FLOAT", "DOUBLE"]
     first_that_fits(attempt, [*kept, *wider])
     _copy_chunks(original, path)
+
+
+def _whole_rate(path: Path, recording: Recording) -> int:
+    rate = needed_rate(path, recording)
+    if abs(round(rate) / rate - 1) > 1e-3 or rate >= 1 << 31:
+        raise LagsepError(f"{path.name} needs a whole number of samples per second, not {rate:g}.")
+    return round(rate)
 
 
 def _write_flac(
@@ -132,7 +148,7 @@ def _write_flac(
     def attempt(scaled: bool) -> None:
         gain, subtype = (_PEAK / peak, "PCM_24") if scaled else (1.0, kept)
         blocks = (rows * gain for _, rows in merged(whole, changed, np.dtype(np.float64)))
-        _write_blocks(path, blocks, whole.shape, rate, "FLAC", subtype, tags)
+        _write_blocks([path], blocks, whole.shape, rate, "FLAC", subtype, tags)
         if scaled:
             warn(f"The values were multiplied by {gain:.6g} to fit {path.name}. WAV keeps them.")
 
@@ -141,7 +157,7 @@ def _write_flac(
 
 
 def _write_blocks(
-    path: Path,
+    paths: Sequence[Path],
     blocks: Iterable[Array],
     shape: tuple[int, int],
     rate: int,
@@ -149,25 +165,33 @@ def _write_blocks(
     subtype: str,
     tags: dict[str, str],
 ) -> None:
+    """Share the blocks' columns out among files, each of the given shape."""
     bits = _BITS.get(subtype, 32 if subtype == "FLOAT" else 64)
     if container != "FLAC" and shape[0] * shape[1] * bits // 8 > _RIFF_LIMIT:
         container = "RF64"
     try:
-        with soundfile.SoundFile(path, "w", rate, shape[1], subtype, format=container) as file:
-            for tag, text in tags.items():
-                setattr(file, tag, text)
+        with ExitStack() as stack:
+            files = []
+            for path in paths:
+                file = soundfile.SoundFile(path, "w", rate, shape[1], subtype, format=container)
+                files.append(stack.enter_context(file))
+                for tag, text in tags.items():
+                    setattr(file, tag, text)
             for rows in blocks:
                 if subtype in _BITS:
                     # libsndfile's own conversion is not the inverse of its reading.
                     levels = narrowed(rows * 2.0 ** (bits - 1), np.dtype(np.int32), bits)
-                    file.write(levels << (32 - bits))
+                    stored = levels << (32 - bits)
                 else:
-                    file.write(narrowed(rows, np.dtype(f"f{bits // 8}")))
+                    stored = narrowed(rows, np.dtype(f"f{bits // 8}"))
+                for file, columns in zip(files, np.hsplit(stored, len(files)), strict=True):
+                    file.write(columns)
         # A failure to write the last FLAC frame is not reported.
-        soundfile.read(path, start=shape[0] - 1)[0][0]
+        for path in paths:
+            soundfile.read(path, start=shape[0] - 1)[0][0]
     except (soundfile.LibsndfileError, AssertionError, IndexError) as error:
         # libsndfile does not pass on the system's reason. If the disk is full, this does.
-        with path.open("ab") as probe:
+        with paths[0].open("ab") as probe:
             probe.write(bytes(1 << 16))
         raise OSError(getattr(error, "error_string", "it came out short").rstrip(".")) from error
 

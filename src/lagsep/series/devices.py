@@ -17,7 +17,7 @@ def on_device(recording: Recording, device: str | None) -> Recording:
     if device is None or device == "cpu":
         return recording
     move = _mover(str(device))
-    return recording.transformed(lambda rows, _: move(rows))
+    return recording.transformed(lambda rows, _: move(rows), channelwise=True)
 
 
 def _mover(device: str) -> Callable[[Array], Array]:

@@ -155,7 +155,7 @@ class Recording:
             return namespace(rows).take(rows, beside(np.array(columns), rows), axis=1)
 
         return replace(
-            self.transformed(pick),
+            self.transformed(pick, channelwise=True),
             channel_names=[self.channel_names[column] for column in columns],
             units=self.units and [self.units[column] for column in columns],
             positions=None if self.positions is None else self.positions[columns],
@@ -172,7 +172,7 @@ class Recording:
                     block[row, :] = xp.nan
             return block
 
-        return self.transformed(blank) if rows else self
+        return self.transformed(blank, channelwise=True) if rows else self
 
     def map(self, function: Callable[[Array], Array], names: Sequence[str] | None = None) -> Self:
         """Return the recording passed row-wise through a function, as its blocks are read.
@@ -194,8 +194,14 @@ class Recording:
 
         return transform
 
-    def transformed(self, transform: Transform) -> Self:
-        """Return the recording with each block passed through a transform as it is read."""
+    def transformed(self, transform: Transform, channelwise: bool = False) -> Self:
+        """Return the recording with each block passed through a transform as it is read.
+
+        One that only picks, blanks or moves values is `channelwise`. It goes before any filter,
+        which would otherwise spread a glitch over its neighbours.
+        """
+        if channelwise and (after := getattr(self.read, "after", None)):
+            return replace(self, read=after(transform))
         if then := getattr(self.read, "then", None):  # Rows that live elsewhere stay there.
             return replace(self, read=then(transform))
         return replace(self, read=lambda start, stop: transform(self.read(start, stop), start))

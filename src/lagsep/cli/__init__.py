@@ -1,0 +1,107 @@
+"""The ``lagsep`` command.
+
+A command is a module here and a line in `COMMANDS`. Only the one that is called is imported, so
+that ``lagsep --help`` needs nothing heavy. Its docstring is its help, and it has:
+
+``add_arguments(parser)``
+    ``--json`` is added here, and so is `command`, the whole call as a list.
+``run(arguments) -> Outcome``
+    Prints nothing. Its warnings, its errors and its outcome are shown here.
+"""
+
+import argparse
+import sys
+import warnings
+from collections.abc import Sequence
+from contextlib import redirect_stdout
+from importlib import import_module
+from typing import NoReturn
+
+from lagsep.cli import console
+from lagsep.cli.console import Outcome
+from lagsep.cli.signals import Stopped, stoppable
+from lagsep.errors import LagsepError, LagsepWarning
+from lagsep.progress import show_progress
+from lagsep.version import __version__
+
+__all__ = ["main"]
+
+COMMANDS = {
+    "demo": "run the whole job on a small simulated mixture",
+    "separate": "recover the sources that are mixed in a recording",
+    "infer": "separate, and say which source reaches which channel",
+    "clean": "write a recording without some of its sources",
+    "simulate": "write a mixture whose sources are known",
+}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run a command, and return its exit status.
+
+    Parameters
+    ----------
+    argv : sequence of str, optional
+        The arguments after ``lagsep``. By default, those of this process.
+    """
+    with stoppable():
+        try:
+            arguments = _parse(list(sys.argv[1:] if argv is None else argv))
+            console.show(*_run(arguments), as_json=arguments.json)
+        except SystemExit as done:
+            return int(done.code or 0)
+        except Stopped as stopped:
+            return console.fail("Interrupted.", 128 + stopped.signal)
+        except KeyboardInterrupt:
+            return console.fail("Interrupted.", 130)
+        except LagsepError as error:
+            return console.fail(str(error))
+        except OSError as error:
+            place = f"{error.filename}: " if error.filename else ""
+            return console.fail(f"{place}{error.strerror or error}.")
+        except MemoryError:
+            return console.fail("Out of memory. Use fewer channels, components or lags.")
+        except Exception as error:
+            if sys.flags.dev_mode:
+                raise
+            return console.fail(
+                f"Unexpected {type(error).__name__}: {error} (PYTHONDEVMODE=1 shows where).", 70
+            )
+    return 0
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise SystemExit(console.fail(f"{message} (see '{self.prog} --help')", 2))
+
+
+def _parse(argv: list[str]) -> argparse.Namespace:
+    parser = _Parser(
+        prog="lagsep",
+        description="Recover the sources in a multichannel recording, with error bars on which "
+        "source reaches which channel.",
+        epilog="Start with 'lagsep demo'. 'lagsep COMMAND --help' lists a command's options.",
+        allow_abbrev=False,
+    )
+    parser.add_argument("--version", action="version", version=f"lagsep {__version__}")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for name, purpose in COMMANDS.items():
+        command = commands.add_parser(name, help=purpose, allow_abbrev=False)
+        if argv[:1] == [name]:
+            module = import_module(f"{__name__}.{name}")
+            command.description = module.__doc__
+            module.add_arguments(command)
+            command.add_argument("--json", action="store_true", help="print one JSON object")
+            command.set_defaults(run=module.run, command=["lagsep", *argv])
+            # Options may then stand between the files.
+            parse = command.parse_args if "--" in argv else command.parse_intermixed_args
+            return parse(argv[1:])
+    return parser.parse_args(argv or ["--help"])
+
+
+def _run(arguments: argparse.Namespace) -> tuple[Outcome, list[str]]:
+    """Return a command's outcome and its warnings. What a library prints goes to standard error."""
+    with warnings.catch_warnings(record=True) as caught, redirect_stdout(sys.stderr):
+        warnings.simplefilter("always", LagsepWarning)
+        with show_progress():
+            outcome = arguments.run(arguments)
+    return outcome, list(dict.fromkeys(str(warning.message) for warning in caught))

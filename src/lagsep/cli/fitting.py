@@ -1,0 +1,76 @@
+"""The arguments that shape a fit, the fit itself, and how it is described."""
+
+from argparse import ArgumentParser, Namespace
+from dataclasses import replace
+from typing import Any
+
+from lagsep.cli.console import Outcome
+from lagsep.fitting import separate
+from lagsep.methods import METHODS
+from lagsep.separation import Separation
+from lagsep.series import Recording
+from lagsep.series.highpass import highpass
+
+_OPTIONS: dict[str, dict[str, Any]] = {
+    "--lags": {
+        "help": "a count such as 12, a duration such as 0.5s, or a list such as 1-10,20,200ms "
+        "(default: chosen from the data)"
+    },
+    "--method": {"metavar": "NAME", "choices": METHODS, "help": "%(choices)s (default: sobi)"},
+    "--solver": {"metavar": "NAME", "help": "for sobi: auto (default), jacobi or fixed-point"},
+    "--components": {"metavar": "K", "type": int, "help": "how many to keep (default: the rank)"},
+    "--highpass": {
+        "metavar": "HZ",
+        "type": float,
+        "help": "fit on a filtered copy, and apply the result to the data as they are",
+    },
+    "--keep-glitches": {
+        "action": "store_const",
+        "const": True,
+        "help": "keep isolated samples that dominate their channel",
+    },
+    "--device": {
+        "metavar": "NAME",
+        "help": "where to compute, such as cuda (needs PyTorch or CuPy)",
+    },
+}
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    """Add the options. One that is not given is None, which leaves the default to `separate`."""
+    group = parser.add_argument_group("fitting")
+    for flag, settings in _OPTIONS.items():
+        group.add_argument(flag, **settings)
+
+
+def options(arguments: Namespace) -> dict[str, Any]:
+    """Return the options that were given, by name."""
+    names = [flag.removeprefix("--").replace("-", "_") for flag in _OPTIONS]
+    return {name: value for name in names if (value := getattr(arguments, name)) is not None}
+
+
+def fit(recording: Recording, arguments: Namespace) -> tuple[Separation, Recording]:
+    """Return the separation, and the recording as it was fitted."""
+    given = options(arguments)
+    if "highpass" in given:
+        recording = highpass(recording, given.pop("highpass"))
+    return separate(recording, n_components=given.pop("components", None), **given), recording
+
+
+def describe(separation: Separation) -> Outcome:
+    """Describe a fit at the channels that it used. Its warnings are shown with all others."""
+    used = separation.used
+    fields = {
+        "channel_names": [separation.channel_names[channel] for channel in used],
+        "n_samples": separation.n_samples,
+        "sampling_rate": separation.sampling_rate,
+        "method": separation.method,
+        "lags": separation.lags,
+        "converged": separation.converged,
+        "mean": separation.mean[used],
+        "mixing": separation.mixing[used],
+        "unmixing": separation.unmixing[:, used],
+        "interference_db": separation.diagnostics.interference_db,
+        "notes": separation.notes,
+    }
+    return Outcome(replace(separation, warnings=[]).summary(), fields)

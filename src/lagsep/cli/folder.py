@@ -1,0 +1,102 @@
+"""A folder of results, which always holds those of one run.
+
+A hidden list in it says which files that run wrote, and what they held. The next run replaces
+exactly those, and never overwrites or removes any other.
+"""
+
+import json
+import os
+import zlib
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+from lagsep.cli.console import Outcome
+from lagsep.cli.signals import unstoppable
+from lagsep.display import paragraphs, printable
+from lagsep.errors import LagsepError, listing
+from lagsep.storage import whole_files
+
+_LIST = ".lagsep.json"
+#: A larger file is known by its time of writing, which is quicker but does not survive a copy.
+_CHECKSUM_BYTES = 1 << 24
+
+
+class Folder:
+    """Where a run's results go. One that could not take them is refused at once.
+
+    Parameters
+    ----------
+    path : str
+        It need not exist yet.
+    inputs : sequence of str
+        The files that the run reads.
+    """
+
+    def __init__(self, path: str, inputs: Sequence[str] = ()) -> None:
+        self.path = Path(path)
+        self._inputs = [Path(name) for name in inputs if Path(name).exists()]
+        self._written: list[str] = []
+        existing = next(at for at in (self.path, *self.path.parents) if os.path.lexists(at))
+        if not existing.is_dir():
+            raise LagsepError(f"Cannot write to {path}: {existing} is not a folder.")
+        if not os.access(existing, os.W_OK | os.X_OK):
+            raise LagsepError(f"Cannot write to {path}: the folder {existing} is read-only.")
+        self.check([])
+
+    def check(self, names: Iterable[str]) -> None:
+        """Refuse to go on if writing these files, in place of the last run's, would lose any."""
+        earlier = self._earlier()
+        for name in dict.fromkeys([*names, *earlier]):
+            if not (path := self.path / name).exists():
+                continue
+            if any(map(path.samefile, self._inputs)):
+                raise LagsepError(
+                    f"{path} is also an input, and this run would replace it. "
+                    "Choose another folder."
+                )
+            if earlier.get(name) != _stamp(path):
+                cause = "has changed since lagsep wrote it" if name in earlier else "is in the way"
+                raise LagsepError(f"{path} {cause}. Move it, or choose another folder.")
+
+    @contextmanager
+    def replacing(self) -> Iterator[Path]:
+        """Yield a scratch folder, whose files replace the last run's if the block finishes."""
+        try:
+            with ExitStack() as last_steps:
+                with whole_files(self.path) as scratch:
+                    yield scratch
+                    stamps = {path.name: _stamp(path) for path in sorted(scratch.iterdir())}
+                    self.check(stamps)
+                    stale = set(self._earlier()) - set(stamps)
+                    (scratch / _LIST).write_text(json.dumps(stamps), encoding="utf-8")
+                    last_steps.enter_context(unstoppable())
+                for name in stale:
+                    (self.path / name).unlink()
+        except (OSError, LagsepError) as error:
+            # A message should name this folder, and not the scratch one.
+            cause = error if isinstance(error, OSError) else error.__cause__
+            if not isinstance(cause, OSError) or str(error).startswith("Cannot read"):
+                raise
+            raise LagsepError(f"Cannot write to {self.path}: {cause.strerror or cause}.") from error
+        self._written = list(stamps)
+
+    def added_to(self, outcome: Outcome) -> Outcome:
+        """Say in an outcome which files were written."""
+        line = printable(f"Wrote to {self.path}: {listing(self._written, 12)}.")
+        files = [str(self.path / name) for name in self._written]
+        return Outcome(paragraphs(outcome.summary, line), {**outcome.fields, "files": files})
+
+    def _earlier(self) -> dict[str, list[int]]:
+        """Return the stamp that each of the last run's files had, if it is still there."""
+        try:
+            stamps = dict(json.loads((self.path / _LIST).read_bytes()))
+        except (FileNotFoundError, ValueError, TypeError):
+            return {}
+        return {path.name: stamps[path.name] for path in self.path.iterdir() if path.name in stamps}
+
+
+def _stamp(path: Path) -> list[int]:
+    status = path.stat()
+    small = path.is_file() and status.st_size <= _CHECKSUM_BYTES
+    return [status.st_size, zlib.crc32(path.read_bytes()) if small else status.st_mtime_ns]

@@ -1,0 +1,71 @@
+"""Separate a recording, and say which source reaches which channel.
+
+This adds standard errors, p-values and the pattern of zeros to all that 'lagsep separate' gives.
+"""
+
+import math
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from contextlib import suppress
+
+from lagsep.cli import fitting, separate
+from lagsep.cli.console import Outcome
+from lagsep.display import paragraphs
+from lagsep.inference import CRITERIA, Pattern, infer
+from lagsep.separation import Separation
+from lagsep.series import Recording
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    """Add this command's arguments."""
+    add = parser.add_argument_group("inference").add_argument
+    add(
+        "--criterion",
+        type=_criterion,
+        default="ebic",
+        metavar="NAME",
+        help=f"how zeros are chosen: {', '.join(CRITERIA)}, or the penalty for each weight that "
+        "is not zero (default: ebic)",
+    )
+    add(
+        "--covariance",
+        choices=["jackknife", "asymptotic"],
+        default="jackknife",
+        metavar="NAME",
+        help="jackknife (default), or asymptotic for stationary Gaussian sources",
+    )
+    separate.add_arguments(parser)
+
+
+def run(arguments: Namespace) -> Outcome:
+    """Run `separate`, with inference after the fit."""
+    return separate.run(arguments, find_pattern)
+
+
+def find_pattern(
+    fit: Separation, recording: Recording, arguments: Namespace
+) -> tuple[Pattern, Outcome]:
+    """Put error bars on a fit and choose its zeros. Return them, and a description of it all."""
+    inference = infer(fit, recording, arguments.covariance, device=arguments.device)
+    pattern = inference.select_pattern(arguments.criterion)
+    (summary, fields), used = fitting.describe(fit), fit.used
+    fields |= {
+        "notes": list(dict.fromkeys([*fit.notes, *inference.notes, *pattern.notes])),
+        "covariance": inference.kind,
+        "standard_errors": inference.standard_errors[used],
+        "pvalues": inference.pvalues[used],
+        "criterion": pattern.criterion,
+        "zeros": pattern.zeros[used],
+        "undecided": pattern.undecided,
+        "optimal": pattern.optimal,
+        "constrained_mixing": pattern.mixing[used],
+    }
+    return pattern, Outcome(paragraphs(summary, inference.summary(), pattern.summary()), fields)
+
+
+def _criterion(text: str) -> str | float:
+    if text in CRITERIA:
+        return text
+    with suppress(ValueError):
+        if 0 < float(text) < math.inf:
+            return float(text)
+    raise ArgumentTypeError(f"{text!r} is not a positive number or one of {', '.join(CRITERIA)}")

@@ -1,0 +1,145 @@
+"""The files that hold a fit: its matrices, its sources, its error bars and its report."""
+
+from argparse import ArgumentParser, Namespace
+from collections.abc import Sequence
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+import lagsep
+from lagsep import io
+from lagsep.arrays import Floats
+from lagsep.cli import reading
+from lagsep.errors import LagsepError
+from lagsep.io.cells import write_csv
+from lagsep.separation import Separation
+from lagsep.series import Recording
+
+if TYPE_CHECKING:
+    from lagsep.inference import Pattern
+
+_SOUND = ("wav", "flac")
+_TIMED = (*_SOUND, "edf", "bdf")
+_FORMATS = ("csv", "tsv", "xlsx", "npy", "npz", "mat", *_TIMED, "none")
+#: Up to so many values, the sources are a table by default.
+_TABLE_VALUES = 500_000
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    """Add the options that say what to write."""
+    add = parser.add_argument_group("results").add_argument
+    add("-o", "--output", metavar="DIR", help="write the results to this folder")
+    add(
+        "--sources",
+        metavar="FORMAT",
+        choices=_FORMATS,
+        help="%(choices)s (default: wav for sound, csv for a short recording, npy for a long one)",
+    )
+    add("--no-report", dest="report", action="store_false", help="do not write report.html")
+
+
+def names(arguments: Namespace, inferring: bool) -> list[str]:
+    """Name the files that `write` makes, apart from the sources."""
+    always = ["fit.npz", "mixing.csv", "unmixing.csv"]
+    return always + ["weights.csv"] * inferring + ["report.html"] * arguments.report
+
+
+def source_names(arguments: Namespace, recording: Recording, count: int) -> list[str]:
+    """Name the files for so many sources. Sound has one each, and any other format one in all."""
+    suffix = arguments.sources
+    if suffix is None and _is_sound(arguments.files):
+        suffix = "wav"
+    elif suffix is None:
+        suffix = "csv" if recording.n_samples * recording.n_channels <= _TABLE_VALUES else "npy"
+    if suffix in _TIMED and not recording.sampling_rate:
+        raise LagsepError(f"Sources as {suffix} need a sampling rate. Give --sampling-rate.")
+    if suffix in _SOUND:
+        return [f"source{index}.{suffix}" for index in range(count)]
+    return [] if suffix == "none" else [f"sources.{suffix}"]
+
+
+def write(
+    folder: Path,
+    arguments: Namespace,
+    fit: Separation,
+    recording: Recording,
+    fitted: Recording,
+    pattern: "Pattern | None",
+) -> None:
+    """Write a run's files. `fitted` is the recording after any filter."""
+    channels = [fit.channel_names[channel] for channel in fit.used]
+    fit.save(folder / "fit.npz")
+    write_matrix(
+        folder / "mixing.csv", "channel", channels, fit.component_names, fit.mixing[fit.used]
+    )
+    unmixing = fit.unmixing[:, fit.used]
+    write_matrix(folder / "unmixing.csv", "source", fit.component_names, channels, unmixing)
+    if pattern:
+        columns = pattern.table()
+        rows = zip(*(column.tolist() for column in columns.values()), strict=True)
+        write_csv(folder / "weights.csv", list(columns), map(_without_nan, rows))
+    if sources := source_names(arguments, recording, fit.n_components):
+        _write_sources([folder / name for name in sources], fit.stream_sources(recording))
+    if arguments.report and find_spec("lagsep.report"):
+        from lagsep.report import write_report
+
+        write_report(
+            folder / "report.html",
+            fit,
+            fitted,
+            inference=pattern.inference if pattern else None,
+            pattern=pattern,
+            clean_command=clean_command(arguments, recording),
+            command=arguments.command,
+            title=", ".join(Path(file).name for file in arguments.files),
+        )
+
+
+def write_matrix(
+    path: Path, corner: str, rows: Sequence[str], columns: Sequence[str], matrix: Floats
+) -> None:
+    """Write a matrix as CSV, with the names of its rows and columns."""
+    lines = ([name, *row] for name, row in zip(rows, matrix.tolist(), strict=True))
+    write_csv(path, [corner, *columns], lines)
+
+
+def clean_command(arguments: Namespace, recording: Recording) -> list[str]:
+    """Return a call of ``lagsep clean`` with this run's fit, which lacks only ``--remove``."""
+    # Files that are segments are cleaned one by one, so that each keeps its header.
+    files = arguments.files if len(recording.segments) == 1 else arguments.files[:1]
+    folder, first = Path(arguments.output), Path(files[0].removesuffix(".gz"))
+    suffix = first.suffix if first.suffix.lower() in io.FORMATS else ".fif"
+    return [
+        *["lagsep", "clean", *map(_not_an_option, files), *reading.as_typed(arguments)],
+        *["--fit", _not_an_option(folder / "fit.npz")],
+        *["-o", _not_an_option(folder / f"{first.stem}-cleaned{suffix}")],
+    ]
+
+
+def _write_sources(paths: list[Path], sources: Recording) -> None:
+    if _is_sound(paths):
+        from lagsep.io.sound import playable, write_apart
+
+        write_apart(paths, playable(sources))
+    elif paths[0].suffix == ".npy":
+        from lagsep.io.npy import write_rows
+
+        # Sources have unit variance and no offset, so half the bytes lose nothing that matters.
+        with paths[0].open("wb") as file:
+            write_rows(file, sources.shape, np.dtype(np.float32), sources.blocks("Writing"))
+    else:
+        lagsep.write(paths[0], sources)
+
+
+def _is_sound(files: Sequence[str | Path]) -> bool:
+    return all(Path(file).suffix.lower()[1:] in _SOUND for file in files)
+
+
+def _without_nan(row: Sequence[object]) -> list[object]:
+    return [cell if cell == cell else "" for cell in row]
+
+
+def _not_an_option(path: str | Path) -> str:
+    return f"./{path}" if str(path).startswith("-") else str(path)
