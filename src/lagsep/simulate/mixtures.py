@@ -118,8 +118,11 @@ def mixture(
     """
     rng = np.random.default_rng(rng)
     if isinstance(model, str):
-        model = choose(MODELS, model, "model")
-    processes = tuple(model if isinstance(model, Sequence) else random_ar(model, rng=rng))
+        processes = choose(MODELS, model, "model")
+    elif isinstance(model, int | np.integer):
+        processes = tuple(random_ar(model, rng=rng))
+    else:
+        processes = tuple(model) if isinstance(model, Sequence) else ()
     if not processes or not all(isinstance(process, ARMA) for process in processes):
         raise LagsepError("A model must be a name, a number of sources, or a list of ARMA.")
     if not 0 <= volatility <= 3:
@@ -128,7 +131,8 @@ def mixture(
     mixing = _given_or_random(mixing, len(processes), rng)
 
     lead = max(process.memory for process in processes)
-    envelope, notes = None, []
+    envelope: Floats | None = None
+    notes = []
     if volatility:
         envelope = np.exp(volatility * (_VOLATILITY.sample(lead + n_samples, rng=rng) - volatility))
         notes.append(
