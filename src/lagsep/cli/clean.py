@@ -7,6 +7,7 @@ the input's format keeps all that was not touched.
 import re
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from dataclasses import replace
+from pathlib import Path
 
 from lagsep import io
 from lagsep.cli import fitting, reading
@@ -46,6 +47,12 @@ def run(arguments: Namespace) -> Outcome:
         fit = _saved_fit(arguments)
         recording = _with_channels_of(fit, arguments)
         notes = recording.notes
+    if [io.suffix_of(Path(file)) for file in arguments.files] != [io.suffix_of(Path(output))]:
+        notes = [
+            *notes,
+            "The output holds only the channels that were read. To keep all else, clean one file "
+            "at a time into its own format.",
+        ]
     removed = sorted(set(arguments.remove))
     io.write(output, fit.stream_remove(recording, removed), original=arguments.files, **options)
 

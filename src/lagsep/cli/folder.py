@@ -62,23 +62,13 @@ class Folder:
     @contextmanager
     def replacing(self) -> Iterator[Path]:
         """Yield a scratch folder, whose files replace the last run's if the block finishes."""
-        try:
-            with ExitStack() as last_steps:
-                with whole_files(self.path) as scratch:
-                    yield scratch
-                    stamps = {path.name: _stamp(path) for path in sorted(scratch.iterdir())}
-                    self.check(stamps)
-                    stale = set(self._earlier()) - set(stamps)
-                    (scratch / _LIST).write_text(json.dumps(stamps), encoding="utf-8")
-                    last_steps.enter_context(unstoppable())
-                for name in stale:
-                    (self.path / name).unlink()
-        except (OSError, LagsepError) as error:
-            # A message should name this folder, and not the scratch one.
-            cause = error if isinstance(error, OSError) else error.__cause__
-            if not isinstance(cause, OSError) or str(error).startswith("Cannot read"):
-                raise
-            raise LagsepError(f"Cannot write to {self.path}: {cause.strerror or cause}.") from error
+        stale: list[Path] = []
+        with together(self.path, stale) as scratch:
+            yield scratch
+            stamps = {path.name: _stamp(path) for path in sorted(scratch.iterdir())}
+            self.check(stamps)
+            stale += [self.path / name for name in self._earlier() if name not in stamps]
+            (scratch / _LIST).write_text(json.dumps(stamps), encoding="utf-8")
         self._written = list(stamps)
 
     def added_to(self, outcome: Outcome) -> Outcome:
@@ -94,6 +84,23 @@ class Folder:
         except (FileNotFoundError, ValueError, TypeError):
             return {}
         return {path.name: stamps[path.name] for path in self.path.iterdir() if path.name in stamps}
+
+
+@contextmanager
+def together(folder: Path, stale: Sequence[Path] = ()) -> Iterator[Path]:
+    """Act as `whole_files`, then remove the `stale` files. No signal splits these last steps."""
+    scratch = folder
+    try:
+        with ExitStack() as last_steps:
+            with whole_files(folder) as scratch:
+                yield scratch
+                last_steps.enter_context(unstoppable())
+            for path in stale:
+                path.unlink()
+    except OSError as error:
+        raise LagsepError(f"Cannot write to {folder}: {error.strerror or error}.") from error
+    except LagsepError as error:
+        raise LagsepError(str(error).replace(str(scratch), str(folder))) from error
 
 
 def _stamp(path: Path) -> list[int]:

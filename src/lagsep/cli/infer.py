@@ -9,8 +9,9 @@ from contextlib import suppress
 
 from lagsep.cli import fitting, separate
 from lagsep.cli.console import Outcome
-from lagsep.display import paragraphs
+from lagsep.display import bullets, paragraphs
 from lagsep.inference import CRITERIA, Pattern, infer
+from lagsep.inference.tables import SHOWN
 from lagsep.separation import Separation
 from lagsep.series import Recording
 
@@ -59,7 +60,10 @@ def find_pattern(
         "optimal": pattern.optimal,
         "constrained_mixing": pattern.mixing[used],
     }
-    return pattern, Outcome(paragraphs(summary, inference.summary(), pattern.summary()), fields)
+    errors = inference.summary()
+    if fit.n_components > SHOWN:  # One long table of all components is enough.
+        errors = paragraphs(inference.headline(), bullets("Notes", inference.notes))
+    return pattern, Outcome(paragraphs(summary, errors, pattern.summary()), fields)
 
 
 def _criterion(text: str) -> str | float:

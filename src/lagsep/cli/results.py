@@ -2,13 +2,11 @@
 
 from argparse import ArgumentParser, Namespace
 from collections.abc import Sequence
-from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-import lagsep
 from lagsep import io
 from lagsep.arrays import Floats
 from lagsep.cli import reading
@@ -49,7 +47,7 @@ def names(arguments: Namespace, inferring: bool) -> list[str]:
 def source_names(arguments: Namespace, recording: Recording, count: int) -> list[str]:
     """Name the files for so many sources. Sound has one each, and any other format one in all."""
     suffix = arguments.sources
-    if suffix is None and _is_sound(arguments.files):
+    if suffix is None and is_sound(arguments.files):
         suffix = "wav"
     elif suffix is None:
         suffix = "csv" if recording.n_samples * recording.n_channels <= _TABLE_VALUES else "npy"
@@ -82,7 +80,7 @@ def write(
         write_csv(folder / "weights.csv", list(columns), map(_without_nan, rows))
     if sources := source_names(arguments, recording, fit.n_components):
         _write_sources([folder / name for name in sources], fit.stream_sources(recording))
-    if arguments.report and find_spec("lagsep.report"):
+    if arguments.report:
         from lagsep.report import write_report
 
         write_report(
@@ -118,8 +116,13 @@ def clean_command(arguments: Namespace, recording: Recording) -> list[str]:
     ]
 
 
+def is_sound(files: Sequence[str | Path]) -> bool:
+    """Say whether all these are sound files."""
+    return all(Path(file).suffix.lower()[1:] in _SOUND for file in files)
+
+
 def _write_sources(paths: list[Path], sources: Recording) -> None:
-    if _is_sound(paths):
+    if is_sound(paths):
         from lagsep.io.sound import playable, write_apart
 
         write_apart(paths, playable(sources))
@@ -130,11 +133,7 @@ def _write_sources(paths: list[Path], sources: Recording) -> None:
         with paths[0].open("wb") as file:
             write_rows(file, sources.shape, np.dtype(np.float32), sources.blocks("Writing"))
     else:
-        lagsep.write(paths[0], sources)
-
-
-def _is_sound(files: Sequence[str | Path]) -> bool:
-    return all(Path(file).suffix.lower()[1:] in _SOUND for file in files)
+        io.write(paths[0], sources)
 
 
 def _without_nan(row: Sequence[object]) -> list[object]:

@@ -9,12 +9,12 @@ import numpy as np
 from lagsep import io, simulate
 from lagsep.arrays import Floats
 from lagsep.cli.console import Outcome
-from lagsep.cli.results import write_matrix
+from lagsep.cli.folder import together
+from lagsep.cli.results import is_sound, write_matrix
 from lagsep.display import bullets, paragraphs, printable
 from lagsep.errors import LagsepError, counted, listing
 from lagsep.series import Recording, as_recording
 from lagsep.simulate import DATA_SETS, MODELS, PATTERNS, Mixture
-from lagsep.storage import whole_files
 
 #: The sampling rate of the stand-ins for real sound.
 _SOUND_RATE = 8000.0
@@ -60,14 +60,14 @@ def run(arguments: Namespace) -> Outcome:
     for path in (output, truth):
         io.check_output(path, arguments.sounds)
     mixture, rate = _draw(arguments, [io.read(file) for file in arguments.sounds])
-    if io.FORMATS.get(output.suffix.lower()) == "sound":
+    if is_sound([output]):
         # One gain for all channels and the truth, so that the file plays without clipping.
         gain = 0.99 / np.abs(mixture.data).max()
         data = (gain * mixture.data).astype(np.float32)
         mixture = replace(mixture, data=data, mixing=gain * mixture.mixing)
     given = arguments.sampling_rate
     recording = as_recording(mixture.data, rate if given is None else given)
-    with whole_files(output.parent) as scratch:
+    with together(output.parent) as scratch:
         io.write(scratch / output.name, recording)
         write_truth(scratch / truth.name, recording.channel_names, mixture.mixing)
 

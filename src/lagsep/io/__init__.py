@@ -132,7 +132,7 @@ def write(
     module = _module(target)
     if any_scale and hasattr(module, "playable"):
         recording = module.playable(recording)
-    same_format = [_suffix(source) for source in originals] == [_suffix(target)]
+    same_format = [suffix_of(source) for source in originals] == [suffix_of(target)]
     try:
         with whole_file(target) as scratch:
             if same_format and hasattr(module, "rewrite"):
@@ -146,15 +146,17 @@ def write(
 def check_output(path: PathLike, inputs: PathLike | Sequence[PathLike] = ()) -> None:
     """Refuse, before any work is done, a path that `write` would refuse.
 
-    That is an unknown suffix, a missing folder, or a file that is one of the `inputs`.
+    That is an unknown suffix, a missing or read-only folder, or one of the `inputs`.
     """
     path = Path(path)
     if path.is_dir():
         raise LagsepError(f"Cannot write {path}: it is a folder. Give a file name.")
-    if _suffix(path) not in FORMATS:
+    if suffix_of(path) not in FORMATS:
         raise LagsepError(f"Cannot write {path}: its suffix must be one of {' '.join(FORMATS)}.")
     if not path.resolve().parent.is_dir():
         raise LagsepError(f"Cannot write {path}: the folder {path.parent} does not exist.")
+    if not os.access(path.resolve().parent, os.W_OK | os.X_OK):
+        raise LagsepError(f"Cannot write {path}: the folder {path.parent} is read-only.")
     if path.exists() and any(other.exists() and path.samefile(other) for other in _paths(inputs)):
         raise LagsepError(f"The output {path} is also an input. Choose another name.")
     if check := getattr(_module(path), "check_writable", None):
@@ -197,7 +199,7 @@ def _reading(path: Path) -> Iterator[None]:
         if isinstance(error, ImportError | MemoryError):
             raise LagsepError(f"Cannot read {path}: {cause}.") from error
         raise LagsepError(
-            f"{path} is truncated, damaged or not a {_suffix(path)} file ({cause})."
+            f"{path} is truncated, damaged or not a {suffix_of(path)} file ({cause})."
         ) from error
 
 
@@ -205,7 +207,7 @@ def _paths(given: PathLike | Sequence[PathLike]) -> list[Path]:
     return [Path(path) for path in ([given] if isinstance(given, str | os.PathLike) else given)]
 
 
-def _suffix(path: Path) -> str:
+def suffix_of(path: Path) -> str:
     """Return the suffix that gives the format. Only text and FIF files may be compressed."""
     suffix, inner = path.suffix.lower(), Path(path.stem).suffix.lower()
     return (
@@ -214,7 +216,7 @@ def _suffix(path: Path) -> str:
 
 
 def _module_name(path: Path) -> str:
-    return FORMATS.get(_suffix(path), "mne")
+    return FORMATS.get(suffix_of(path), "mne")
 
 
 def _module(path: Path) -> Any:
