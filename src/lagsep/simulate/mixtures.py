@@ -117,14 +117,7 @@ def mixture(
     Mixture
     """
     rng = np.random.default_rng(rng)
-    if isinstance(model, str):
-        processes = choose(MODELS, model, "model")
-    elif isinstance(model, int | np.integer):
-        processes = tuple(random_ar(model, rng=rng))
-    else:
-        processes = tuple(model) if isinstance(model, Sequence) else ()
-    if not processes or not all(isinstance(process, ARMA) for process in processes):
-        raise LagsepError("A model must be a name, a number of sources, or a list of ARMA.")
+    processes = _processes(model, rng)
     if not 0 <= volatility <= 3:
         raise LagsepError(f"The volatility must be from 0 to 3, not {volatility}.")
     check_length(n_samples, len(processes))
@@ -211,6 +204,16 @@ def check_length(n_samples: int, n_sources: int) -> None:
     """Refuse a length that is no count, or too long to hold."""
     size = checked_count(n_samples, "n_samples") * n_sources
     check_memory(size, "The simulated sources", "Ask for fewer samples.")
+
+
+def _processes(model: object, rng: Seed) -> tuple[ARMA, ...]:
+    if isinstance(model, str):
+        return choose(MODELS, model, "model")
+    if isinstance(model, int | np.integer):
+        return tuple(random_ar(int(model), rng=rng))
+    if isinstance(model, Sequence) and model and all(isinstance(item, ARMA) for item in model):
+        return tuple(model)
+    raise LagsepError("A model must be a name, a number of sources, or a list of ARMA.")
 
 
 def _as_mask(zeros: int | str | ArrayLike) -> Booleans:
