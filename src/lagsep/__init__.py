@@ -12,10 +12,16 @@ if TYPE_CHECKING:
     from lagsep.diagonalize import joint_diagonalize as joint_diagonalize
     from lagsep.errors import LagsepError as LagsepError
     from lagsep.errors import LagsepWarning as LagsepWarning
+    from lagsep.estimators import ACDC as ACDC
+    from lagsep.estimators import AMUSE as AMUSE
+    from lagsep.estimators import SOBI as SOBI
+    from lagsep.estimators import TDSEP as TDSEP
     from lagsep.fitting import separate as separate
     from lagsep.inference import Inference as Inference
     from lagsep.inference import Pattern as Pattern
+    from lagsep.inference import cramer_rao_bound as cramer_rao_bound
     from lagsep.inference import infer as infer
+    from lagsep.inference import limiting_covariance as limiting_covariance
     from lagsep.io import read as read
     from lagsep.io import write as write
     from lagsep.moments import Moments as Moments
@@ -23,16 +29,19 @@ if TYPE_CHECKING:
     from lagsep.separation import Separation as Separation
     from lagsep.separation import load as load
     from lagsep.series import Recording as Recording
+    from lagsep.series.highpass import highpass as highpass
 
 _NAMES = {
     "diagonalize": ["joint_diagonalize"],
     "errors": ["LagsepError", "LagsepWarning"],
+    "estimators": ["ACDC", "AMUSE", "SOBI", "TDSEP"],
     "fitting": ["separate"],
-    "inference": ["Inference", "Pattern", "infer"],
+    "inference": ["Inference", "Pattern", "cramer_rao_bound", "infer", "limiting_covariance"],
     "io": ["read", "write"],
     "moments": ["Moments", "lagged_moments"],
     "separation": ["Separation", "load"],
     "series": ["Recording"],
+    "series.highpass": ["highpass"],
 }
 _SUBMODULES = ["metrics", "mne", "plot", "simulate"]
 _HOMES = {name: module for module, names in _NAMES.items() for name in names}
