@@ -39,6 +39,16 @@ def to_recording(data: Any) -> Recording:
     return wrap(data, names, notes)
 
 
+def picked(data: Any, picks: Any) -> Recording:
+    """Wrap the channels that MNE's `picks` select. A bad one is taken only by name or position."""
+    probe = mne.io.RawArray(np.zeros((len(data.ch_names), 1)), data.info, verbose="error")
+    try:
+        chosen = probe.pick(picks, exclude="bads", verbose="error").ch_names
+    except (ValueError, IndexError, TypeError) as error:
+        raise LagsepError(f"Cannot pick {picks!r}: {error}") from None
+    return wrap(data, [name for name in data.ch_names if name in chosen], [])
+
+
 def map_rows(
     data: Any, recording: Recording, function: Callable[[Array], Array], names: list[str] | None
 ) -> Any:
