@@ -1,0 +1,107 @@
+"""A mixing matrix made ready to draw, and the colours that the plots and the report share."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import numpy as np
+
+from lagsep.arrays import Booleans, Floats, Integers
+from lagsep.errors import LagsepError
+from lagsep.separation import Separation
+
+if TYPE_CHECKING:
+    from lagsep.inference import Inference, Pattern
+
+Result: TypeAlias = "Separation | Inference | Pattern"
+
+#: From blue for -1 through white to red for 1, which colour-blind readers can tell apart.
+DIVERGING = ["#0a4a85", "#4f9bcb", "#ffffff", "#ee8650", "#9c2a08"]
+
+RELATIVE = "channel s.d."
+
+
+@dataclass(frozen=True)
+class Weights:
+    """A result's mixing matrix at the channels that the fit used.
+
+    Attributes
+    ----------
+    fit : Separation
+    inference : Inference or None
+    names, units : list of str
+        A unit is empty if it is not known.
+    values : ndarray of shape (channels, k)
+        The pattern's estimate if there is one, and otherwise the fit's.
+    deviations : ndarray of shape (channels, 1)
+        The standard deviation that all components together give each channel.
+    zeros : ndarray of bool, shape (channels, k)
+    undecided : ndarray of bool, shape (k,)
+    """
+
+    fit: Separation
+    inference: "Inference | None"
+    names: list[str]
+    units: list[str]
+    values: Floats
+    deviations: Floats
+    zeros: Booleans
+    undecided: Booleans
+
+    @classmethod
+    def of(cls, result: Result) -> "Weights":
+        """Gather what a separation, an inference or a pattern knows."""
+        given: Any = result
+        pattern = given if hasattr(given, "zeros") else None
+        inference = pattern.inference if pattern else given if hasattr(given, "errors") else None
+        fit = inference.separation if inference else given
+        if not isinstance(fit, Separation):
+            raise LagsepError(
+                f"Expected a Separation, an Inference or a Pattern, not {type(result).__name__}."
+            )
+        used, units = fit.used, fit.layout.units
+        values = (pattern or fit).mixing[used]
+        return cls(
+            fit,
+            inference,
+            [fit.channel_names[channel] for channel in used],
+            [units[channel].replace("uV", "µV") if units else "" for channel in used],
+            values,
+            np.linalg.norm(fit.mixing[used], axis=1, keepdims=True),
+            pattern.zeros[used] if pattern else np.zeros(values.shape, bool),
+            given.undecided if inference else fit.diagnostics.confused,
+        )
+
+    @property
+    def relative(self) -> Floats:
+        """`values` over `deviations`: the correlation of each channel with each source."""
+        return self.values / self.deviations
+
+    @property
+    def comparable(self) -> bool:
+        """Whether the channels are alike enough in unit and size to share an axis."""
+        return len(set(self.units)) == 1 and self.deviations.max() < 100 * self.deviations.min()
+
+    @property
+    def unit(self) -> str:
+        """The unit of `estimates`."""
+        return self.units[0] if self.comparable else RELATIVE
+
+    def estimates(self, level: float = 0.95) -> tuple[Floats, Floats | None]:
+        """Return the fit's own weights on one axis, and their intervals' half-widths if known."""
+        used, scale = self.fit.used, 1.0 if self.comparable else self.deviations
+        mixing = self.fit.mixing[used]
+        if self.inference is None:
+            return mixing / scale, None
+        return mixing / scale, (self.inference.confidence_interval(level)[1][used] - mixing) / scale
+
+
+def largest(sizes: Floats, count: int) -> Integers:
+    """Return all positions in their own order or, if over `count`, the largest first."""
+    if len(sizes) <= count:
+        return np.arange(len(sizes))
+    return np.argsort(-np.abs(sizes), kind="stable")[:count]
+
+
+def variance_shares(fit: Separation) -> Floats:
+    """Return each component's share of a channel's variance, averaged over the channels."""
+    return fit.shares[fit.used].mean(axis=0)

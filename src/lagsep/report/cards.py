@@ -1,0 +1,228 @@
+"""What the page shows of each component."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from lagsep.arrays import Floats
+from lagsep.plot.digest import Block, Digest, Envelope, digest, seams, time_unit, wide_band
+from lagsep.plot.head import Head
+from lagsep.plot.weighting import Weights, largest, variance_shares
+from lagsep.report import drawing, hints, words
+from lagsep.report.drawing import Axis
+from lagsep.series import Recording
+
+#: Past this many components, only those with the most variance get a card.
+MOST_CARDS = 256
+_MOST_BARS = 10
+#: All players together hold at most so many samples, and each at most so many seconds.
+_SOUND_SAMPLES, _SOUND_SECONDS = 1_200_000, 8
+_SPECTRUM_WIDTH = 1000
+
+
+class Bar(NamedTuple):
+    """A weight, with places in per cent across its chart. `interval` is a place and a width."""
+
+    name: str
+    text: str
+    kind: str
+    left: float
+    width: float
+    interval: tuple[float, float] | None
+
+
+class Curve(NamedTuple):
+    """An SVG path, and the vertical axis that it is scaled to."""
+
+    path: str
+    axis: Axis
+
+
+@dataclass(frozen=True)
+class Timeline:
+    """A stretch of all the sources. `gaps` and `seams` are SVG paths."""
+
+    curves: list[Curve]
+    axis: Axis
+    width: int
+    filled: bool
+    gaps: str
+    seams: str
+
+    @classmethod
+    def of(cls, sources: Recording, envelope: Envelope) -> "Timeline":
+        """Draw an envelope, with each source scaled to its own extremes."""
+        start, stop, width = *envelope.edges[[0, -1]].tolist(), len(envelope.edges) - 1
+        curves = [
+            Curve(
+                drawing.curve(upper, low, high, None if envelope.exact else lower),
+                Axis.linear("", low, high, 4),
+            )
+            for upper, lower, low, high in zip(
+                envelope.high, envelope.low, *envelope.limits, strict=True
+            )
+        ]
+        per_unit, unit = time_unit(sources.sampling_rate, stop - start)
+        gaps = drawing.runs(np.isnan(envelope.high[0]))
+        joins = (seams(sources, start, stop) - start) * width / (stop - start)
+        return cls(
+            curves,
+            Axis.linear(f"time ({unit})", start / per_unit, stop / per_unit),
+            width,
+            not envelope.exact,
+            "".join(f"M{left} 0H{right}v{drawing.HEIGHT}H{left}z" for left, right in gaps),
+            "".join(f"M{place:.1f} 0v{drawing.HEIGHT}" for place in joins),
+        )
+
+
+@dataclass(frozen=True)
+class Card:
+    """One component. `beat` is per minute, `rhythm` is in hertz, and media are data URLs."""
+
+    number: int
+    share: float
+    kurtosis: float
+    beat: float | None
+    rhythm: float | None
+    blinks: bool
+    standing: words.Standing
+    whole: Curve
+    close: Curve | None
+    spectrum: Curve
+    bars: list[Bar]
+    scalp: str | None
+    sound: str | None
+
+    @property
+    def tags(self) -> list[str]:
+        """A few words each on what stands out."""
+        tags = ["like eye blinks"] if self.blinks else []
+        if self.beat:
+            tags.append(f"repeats about {self.beat:.0f} times a minute")
+        elif self.rhythm:
+            tags.append(f"peak near {float(f'{self.rhythm:.2g}'):,g} Hz")
+        return [*tags, "spiky"] if self.kurtosis > hints.SPIKY and not self.beat else tags
+
+
+@dataclass(frozen=True)
+class Cards:
+    """The cards and what they share. `peak` is the largest size of any source."""
+
+    items: list[Card]
+    whole: Timeline
+    close: Timeline | None
+    frequencies: Axis
+    head: Head | None
+    peak: float
+
+    @classmethod
+    def of(cls, weights: Weights, sources: Recording) -> "Cards":
+        """Read the sources once, and a few seconds of them again."""
+        shares, head, rate = variance_shares(weights.fit), Head.of(weights), sources.sampling_rate
+        numbers = sorted(largest(shares, MOST_CARDS).tolist())
+        sources, count = sources.take(numbers), len(numbers)
+        found = digest(sources, 1000 if count <= 64 else 500)
+        audible = bool(rate and 4000 <= rate <= 192_000 and not any(weights.units))
+
+        whole, close = Timeline.of(sources, found.envelope), None
+        length = 400 if audible or not rate else int(np.clip(5 * rate, 400, 50_000))
+        if sources.n_samples >= 1.5 * length:
+            stretch = _lively(found.envelope, length)
+            close = Timeline.of(sources, Envelope.of(sources, *stretch, 1300))
+        axis, spectra, rhythms = _spectra(found, rate)
+        beats = _beats(sources, found.envelope) if not audible else [None] * count
+        sounds = _sounds(sources, found.envelope) if audible else [None] * count
+        maps = head.maps(weights.values[:, numbers], 40) if head else None
+        standings, (estimates, margins) = words.standings(weights), weights.estimates()
+        items = [
+            Card(
+                number=number,
+                share=shares[number],
+                kurtosis=found.kurtosis[index],
+                beat=beats[index],
+                rhythm=rhythms[index],
+                blinks=head is not None
+                and found.kurtosis[index] > 5
+                and not beats[index]
+                and hints.frontal(head, weights.fit.mixing[weights.fit.used, number]),
+                standing=standings[number],
+                whole=whole.curves[index],
+                close=close.curves[index] if close else None,
+                spectrum=spectra[index],
+                bars=_bars(weights, number, estimates, margins),
+                scalp=None if maps is None else drawing.image(maps[index]),
+                sound=sounds[index],
+            )
+            for index, number in enumerate(numbers)
+        ]
+        return cls(items, whole, close, axis, head, float(np.abs(found.envelope.limits).max()))
+
+
+def _lively(envelope: Envelope, length: int) -> tuple[int, int]:
+    """Choose a stretch without gaps or silence. A burst counts no more than an ordinary bin."""
+    edges = envelope.edges
+    length = min(length, int(edges[-1]))
+    spans = np.nan_to_num(envelope.high - envelope.low + envelope.exact)
+    activity = np.minimum(spans / (spans.mean(axis=1, keepdims=True) + 1e-300), 1).sum(axis=0)
+    window = max(1, length * len(activity) // int(edges[-1]))
+    best = np.argmax(np.convolve(activity, np.ones(window), "valid"))
+    start = min(int(edges[best]), int(edges[-1]) - length)
+    return start, start + length
+
+
+def _beats(sources: Recording, envelope: Envelope) -> list[float | None]:
+    rate = sources.sampling_rate
+    if not rate or not 40 <= rate <= 20_000:
+        return [None] * sources.n_channels
+    start, stop = _lively(envelope, int(hints.BEAT_SECONDS * rate))
+    block = Block.read(sources, start, stop)
+    # Equal epochs would pass for a beat, with a step at each seam.
+    if len(block.pieces) > 2:
+        return [None] * sources.n_channels
+    return hints.beats(block.centred(), rate)
+
+
+def _sounds(sources: Recording, envelope: Envelope) -> list[str | None]:
+    rate = sources.sampling_rate or 1.0
+    length = int(min(_SOUND_SECONDS * rate, _SOUND_SAMPLES / sources.n_channels))
+    clips = Block.read(sources, *_lively(envelope, length)).centred()
+    return [drawing.sound(clip, rate) if length >= rate / 2 else None for clip in clips]
+
+
+def _spectra(found: Digest, rate: float | None) -> tuple[Axis, list[Curve], list[float | None]]:
+    frequencies, decibels = found.spectra.densities(rate, 160)
+    title, top = f"frequency ({'Hz' if rate else 'cycles per sample'})", (rate or 1) / 2
+    if wide_band(rate):
+        axis = Axis.logarithmic(title, frequencies[0], top)
+        across = np.log(frequencies / frequencies[0]) / np.log(top / frequencies[0])
+    else:
+        axis, across = Axis.linear(title, 0, top), frequencies / top
+    curves = []
+    for levels in decibels:
+        high = levels.max() + 2
+        low = np.clip(levels.min() - 2, high - 70, high - 30)
+        path = drawing.polyline(np.rint(across * _SPECTRUM_WIDTH), levels, low, high)
+        curves.append(Curve(path, Axis.linear("", low, high, 4)))
+    return axis, curves, hints.rhythms(frequencies, decibels) if rate else [None] * len(curves)
+
+
+def _bars(weights: Weights, number: int, estimates: Floats, margins: Floats | None) -> list[Bar]:
+    rows = largest(estimates[:, number], _MOST_BARS)
+    values = estimates[rows, number]
+    spreads = np.zeros(len(rows)) if margins is None else margins[rows, number]
+    scale = 50 / (np.abs(values) + spreads).max()
+    bars = []
+    for row, value, spread in zip(rows, values.tolist(), spreads.tolist(), strict=True):
+        interval = round(50 + (value - spread) * scale, 1), round(2 * spread * scale, 1)
+        bars.append(
+            Bar(
+                weights.names[row],
+                words.figure(value) + ("" if margins is None else f" ± {words.figure(spread, 2)}"),
+                "zero" if weights.zeros[row, number] else "plus" if value > 0 else "minus",
+                round(50 + min(value, 0) * scale, 1),
+                round(abs(value) * scale, 1),
+                None if margins is None else interval,
+            )
+        )
+    return bars

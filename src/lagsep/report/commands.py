@@ -1,0 +1,63 @@
+"""The commands and settings that a report shows."""
+
+import shlex
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from lagsep.moments import describe_lags
+from lagsep.plot.weighting import Weights
+
+if TYPE_CHECKING:
+    from lagsep.inference import Pattern
+
+#: A sample that `separate` would call a glitch puts some source beyond this.
+_GLITCH_SIZE = 10
+
+
+def removal(clean_command: Sequence[str] | None) -> tuple[str, str, str]:
+    """Return the text before, between and after the numbers of the components to remove."""
+    if clean_command is None:
+        return "cleaned = sep.remove(data, [", ", ", "])"
+    return f"{shlex.join(map(str, clean_command))} --remove ", ",", ""
+
+
+def reproduction(
+    command: Sequence[str] | None, weights: Weights, pattern: "Pattern | None", peak: float
+) -> str:
+    """Return the shell command, or else the Python calls. `peak` is the largest source value."""
+    if command is not None:
+        return shlex.join(map(str, command))
+    fit, inference = weights.fit, weights.inference
+    arguments = {"lags": describe_lags(fit.lags), "method": fit.method, **fit.options}
+    arguments.pop("pattern", None)
+    if fit.n_components < fit.rank:
+        arguments["n_components"] = fit.n_components
+    if fit.sampling_rate:
+        arguments["sampling_rate"] = fit.sampling_rate
+    if not fit.glitches and peak > _GLITCH_SIZE:
+        arguments["keep_glitches"] = True
+    listed = ", ".join(
+        f"{name}={np.asarray(value).tolist()!r}" for name, value in arguments.items()
+    )
+    lines = [f"sep = lagsep.separate(data, {listed})"]
+    if inference:
+        lines.append(f"inf = lagsep.infer(sep, data, covariance={inference.kind!r})")
+    if pattern:
+        name = pattern.criterion
+        criterion = pattern.penalty if name.startswith("c=") else name
+        lines.append(f"pattern = inf.select_pattern({criterion!r}, alpha={pattern.alpha!r})")
+    return "\n".join(lines)
+
+
+def settings(weights: Weights, pattern: "Pattern | None") -> list[str]:
+    """Say in a line each how the fit, its error bars and its zeros were found."""
+    fit = weights.fit
+    options = ", ".join(f"{name} {value}" for name, value in fit.options.items())
+    lines = [f"{fit.headline().splitlines()[1]} ({options})"]
+    if weights.inference:
+        lines.append(weights.inference.headline())
+    if pattern:
+        lines.append(pattern.headline().splitlines()[1])
+    return lines

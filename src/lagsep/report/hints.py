@@ -1,0 +1,78 @@
+"""What stands out in a component: a beat, a rhythm, or the marks of an eye blink."""
+
+import numpy as np
+
+from lagsep.arrays import Floats
+from lagsep.plot.head import Head
+from lagsep.spectra import sample_autocorrelations
+
+#: Beyond this kurtosis a signal is called spiky. Gaussian noise has 3, and Laplacian noise 6.
+SPIKY = 7.0
+#: A beat is looked for in so many seconds, with a period between these.
+BEAT_SECONDS, _PERIODS = 20, (0.24, 2.0)
+
+
+def beats(signals: Floats, rate: float) -> list[float | None]:
+    """Find how many times a minute sharp pulses recur in each of (signals, samples), if they do."""
+    step = max(1, int(rate / 100))
+    rate, length = rate / step, signals.shape[1] // step - 1
+    shortest, longest = int(_PERIODS[0] * rate), int(min(_PERIODS[1] * rate, length / 4))
+    if rate < 40 or longest < shortest + 2:
+        return [None] * len(signals)
+    # Steep slopes mark a pulse whatever its sign, and whatever slow wave it rides on.
+    coarse = signals[:, : (length + 1) * step].reshape(len(signals), -1, step).mean(axis=2)
+    energy = np.diff(coarse) ** 2
+    pulsed = (energy**2).mean(axis=1) > 4 * energy.mean(axis=1) ** 2
+    # Smoothing over 60 ms allows for a pulse that comes a little early or late.
+    width, sums = round(0.06 * rate), energy.cumsum(axis=1)
+    strength = np.sqrt(np.maximum(sums[:, width:] - sums[:, :-width], 0))
+    strength -= strength.mean(axis=1, keepdims=True)
+    correlations = sample_autocorrelations(strength[:, None], 2 * longest + width)
+    periods = [
+        _period(row, shortest, longest) if sharp else None
+        for row, sharp in zip(correlations, pulsed, strict=True)
+    ]
+    return [period and 60 * rate / period for period in periods]
+
+
+def rhythms(frequencies: Floats, decibels: Floats) -> list[float | None]:
+    """Find each spectrum's highest point, if that is a peak well above both of its sides."""
+    found: list[float | None] = []
+    for levels in decibels:
+        top = int(np.argmax(levels))
+        sides = [
+            levels[
+                (frequencies >= low * frequencies[top]) & (frequencies <= high * frequencies[top])
+            ]
+            for low, high in ((0.5, 0.85), (1.15, 1.5))
+        ]
+        clear = top > 3 and all(levels[top] > np.median(side) + 9 for side in sides if len(side))
+        found.append(float(frequencies[top]) if clear else None)
+    return found
+
+
+def frontal(head: Head, weights: Floats) -> bool:
+    """Tell whether a component peaks at the forehead, with one sign above both eyes."""
+    values, (x, y) = weights[head.rows], head.positions.T
+    values = values / values[np.argmax(np.abs(values))]
+    front, back = y > 0.75 * y.max(), y < 0
+    if y.max() < 0.5 or not back.any() or not front[np.argmax(values)]:
+        return False
+    sides = [values[front & side] for side in (x <= 0.05, x >= -0.05)]
+    return all(side.max(initial=0) > 0.5 for side in sides) and abs(values[back].mean()) < 0.4
+
+
+def _period(correlations: Floats, shortest: int, longest: int) -> float | None:
+    """Return the first lag that is nearly the best, if the correlation is back at twice it."""
+    lags = np.arange(shortest, longest + 1)
+    here = correlations[lags]
+    peaks = lags[(here > correlations[lags - 1]) & (here >= correlations[lags + 1])]
+    if not len(peaks) or (best := correlations[peaks].max()) < 0.3:
+        return None
+    lag = int(peaks[np.argmax(correlations[peaks] > 0.7 * best)])
+    slack = max(1, min(lag // 10, len(correlations) - 2 * lag - 1))
+    again = correlations[2 * lag - slack : 2 * lag + slack + 1].max()
+    if min(correlations[:lag].min(), correlations[lag : 2 * lag].min()) > 0 or again < 0.2:
+        return None
+    before, peak, after = correlations[lag - 1 : lag + 2]
+    return float(lag + (before - after) / (2 * (before - 2 * peak + after)))

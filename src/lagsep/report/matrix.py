@@ -1,0 +1,61 @@
+"""The mixing matrix on the page: a table while it is small, and then an image."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from lagsep.plot.weighting import Weights
+from lagsep.report import drawing
+from lagsep.report.words import figure
+
+if TYPE_CHECKING:
+    from lagsep.inference import Pattern
+
+_TABLE_SHAPE = (32, 12)
+_MOST_LABELS = 80
+
+
+class Cell(NamedTuple):
+    """An entry of the table. `detail` is its margin of error, or the most that a zero allows."""
+
+    text: str
+    detail: str
+    colour: str
+    dark: bool
+    zero: bool
+
+
+@dataclass(frozen=True)
+class Matrix:
+    """Either `cells`, or an `image` with `zeros` as an SVG path and a label every few rows."""
+
+    cells: list[list[Cell]]
+    image: str = ""
+    zeros: str = ""
+    row_step: int = 1
+    column_step: int = 1
+
+    @classmethod
+    def of(cls, weights: Weights, pattern: "Pattern | None") -> "Matrix":
+        """Colour each weight by its size relative to its channel, which suits any units."""
+        relative = weights.relative
+        n_rows, n_columns = relative.shape
+        if n_rows > _TABLE_SHAPE[0] or n_columns > _TABLE_SHAPE[1]:
+            dots = "".join(f"M{x}.5 {y}.5h0" for y, x in np.argwhere(weights.zeros).tolist())
+            steps = -(-n_rows // _MOST_LABELS), -(-n_columns // _MOST_LABELS)
+            return cls([], drawing.image(relative), dots, *steps)
+
+        used, inference = weights.fit.used, weights.inference
+        margins = (inference.confidence_interval()[1] - weights.fit.mixing) if inference else None
+
+        def cell(row: int, column: int) -> Cell:
+            entry, zero = (used[row], column), bool(weights.zeros[row, column])
+            detail = "" if margins is None else f"± {figure(margins[entry], 2)}"
+            if pattern and zero:
+                detail = f"under {figure(pattern.largest_effects[entry], 2)}"
+            shade = relative[row, column]
+            text = figure(weights.values[row, column])
+            return Cell(text, detail, drawing.colour(shade), abs(shade) > 0.7, zero)
+
+        return cls([[cell(row, column) for column in range(n_columns)] for row in range(n_rows)])

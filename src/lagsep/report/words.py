@@ -1,0 +1,101 @@
+"""The plain words at the top of the page."""
+
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from lagsep.errors import counted, listing
+from lagsep.plot.digest import time_unit
+from lagsep.plot.weighting import Weights
+from lagsep.series import Recording
+
+if TYPE_CHECKING:
+    from lagsep.report.cards import Card
+
+#: Each grade, and the interference below which a component earns it.
+_GRADES = {"clear": 0.03, "fair": 0.25, "doubtful": np.inf}
+
+
+class Standing(NamedTuple):
+    """How far to trust one component: a word, and the reasons for it."""
+
+    grade: str
+    detail: str
+
+
+def figure(value: float, digits: int = 3) -> str:
+    """Write a number to a few digits, with an exponent only if it is very large or small."""
+    return f"{float(f'{value:.{digits}g}') + 0.0:,g}".replace("-", "−")
+
+
+def reading(weights: Weights, recording: Recording) -> str:
+    """Say what was read."""
+    fit, rate = weights.fit, recording.sampling_rate
+    text = f"{counted(len(weights.names), 'channel')} of {counted(fit.n_samples, 'sample')}"
+    if rate:
+        per_unit, unit = time_unit(rate, fit.n_samples)
+        text += f" ({figure(fit.n_samples / per_unit)} {unit} at {rate:,.6g} Hz)"
+    if len(recording.segments) > 1:
+        text += f", in {counted(len(recording.segments), 'segment')}"
+    return text
+
+
+def standings(weights: Weights) -> list[Standing]:
+    """Grade each component by the worse of the fit's and the error bars' interference."""
+    checks, found = weights.fit.diagnostics, []
+    leaks = checks.interference
+    if weights.inference:
+        leaks = np.maximum(leaks, weights.inference.interference)
+    for number, leak in enumerate(leaks):
+        grade = next(name for name, limit in _GRADES.items() if not leak > limit)
+        detail = "No interference, as there is no other component"
+        if len(leaks) > 1:
+            detail = f"Interference {figure(round(10 * np.log10(max(leak, 1e-30))))} dB"
+            if leak < _GRADES["fair"]:
+                amount = f"about {figure(100 * leak, 1)}%" if leak > 1e-3 else "under 0.1%"
+                detail += f": {amount} of its power belongs to other components"
+        detail = "; ".join([detail, *checks.remarks(number)])
+        found.append(Standing("doubtful" if weights.undecided[number] else grade, f"{detail}."))
+    return found
+
+
+def trust(weights: Weights) -> list[tuple[str, str]]:
+    """Return, for each grade that occurs, its name and a sentence on the components with it."""
+    grades = np.array([standing.grade for standing in standings(weights)])
+    meanings = {
+        "clear": "well separated, with under 3% of {} power from other components",
+        "fair": "partly separated, with 3% to 25% of {} power from other components",
+        "doubtful": "not reliably separated, and may be a mixture of several sources",
+    }
+    sentences = []
+    for grade, meaning in meanings.items():
+        if count := len(members := np.flatnonzero(grades == grade)):
+            if count == 1:
+                subject = f"Component {members[0]} is"
+            elif count == len(grades):
+                subject = "Both components are" if count == 2 else f"All {count} components are"
+            else:
+                subject = f"Components {listing(members)} are"
+                subject = subject if count <= 9 else f"{count} components are"
+            sentences.append(
+                (grade, f"{subject} {meaning.format('their' if count > 1 else 'its')}.")
+            )
+    return sentences
+
+
+def findings(cards: "list[Card]") -> list[tuple[list[int], str]]:
+    """Return the components that stand out, in groups, each with the rest of its sentence."""
+    found = []
+    if blinks := [card.number for card in cards if card.blinks]:
+        verb = "looks" if len(blinks) == 1 else "look"
+        found.append((blinks, f"{verb} like eye blinks: spiky, and strongest at the forehead."))
+    groups: list[list[tuple[float, int]]] = []
+    for beat, number in sorted((card.beat, card.number) for card in cards if card.beat):
+        if not groups or beat > 1.04 * groups[-1][0][0]:
+            groups.append([])
+        groups[-1].append((beat, number))
+    for group in groups[:4]:
+        rates, numbers = zip(*group, strict=True)
+        verb = "repeats" if len(group) == 1 else "repeat"
+        found.append((sorted(numbers), f"{verb} about {np.median(rates):.0f} times a minute."))
+    return found
