@@ -27,6 +27,11 @@ def paragraphs(*parts: str) -> str:
     return "\n\n".join(part for part in parts if part)
 
 
+def figure(value: float, digits: int = 3) -> str:
+    """Write a number to a few digits, with an exponent only if it is very large or small."""
+    return f"{float(f'{value:.{digits}g}') + 0.0:,g}".replace("-", "−")
+
+
 def printable(text: str) -> str:
     """Escape control characters, so that a channel's name cannot drive a terminal."""
     return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)

@@ -72,6 +72,11 @@ class Weights:
         )
 
     @property
+    def fitted(self) -> Floats:
+        """The fit's own weights, which error bars belong to."""
+        return self.fit.mixing[self.fit.used]
+
+    @property
     def relative(self) -> Floats:
         """`values` over `deviations`: the correlation of each channel with each source."""
         return self.values / self.deviations
@@ -89,7 +94,7 @@ class Weights:
     def estimates(self, level: float = 0.95) -> tuple[Floats, Floats | None]:
         """Return the fit's own weights on one axis, and their intervals' half-widths if known."""
         used, scale = self.fit.used, 1.0 if self.comparable else self.deviations
-        mixing = self.fit.mixing[used]
+        mixing = self.fitted
         if self.inference is None:
             return mixing / scale, None
         return mixing / scale, (self.inference.confidence_interval(level)[1][used] - mixing) / scale

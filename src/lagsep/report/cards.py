@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lagsep.arrays import Floats
+from lagsep.display import figure
 from lagsep.plot.digest import Block, Digest, Envelope, digest, seams, time_unit, wide_band
 from lagsep.plot.head import Head
 from lagsep.plot.weighting import Weights, largest, variance_shares
@@ -101,7 +102,7 @@ class Card:
         if self.beat:
             tags.append(f"repeats about {self.beat:.0f} times a minute")
         elif self.rhythm:
-            tags.append(f"peak near {float(f'{self.rhythm:.2g}'):,g} Hz")
+            tags.append(f"peak near {figure(self.rhythm, 2)} Hz")
         return [*tags, "spiky"] if self.kurtosis > hints.SPIKY and not self.beat else tags
 
 
@@ -133,7 +134,7 @@ class Cards:
         axis, spectra, rhythms = _spectra(found, rate)
         beats = _beats(sources, found.envelope) if not audible else [None] * count
         sounds = _sounds(sources, found.envelope) if audible else [None] * count
-        maps = head.maps(weights.values[:, numbers], 40) if head else None
+        maps = head.maps(weights.fitted[:, numbers], 40) if head else None
         standings, (estimates, margins) = words.standings(weights), weights.estimates()
         items = [
             Card(
@@ -145,7 +146,7 @@ class Cards:
                 blinks=head is not None
                 and found.kurtosis[index] > 5
                 and not beats[index]
-                and hints.frontal(head, weights.fit.mixing[weights.fit.used, number]),
+                and hints.frontal(head, weights, number),
                 standing=standings[number],
                 whole=whole.curves[index],
                 close=close.curves[index] if close else None,
@@ -218,7 +219,7 @@ def _bars(weights: Weights, number: int, estimates: Floats, margins: Floats | No
         bars.append(
             Bar(
                 weights.names[row],
-                words.figure(value) + ("" if margins is None else f" ± {words.figure(spread, 2)}"),
+                figure(value) + ("" if margins is None else f" ± {figure(spread, 2)}"),
                 "zero" if weights.zeros[row, number] else "plus" if value > 0 else "minus",
                 round(50 + min(value, 0) * scale, 1),
                 round(abs(value) * scale, 1),

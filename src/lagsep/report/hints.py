@@ -4,6 +4,7 @@ import numpy as np
 
 from lagsep.arrays import Floats
 from lagsep.plot.head import Head
+from lagsep.plot.weighting import Weights
 from lagsep.spectra import sample_autocorrelations
 
 #: Beyond this kurtosis a signal is called spiky. Gaussian noise has 3, and Laplacian noise 6.
@@ -51,12 +52,15 @@ def rhythms(frequencies: Floats, decibels: Floats) -> list[float | None]:
     return found
 
 
-def frontal(head: Head, weights: Floats) -> bool:
-    """Tell whether a component peaks at the forehead, with one sign above both eyes."""
-    values, (x, y) = weights[head.rows], head.positions.T
-    values = values / values[np.argmax(np.abs(values))]
+def frontal(head: Head, weights: Weights, number: int) -> bool:
+    """Tell whether a component is strong at the forehead alone, with one sign above both eyes."""
+    values, (x, y) = weights.fitted[head.rows, number], head.positions.T
+    peak = np.argmax(np.abs(values))
+    if values[peak] ** 2 < 0.15 * weights.deviations[head.rows[peak], 0] ** 2:
+        return False
+    values = values / values[peak]
     front, back = y > 0.75 * y.max(), y < 0
-    if y.max() < 0.5 or not back.any() or not front[np.argmax(values)]:
+    if y.max() < 0.5 or not back.any() or not front[peak]:
         return False
     sides = [values[front & side] for side in (x <= 0.05, x >= -0.05)]
     return all(side.max(initial=0) > 0.5 for side in sides) and abs(values[back].mean()) < 0.4

@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from lagsep.display import figure
 from lagsep.plot.weighting import Weights
 from lagsep.report import drawing
-from lagsep.report.words import figure
 
 if TYPE_CHECKING:
     from lagsep.inference import Pattern
@@ -39,7 +39,8 @@ class Matrix:
     @classmethod
     def of(cls, weights: Weights, pattern: "Pattern | None") -> "Matrix":
         """Colour each weight by its size relative to its channel, which suits any units."""
-        relative = weights.relative
+        values = np.where(weights.zeros, 0, weights.fitted)
+        relative = values / weights.deviations
         n_rows, n_columns = relative.shape
         if n_rows > _TABLE_SHAPE[0] or n_columns > _TABLE_SHAPE[1]:
             dots = "".join(f"M{x}.5 {y}.5h0" for y, x in np.argwhere(weights.zeros).tolist())
@@ -55,7 +56,7 @@ class Matrix:
             if pattern and zero:
                 detail = f"under {figure(pattern.largest_effects[entry], 2)}"
             shade = relative[row, column]
-            text = figure(weights.values[row, column])
+            text = figure(values[row, column])
             return Cell(text, detail, drawing.colour(shade), abs(shade) > 0.7, zero)
 
         return cls([[cell(row, column) for column in range(n_columns)] for row in range(n_rows)])

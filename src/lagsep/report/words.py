@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from lagsep.display import figure
 from lagsep.errors import counted, listing
 from lagsep.plot.digest import time_unit
 from lagsep.plot.weighting import Weights
@@ -21,11 +22,6 @@ class Standing(NamedTuple):
 
     grade: str
     detail: str
-
-
-def figure(value: float, digits: int = 3) -> str:
-    """Write a number to a few digits, with an exponent only if it is very large or small."""
-    return f"{float(f'{value:.{digits}g}') + 0.0:,g}".replace("-", "−")
 
 
 def reading(weights: Weights, recording: Recording) -> str:

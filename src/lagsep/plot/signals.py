@@ -1,0 +1,250 @@
+"""Plots over time, frequency and lag."""
+
+from collections.abc import Iterable, Sequence
+from numbers import Integral
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from lagsep.arrays import Floats
+from lagsep.display import figure
+from lagsep.errors import LagsepError
+from lagsep.plot import style
+from lagsep.plot.digest import Envelope, as_fitted, digest, seams, time_unit, wide_band
+from lagsep.plot.style import Components
+from lagsep.plot.weighting import Weights, largest
+from lagsep.separation import Separation
+from lagsep.series import Recording
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_BINS = 2000
+_LONGEST_LAG = 10_000
+_MOST_CHANNELS = 8
+
+
+def sources(
+    separation: Separation,
+    data: Any,
+    components: Components = None,
+    *,
+    start: float | None = None,
+    stop: float | None = None,
+    ax: "Axes | None" = None,
+) -> "Axes":
+    """Draw the sources over time, one below the other, each scaled to its own extremes.
+
+    A long stretch is drawn by its envelope, so that no spike is lost.
+
+    Parameters
+    ----------
+    separation : Separation
+    data : array of shape (samples, channels), or any input that `separate` takes
+    components : int or sequence of int, optional
+        By default all.
+    start, stop : float, optional
+        The stretch to draw, in seconds or, without a sampling rate, in samples.
+    ax : Axes, optional
+
+    Returns
+    -------
+    Axes
+    """
+    numbers, recording = _sources(separation, data, components)
+    envelope = Envelope.of(recording, *_stretch(recording, start, stop), _BINS)
+    ax = ax or style.new_axes(9, style.room(len(numbers), 0.55))
+    _stack(ax, recording, [(envelope, style.BLUE)], numbers)
+    ax.set_ylabel("component")
+    return ax
+
+
+def spectra(
+    separation: Separation, data: Any, components: Components = None, *, ax: "Axes | None" = None
+) -> "Axes":
+    """Draw the sources' power spectra: as lines, or as a heat map if there are more than 8.
+
+    Parameters
+    ----------
+    separation : Separation
+    data : array of shape (samples, channels), or any input that `separate` takes
+    components : int or sequence of int, optional
+        By default all.
+    ax : Axes, optional
+
+    Returns
+    -------
+    Axes
+    """
+    numbers, recording = _sources(separation, data, components)
+    rate = recording.sampling_rate
+    frequencies, decibels = digest(recording).spectra.densities(rate, 256)
+    label = f"power density (dB{', per Hz' if rate else ''})"
+    lowest = max(np.percentile(decibels, 5), decibels.max() - 70)
+    ax = _curves(ax, frequencies, decibels, numbers, label, cmap="viridis", vmin=lowest)
+    ax.set_xlabel(f"frequency ({'Hz' if rate else 'cycles per sample'})")
+    if wide_band(rate):
+        ax.set_xscale("log")
+    ax.set_xlim(frequencies[0] if wide_band(rate) else 0, (rate or 1) / 2)
+    return ax
+
+
+def autocorrelations(
+    separation: Separation,
+    data: Any,
+    components: Components = None,
+    *,
+    longest_lag: int | None = None,
+    ax: "Axes | None" = None,
+) -> "Axes":
+    """Draw the sources' autocorrelations, whose differences are what separates them.
+
+    Parameters
+    ----------
+    separation : Separation
+    data : array of shape (samples, channels), or any input that `separate` takes
+    components : int or sequence of int, optional
+        By default all. More than 8 are drawn as a heat map.
+    longest_lag : int, optional
+        In samples, up to 10,000. By default the fit's longest, and at least 30.
+    ax : Axes, optional
+
+    Returns
+    -------
+    Axes
+        With a mark along the bottom at each lag that the fit used.
+    """
+    if longest_lag is None:
+        longest_lag = min(max(30, *separation.lags), _LONGEST_LAG)
+    if not isinstance(longest_lag, Integral) or not 1 <= longest_lag <= _LONGEST_LAG:
+        raise LagsepError(f"The longest lag must be 1 to {_LONGEST_LAG:,}, not {longest_lag!r}.")
+    numbers, recording = _sources(separation, data, components)
+    values = digest(recording, longest_lag=longest_lag).spectra.autocorrelations(longest_lag)
+    step, unit = 1.0, "samples"
+    if rate := recording.sampling_rate:
+        step, unit = (1000 / rate, "ms") if longest_lag < rate else (1 / rate, "s")
+    lags = step * np.arange(values.shape[1])
+    ax = _curves(ax, lags, values, numbers, "autocorrelation", cmap=style.diverging(), clim=(-1, 1))
+    used = step * np.array(separation.lags)
+    ax.vlines(used, 0, 0.015, "black", transform=ax.get_xaxis_transform(), linewidth=0.8)
+    ax.set(xlabel=f"lag ({unit}), with those of the fit marked", xlim=(0, lags[-1]))
+    return ax
+
+
+def removal(
+    separation: Separation,
+    data: Any,
+    components: int | Iterable[int],
+    *,
+    channels: Sequence[str] | None = None,
+    start: float | None = None,
+    stop: float | None = None,
+    ax: "Axes | None" = None,
+) -> "Axes":
+    """Draw channels before and after some sources are removed, on the same scale.
+
+    Parameters
+    ----------
+    separation : Separation
+    data : array of shape (samples, channels), or any input that `separate` takes
+    components : int or sequence of int
+        Which to remove.
+    channels : sequence of str, optional
+        By default the 8 that lose the largest share of their variance.
+    start, stop : float, optional
+        The stretch to draw, in seconds or, without a sampling rate, in samples.
+    ax : Axes, optional
+
+    Returns
+    -------
+    Axes
+    """
+    numbers, before = style.chosen(separation, components), as_fitted(separation, data)
+    after = separation.stream_remove(before, numbers)
+    if channels is None:
+        lost = (Weights.of(separation).relative[:, numbers] ** 2).sum(axis=1)
+        columns = np.array(separation.columns_in(before))[largest(lost, _MOST_CHANNELS)].tolist()
+        before, after = before.take(columns), after.take(columns)
+    else:
+        names = [channels] if isinstance(channels, str) else list(channels)
+        if not names:
+            raise LagsepError("There is nothing to draw: no channel was chosen.")
+        before, after = before.select(names), after.select(names)
+    stretch = _stretch(before, start, stop)
+    layers = [
+        (Envelope.of(recording, *stretch, _BINS), colour)
+        for recording, colour in ((before, style.COLOURS[4]), (after, style.BLUE))
+    ]
+    ax = ax or style.new_axes(9, style.room(before.n_channels, 0.6))
+    spans = _stack(ax, before, layers, [style.short(name) for name in before.channel_names])
+    units = before.units or [""] * before.n_channels
+    scales = ax.secondary_yaxis("right", ylabel="range of each row")
+    style.label_rows(
+        scales.yaxis, [f"{figure(a, 2)} {b}" for a, b in zip(spans, units, strict=True)]
+    )
+    handles = [ax.plot([], [], color=colour)[0] for _, colour in layers]
+    ax.legend(handles, ["before", "after"], **style.ABOVE)
+    return ax
+
+
+def _sources(
+    separation: Separation, data: Any, components: Components
+) -> tuple[list[int], Recording]:
+    numbers = style.chosen(separation, components)
+    return numbers, separation.stream_sources(as_fitted(separation, data)).take(numbers)
+
+
+def _stretch(recording: Recording, start: float | None, stop: float | None) -> tuple[int, int]:
+    rate, count = recording.sampling_rate or 1.0, recording.n_samples
+    ends = np.clip([(start or 0) * rate, count if stop is None else stop * rate], 0, count).round()
+    if not ends[0] < ends[1]:
+        unit = "s" if recording.sampling_rate else "samples"
+        raise LagsepError(
+            f"There are no samples from start={start} to stop={stop}. The data run from 0 to "
+            f"{count / rate:,.6g} {unit}."
+        )
+    return int(ends[0]), int(ends[1])
+
+
+def _stack(
+    ax: "Axes", recording: Recording, layers: list[tuple[Envelope, str]], labels: Sequence[object]
+) -> Floats:
+    """Draw each signal in a row that fits all its layers, and return the rows' ranges."""
+    from matplotlib.collections import LineCollection
+
+    edges = layers[0][0].edges
+    per_unit, unit = time_unit(recording.sampling_rate, edges[-1] - edges[0])
+    times = np.repeat((edges[:-1] + edges[1:] - 1) / 2 / per_unit, 2)
+    limits = np.concatenate([envelope.limits for envelope, _ in layers])
+    spans, middles = np.ptp(limits, axis=0), (limits.min(axis=0) + limits.max(axis=0)) / 2
+    scales, rows = 0.9 / np.where(spans > 0, spans, np.inf), np.arange(len(labels))
+    for envelope, colour in layers:
+        # A line that visits both extremes of each bin covers what the samples themselves would.
+        values = np.stack([envelope.low, envelope.high], axis=2).reshape(len(rows), -1)
+        heights = rows[:, None] - (values - middles[:, None]) * scales[:, None]
+        lines = np.stack(np.broadcast_arrays(times, heights), axis=2)
+        ax.add_collection(LineCollection(list(lines), colors=colour, linewidths=0.7))
+    joins = seams(recording, edges[0], edges[-1]) / per_unit
+    ax.vlines(joins, -0.5, len(rows) - 0.5, style.GREY, ":", linewidth=0.8)
+    ax.set(xlabel=f"time ({unit})", xlim=edges[[0, -1]] / per_unit, ylim=(len(rows) - 0.5, -0.5))
+    style.label_rows(ax.yaxis, labels)
+    return spans
+
+
+def _curves(
+    ax: "Axes | None", across: Floats, values: Floats, numbers: list[int], label: str, **map_: Any
+) -> "Axes":
+    """Draw a line for each component while each can have a colour, and otherwise a heat map."""
+    if len(numbers) <= len(style.COLOURS):
+        ax = ax or style.new_axes(7.5, 4)
+        for number, row, colour in zip(numbers, values, style.COLOURS, strict=False):
+            ax.plot(across, row, color=colour, linewidth=1.2, label=str(number))
+        ax.legend(title="component", frameon=False, loc="upper left", bbox_to_anchor=(1, 1))
+        ax.set_ylabel(label)
+        return ax
+    ax = ax or style.new_axes(7.5, style.room(len(numbers), 0.25))
+    mesh = ax.pcolormesh(across, np.arange(len(numbers)), values, rasterized=True, **map_)
+    ax.figure.colorbar(mesh, ax=ax, label=label, aspect=40)
+    ax.set(ylabel="component", ylim=(len(numbers) - 0.5, -0.5))
+    style.label_rows(ax.yaxis, numbers)
+    return ax

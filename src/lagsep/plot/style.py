@@ -1,0 +1,76 @@
+"""What the Matplotlib plots share: colours, new figures, and labels that stay text."""
+
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+from lagsep.display import printable
+from lagsep.errors import LagsepError
+from lagsep.plot.weighting import DIVERGING
+from lagsep.separation import Separation
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.colors import Colormap
+    from matplotlib.figure import Figure
+
+Components: TypeAlias = int | Iterable[int] | None
+
+#: Okabe and Ito's colours for colour-blind readers, with grey for their yellow.
+COLOURS = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000", "#999999"]
+BLUE, RED, GREY = COLOURS[0], COLOURS[1], COLOURS[-1]
+
+#: Puts a legend in one line above the Axes, where it hides nothing.
+ABOVE: dict[str, Any] = {
+    "loc": "lower right", "bbox_to_anchor": (1, 1), "ncols": 2, "frameon": False, "borderpad": 0
+}  # fmt: skip
+
+_MOST_LABELS, _LONGEST_LABEL = 64, 24
+
+
+def new_figure(width: float, height: float) -> "Figure":
+    """Open a figure of so many inches, which pyplot and notebooks will show."""
+    import matplotlib.pyplot as plt
+
+    return plt.figure(figsize=(width, height), layout="constrained")
+
+
+def new_axes(width: float, height: float) -> "Axes":
+    """Open a figure with one Axes."""
+    ax = new_figure(width, height).add_subplot()
+    ax.spines[["top", "right"]].set_visible(False)
+    return ax
+
+
+def room(count: int, each: float) -> float:
+    """Return the inches for so many labelled rows: `each` for a few, and less for many."""
+    return 1.2 + max(each * min(max(count, 3), 14), 0.14 * min(count, _MOST_LABELS))
+
+
+def diverging() -> "Colormap":
+    """Return the colour map for signed weights."""
+    from matplotlib.colors import LinearSegmentedColormap
+
+    return LinearSegmentedColormap.from_list("lagsep", DIVERGING, 255)
+
+
+def label_rows(axis: Any, labels: Sequence[object]) -> None:
+    """Label places 0, 1 and so on, or every few if they are many. A "$" starts no formula."""
+    places = range(0, len(labels), -(-len(labels) // _MOST_LABELS))
+    size = {"fontsize": 7} if len(places) > 24 else {}
+    axis.set_ticks(places, [str(labels[place]) for place in places], parse_math=False, **size)
+
+
+def short(name: str) -> str:
+    """Shorten a channel's name in the middle, so that it cannot crowd out the plot."""
+    name, half = printable(name), _LONGEST_LABEL // 2
+    return name if len(name) <= _LONGEST_LABEL else f"{name[: half - 1]}…{name[-half:]}"
+
+
+def chosen(separation: Separation, components: Components) -> list[int]:
+    """Check which components to draw. None means all."""
+    numbers = separation._indices(
+        range(separation.n_components) if components is None else components
+    )
+    if not numbers:
+        raise LagsepError("There is nothing to draw: no component was chosen.")
+    return numbers
