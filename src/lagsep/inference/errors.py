@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from lagsep.arrays import Floats, Integers
+from lagsep.arrays import Booleans, Floats, Integers
 from lagsep.asymptotics import PairErrors
 from lagsep.limits import check_memory
 
@@ -94,6 +94,29 @@ class ErrorModel:
             "Standard errors, tests and zero patterns do not need it.",
         )
         return self.among(np.tile(mixing, (size, 1)), np.repeat(np.arange(size), channels))
+
+    def pvalues(self, mixing: Floats) -> Floats:
+        """Return the two-sided p-values of "this entry is zero" for a mixing matrix."""
+        from scipy.special import stdtr
+
+        sizes = np.abs(mixing) / np.maximum(self.standard_errors(mixing), 1e-300)
+        return 2 * stdtr(self.freedom, -sizes)
+
+    def critical_value(self, alpha: float) -> float:
+        """Return how many standard errors a two-sided test at this level asks for."""
+        from scipy.special import stdtrit
+
+        return abs(float(stdtrit(self.freedom, alpha / 2)))
+
+    def holding(self, mixing: Floats, held: Booleans) -> Self:
+        """Return the errors of a mixing matrix with the sizes of some columns all but fixed."""
+        factors, variances = np.where(held, 1e-3, 1.0), self.variances.copy()
+        scales, entrywise = self.scales * np.outer(factors, factors), self.entrywise
+        np.fill_diagonal(variances, scales.diagonal())
+        if entrywise is not None:
+            outside = np.maximum(entrywise - mixing**2 @ self.variances, 0.0)
+            entrywise = np.where(held, outside + mixing**2 @ variances, entrywise)
+        return replace(self, variances=variances, scales=scales, entrywise=entrywise)
 
     def standard_errors(self, mixing: Floats) -> Floats:
         """Return those of the entries of a mixing matrix (channels, k)."""

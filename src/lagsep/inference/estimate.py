@@ -48,7 +48,7 @@ class Estimate:
     @cached_property
     def unmixing(self) -> Floats:
         """The pseudo-inverse of `mixing`."""
-        return np.linalg.solve(self.factors[1], self.factors[0].T)
+        return np.asarray(np.linalg.solve(self.factors[1], self.factors[0].T), np.float64)
 
     @cached_property
     def evidence(self) -> Floats:

@@ -127,7 +127,8 @@ def _of_unmixing(errors: ErrorModel, mixing: Floats) -> Floats:
     if mixing.shape != (size, size) or np.linalg.matrix_rank(mixing / lengths) < size:
         raise LagsepError("Only a square mixing matrix of full rank has one unmixing matrix.")
     # The transposed unmixing matrix errs by E', as the mixing matrix does by -E.
-    transposed = replace(errors, variances=errors.variances.T).dense(np.linalg.inv(mixing).T)
+    unmixing = np.asarray(np.linalg.inv(mixing), np.float64)
+    transposed = replace(errors, variances=errors.variances.T).dense(unmixing.T)
     return transposed.reshape((size,) * 4).transpose(1, 0, 3, 2).reshape(size**2, size**2)
 
 

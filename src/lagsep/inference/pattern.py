@@ -70,7 +70,7 @@ class Pattern:
         return replace(
             fit,
             mixing=self.mixing,
-            unmixing=np.linalg.solve(fit.unmixing @ self.mixing, fit.unmixing),
+            unmixing=np.asarray(np.linalg.solve(fit.unmixing @ self.mixing, fit.unmixing), float),
             options={**fit.options, "pattern": self.criterion},
             notes=[*fit.notes, note],
         )

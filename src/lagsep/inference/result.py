@@ -13,7 +13,7 @@ from lagsep.errors import LagsepError, counted, listing
 from lagsep.inference.errors import ErrorModel
 from lagsep.inference.estimate import Estimate
 from lagsep.inference.pattern import Pattern
-from lagsep.inference.selection import select
+from lagsep.inference.selection import loose_sizes, select
 from lagsep.inference.tables import SHOWN, as_frame, matrix_table
 from lagsep.inference.wald import WaldTest, linear_test, reduced_fit, zeros_test
 from lagsep.separation import Separation
@@ -45,11 +45,8 @@ class Inference:
     @cached_property
     def pvalues(self) -> Floats:
         """The two-sided p-value of "this entry is zero", (channels, k). NaN if it was left out."""
-        from scipy.special import stdtr
-
         fit, pvalues = self.separation, np.full(self.separation.mixing.shape, np.nan)
-        sizes = np.abs(fit.mixing) / np.maximum(self.standard_errors, 1e-300)
-        pvalues[fit.used] = 2 * stdtr(self.errors.freedom, -sizes[fit.used])
+        pvalues[fit.used] = self.errors.pvalues(fit.mixing)[fit.used]
         return pvalues
 
     @cached_property
@@ -83,6 +80,11 @@ class Inference:
                 "Error bars are rough for weakly determined components, with interference above "
                 f"-6 dB: {listing(weak, 12)}."
             )
+        if len(loose := np.flatnonzero(loose_sizes(self.errors, 0.05) & ~self.undecided)):
+            notes.append(
+                "The size of these columns is uncertain by a quarter or more, as when a source comes in "
+                f"a few bursts, which keeps all their p-values large: {listing(loose, 12)}."
+            )
         if checks.drifting:
             notes.append(
                 "Error bars are not justified for components that drift like a random walk: "
@@ -109,11 +111,9 @@ class Inference:
         -------
         low, high : ndarray of shape (channels, k)
         """
-        from scipy.special import stdtrit
-
         if not isinstance(level, Real) or not 0 < level < 1:
             raise LagsepError(f"The level must be between 0 and 1, such as 0.95, not {level!r}.")
-        margin = stdtrit(self.errors.freedom, (1 + level) / 2) * self.standard_errors
+        margin = self.errors.critical_value(1 - level) * self.standard_errors
         return self.separation.mixing - margin, self.separation.mixing + margin
 
     def covariance(self) -> Floats:

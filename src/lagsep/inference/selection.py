@@ -1,6 +1,5 @@
 """Choosing a zero pattern: the criteria, and the columns that no criterion may touch."""
 
-from dataclasses import replace
 from numbers import Real
 from typing import TYPE_CHECKING
 
@@ -8,6 +7,7 @@ import numpy as np
 
 from lagsep.arrays import Booleans, Floats
 from lagsep.errors import LagsepError, listing
+from lagsep.inference.errors import ErrorModel
 from lagsep.inference.estimate import Estimate
 from lagsep.inference.pattern import Pattern
 from lagsep.inference.search import Found, minimise, minimise_modified
@@ -27,7 +27,7 @@ def select(
     inference: "Inference", criterion: str | float, alpha: float, undecided: bool, modified: bool
 ) -> Pattern:
     """Do the work of `Inference.select_pattern`."""
-    fit, notes = inference.separation, []
+    fit, notes = inference.separation, list[str]()
     name = _name(criterion, modified)
     if isinstance(alpha, bool) or not isinstance(alpha, Real) or not 0 < alpha < 1:
         raise LagsepError(f"alpha must be between 0 and 1, such as 0.05, not {alpha!r}.")
@@ -40,20 +40,24 @@ def select(
             "With fewer components than the rank, information criteria cannot be calibrated, so "
             "the zeros were chosen by the false discovery rate (FDR)."
         )
-    estimate = Estimate.of(fit, inference.errors)
     weak = inference.undecided if undecided else np.zeros(fit.n_components, bool)
-    candidates, penalty = np.tile(~weak, (len(estimate.mixing), 1)), None
-    if name in _TESTS:
-        found = _by_tests(estimate.mixing, inference.pvalues[fit.used], candidates, name, alpha)
+    candidates = np.tile(~weak, (len(fit.used), 1))
+    penalty = None if name in _TESTS else _penalty(criterion, fit.n_samples, candidates.size)
+    if penalty is None:
+        strictest = alpha / candidates.size if name == "fdr" else alpha
+        held = undecided & loose_sizes(inference.errors, strictest)
     else:
-        penalty = _penalty(criterion, fit.n_samples, candidates.size)
-        held = _could_vanish(estimate, penalty) & undecided
-        estimate = _hold_scales(estimate, held)
-        if len(named := np.flatnonzero(held & ~weak)):
-            notes.append(
-                "The search held the size of these columns fixed, since it is too uncertain to "
-                f"weigh against their zeros: {listing(named)}."
-            )
+        held = undecided & _could_vanish(inference.errors, penalty * (len(fit.used) - 1))
+    if len(named := np.flatnonzero(held & ~weak)):
+        notes.append(
+            "The size of these columns is too uncertain to weigh against their zeros, so it was "
+            f"held fixed: {listing(named)}."
+        )
+    estimate = Estimate.of(fit, errors := inference.errors.holding(fit.mixing, held))
+    if penalty is None:
+        pvalues = errors.pvalues(fit.mixing)[fit.used]
+        found = _by_tests(estimate.mixing, pvalues, candidates, name, alpha)
+    else:
         search = minimise_modified if name.endswith("-mod") else minimise
         found = search(estimate, candidates, penalty)
 
@@ -82,6 +86,23 @@ def select(
     )
 
 
+def loose_sizes(errors: ErrorModel, alpha: float) -> Booleans:
+    """Find the columns that tests at some level could call zero for their uncertain size alone.
+
+    However well its direction is known, a column's t statistics are at most 1 / sd(E[j, j]). Yet
+    every source has some variance, and whether an entry is zero does not depend on how much.
+    """
+    return 2 * errors.critical_value(alpha) * np.sqrt(errors.scales.diagonal()) > 1
+
+
+def _could_vanish(errors: ErrorModel, reward: float) -> Booleans:
+    """Find the columns that a criterion would gain by shrinking to nothing, for the same reason.
+
+    That costs 1 / Var E[j, j], and less where correlated columns share the cost.
+    """
+    return reward * np.maximum(errors.scales, 0.0).sum(axis=1) > 1
+
+
 def _name(criterion: str | float, modified: bool) -> str:
     if isinstance(criterion, Real) and not isinstance(criterion, bool) and 0 <= criterion < np.inf:
         return f"c={criterion:g}{'-mod' if modified else ''}"
@@ -101,23 +122,6 @@ def _penalty(criterion: str | float, n_samples: int, n_entries: int) -> float:
         return float(criterion)
     penalties = {"aic": 2.0, "bic": np.log(n_samples), "ebic": np.log(n_samples * n_entries**2.0)}
     return float(penalties[criterion.removesuffix("-mod")])
-
-
-def _could_vanish(estimate: Estimate, penalty: float) -> Booleans:
-    """Find the columns that a criterion would gain by shrinking to nothing.
-
-    The normal approximation lets a column vanish at a cost of 1 / Var E[j, j], however well its
-    direction is known, and that earns c at all channels but one. Yet every source has some
-    variance, and whether an entry is zero does not depend on how much.
-    """
-    return penalty * (len(estimate.mixing) - 1) * estimate.errors.scales.diagonal() > 1
-
-
-def _hold_scales(estimate: Estimate, held: Booleans) -> Estimate:
-    errors, factors = estimate.errors, np.where(held, 1e-3, 1.0)
-    scales, variances = errors.scales * np.outer(factors, factors), errors.variances.copy()
-    np.fill_diagonal(variances, scales.diagonal())
-    return replace(estimate, errors=replace(errors, variances=variances, scales=scales))
 
 
 def _by_tests(

@@ -32,8 +32,7 @@ def likelihood_leaves(values: Floats, covariance: Floats, penalty: float, ceilin
     )
     zeros, costs = np.zeros(values.shape, bool), np.zeros(1)
     work, complete = WORK, True
-    for entry in range(left := zeros.shape[1]):
-        left -= 1
+    for entry, left in enumerate(reversed(range(len(covariance)))):
         pivots, lines = matrices[:, 0, 0], matrices[:, 0, 1:]
         free = pivots > REDUNDANT
         pivots = np.where(free, pivots, 1.0)

@@ -22,7 +22,7 @@ def search_columns(estimate: Estimate, candidates: Booleans, penalty: float) -> 
     means, variances = np.eye(size), errors.variances.copy()
     # The best-determined columns go first, so that the others hear from them.
     order = np.argsort(variances.sum(axis=0), kind="stable")
-    order = order[candidates.any(axis=0)[order]].tolist()
+    order = order[candidates.sum(axis=0)[order] > 0].tolist()
     for turn in range(_PASSES):
         before = zeros.copy()
         for column in track(order, "Zero pattern", len(order)):

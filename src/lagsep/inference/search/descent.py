@@ -66,7 +66,7 @@ class Sweep:
         first = np.flatnonzero(self.zeros | (changes < penalty))
         lines = self.matrix[first]
         slopes = lines / pivots[first, None]
-        after = pivots - slopes * lines
+        after = self.matrix.diagonal() - slopes * lines
         free = np.where(self.zeros, after < -REDUNDANT, after > REDUNDANT)
         free[np.arange(len(first)), first] = False
         both = (self.values - slopes * self.values[first, None]) ** 2 / np.where(free, after, 1.0)

@@ -1,0 +1,153 @@
+"""Zero patterns as users meet them."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import stats
+
+import lagsep
+from lagsep import LagsepError, LagsepWarning, simulate
+from lagsep.inference import CRITERIA
+from lagsep.metrics import match_components
+from lagsep.simulate import ARMA
+
+
+def zeros_in_true_order(pattern, mixing):
+    return pattern.zeros[:, match_components(pattern.inference.separation.unmixing, mixing).order]
+
+
+@pytest.mark.parametrize("name", simulate.PATTERNS)
+def test_finds_the_papers_patterns(name, infer):
+    truth = simulate.mixture("ar4", 10_000, simulate.mixing_matrix(name, rng=0), rng=0)
+    pattern = infer(truth.data).select_pattern()
+    assert (pattern.criterion, pattern.optimal) == ("ebic", True)
+    assert_array_equal(zeros_in_true_order(pattern, truth.mixing), truth.zeros)
+
+
+@pytest.mark.parametrize("criterion", CRITERIA)
+def test_mixing_is_the_likeliest_under_the_zeros(inference, criterion):
+    pattern, covariance = inference.select_pattern(criterion), inference.covariance()
+    values, zeros = inference.separation.mixing.ravel(order="F"), pattern.zeros.ravel(order="F")
+    shift = covariance[:, zeros] @ np.linalg.solve(covariance[np.ix_(zeros, zeros)], values[zeros])
+    assert zeros.any()
+    assert_allclose(pattern.mixing.ravel(order="F"), values - shift, atol=1e-12)
+    assert_array_equal(pattern.mixing == 0, pattern.zeros)
+
+
+def test_penalties(inference):
+    penalties = [inference.select_pattern(name).penalty for name in ("aic", "bic-mod", "ebic", 7)]
+    assert_allclose(penalties, [2, np.log(10_000), np.log(10_000) + 2 * np.log(9), 7])
+
+
+@pytest.mark.parametrize("alpha", [0.05, 0.4, 0.7])
+def test_entrywise_rules(inference, alpha):
+    adjusted = stats.false_discovery_control(inference.pvalues.ravel()).reshape(3, 3)
+    assert_array_equal(inference.select_pattern("fdr", alpha=alpha).zeros, adjusted > alpha)
+    tested = inference.select_pattern("h-test", alpha=alpha)
+    assert_array_equal(tested.zeros, inference.pvalues > alpha)
+
+
+def test_separation_leaves_channels_at_zeros_untouched(inference, truth):
+    fit = inference.select_pattern().separation()
+    assert_allclose(fit.unmixing @ fit.mixing, np.eye(3), atol=1e-12)
+    assert_array_equal(fit.remove(truth.data, 0)[:, 1:], truth.data[:, 1:])
+    assert_allclose(fit.sources(truth.data).std(axis=0), 1, atol=0.02)
+
+
+@pytest.mark.parametrize("criterion", CRITERIA)
+def test_twins_are_undecided(infer, criterion):
+    truth = simulate.mixture([ARMA([0.8]), ARMA([-0.4]), ARMA([-0.4])], 5000, np.eye(3), rng=0)
+    with pytest.warns(LagsepWarning, match="cannot be told apart"):
+        inference = infer(truth.data)
+    pattern = inference.select_pattern(criterion)
+    assert pattern.undecided.tolist() == [False, True, True]
+    assert not pattern.zeros[:, 1:].any()
+    assert "Most components are undecided" in pattern.summary()
+    assert "cannot be told apart: 1 and 2" in inference.summary()
+    assert inference.select_pattern(criterion, undecided=False).zeros[:, 1:].any()
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"criterion": 1e9},
+        {"criterion": 1e9, "modified": True},
+        {"criterion": "h-test", "alpha": 1e-300},
+    ],
+)
+@pytest.mark.parametrize("undecided", [True, False])
+def test_rank_is_never_lost(inference, referenced, infer, options, undecided):
+    for some in inference, infer(referenced.data):
+        pattern = some.select_pattern(**options, undecided=undecided)
+        assert pattern.zeros.any()
+        assert np.linalg.matrix_rank(pattern.mixing, tol=1e-8) == 3
+
+
+def test_uncertain_sizes_do_not_become_zeros():
+    """One loud stretch leaves the size of every column uncertain, but not its direction."""
+    truth = simulate.mixture("ar4", 10_000, simulate.mixing_matrix("h1", 0.5, rng=0), rng=0)
+    data = truth.data * np.where(np.arange(10_000) // 400 == 11, 6, 1)[:, None]
+    inference = lagsep.infer(lagsep.separate(data, 10), data)
+    for pattern in inference.select_pattern(), inference.select_pattern("fdr", alpha=1e-4):
+        assert_array_equal(zeros_in_true_order(pattern, truth.mixing), truth.zeros)
+    assert "keeps all their p-values large" in " ".join(inference.notes)
+    assert inference.select_pattern(undecided=False).zeros.sum() == 6
+
+
+def test_average_reference_is_kept(referenced, infer):
+    pattern = infer(referenced.data).select_pattern()
+    assert_array_equal(zeros_in_true_order(pattern, referenced.mixing), referenced.zeros)
+    assert_allclose(pattern.mixing.sum(axis=0), 0, atol=1e-10)
+
+
+def test_a_duplicated_channel_gets_the_same_zeros(truth, infer):
+    pattern = infer(truth.data[:, [0, 1, 2, 1]] * [1, 1, 1, 1e-9]).select_pattern()
+    assert_array_equal(pattern.zeros, truth.zeros[[0, 1, 2, 1]])
+
+
+def test_one_channel(truth, infer):
+    inference = infer(truth.data[:, :1])
+    assert [inference.select_pattern(name).zeros.item() for name in CRITERIA] == [False] * 7
+
+
+def test_frames_are_tidy(inference, truth):
+    pattern = inference.select_pattern()
+    frame, columns = pattern.to_frame(), ["estimate", "standard_error", "pvalue", "zero"]
+    assert frame[["channel", "component", *columns]].equals(inference.to_frame())
+    row = frame.set_index(["channel", "component"]).loc["ch2", 0]
+    expected = (
+        inference.separation.mixing,
+        inference.standard_errors,
+        inference.pvalues,
+        truth.zeros,
+    )
+    assert row[columns].tolist() == [matrix[2, 0] for matrix in expected]
+    assert row.largest_effect == np.abs(inference.confidence_interval())[:, 2, 0].max()
+    assert f"0 [{row.largest_effect:.2g}]" in str(pattern)
+    assert "no evidence of an effect" in str(pattern)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"criterion": "BIC"}, "Choose from ebic, bic"),
+        ({"criterion": -1}, "not negative"),
+        ({"alpha": 5}, "between 0 and 1"),
+        ({"criterion": "fdr", "modified": True}, "modified form"),
+    ],
+)
+def test_bad_options_are_named(inference, options, message):
+    with pytest.raises(LagsepError, match=message):
+        inference.select_pattern(**options)
+
+
+def test_most_of_a_real_montage_is_undecided(shared_data):
+    recording = lagsep.read(shared_data / "bci2000_64ch.edf")
+    with pytest.warns(LagsepWarning):
+        inference = lagsep.infer(lagsep.separate(recording, 12), recording)
+    pattern = inference.select_pattern()
+    assert pattern.undecided.sum() > 32
+    assert not pattern.zeros[:, pattern.undecided].any()
+    assert "components are undecided" in pattern.summary()
+    assert inference.summary().count("undecided") == pattern.undecided.sum()
+    assert np.linalg.matrix_rank(pattern.mixing) == 64

@@ -1,0 +1,164 @@
+"""Wald tests, against the textbook formula on the dense covariance."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from scipy import stats
+
+import lagsep
+from lagsep import LagsepError, simulate
+from lagsep.inference.errors import ErrorModel
+from lagsep.metrics import match_components
+
+
+def vec(matrix):
+    return matrix.ravel(order="F")
+
+
+def textbook(inference, A, b=0.0):
+    residuals = A @ vec(inference.separation.mixing) - b
+    return residuals @ np.linalg.pinv(A @ inference.covariance() @ A.T, 1e-11) @ residuals
+
+
+def test_general_hypothesis(inference, truth):
+    A = np.random.default_rng(0).standard_normal((5, 9))
+    found = inference.wald_test(A, A @ vec(truth.mixing))
+    statistic = textbook(inference, A, A @ vec(truth.mixing))
+    jackknife = inference.kind == "jackknife"
+    pvalue = stats.f.sf(statistic / 5, 5, 31) if jackknife else stats.chi2.sf(statistic, 5)
+    assert_allclose(found, (statistic, 5, pvalue))
+
+
+def test_one_zero_agrees_with_the_entrywise_results(inference):
+    assert_allclose(inference.covariance().diagonal(), vec(inference.standard_errors) ** 2)
+    assert_allclose(inference.test_zeros((1, 0)).pvalue, inference.pvalues[1, 0])
+    low, _ = inference.confidence_interval(0.9)
+    assert_allclose(inference.wald_test(np.eye(9)[4], low[1, 1]).pvalue, 0.1)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_zeros_are_a_special_case(inference, seed):
+    mask = np.random.default_rng(seed).random((3, 3)) < 0.6
+    A = np.eye(9)[vec(mask)]
+    assert_allclose(inference.test_zeros(mask), inference.wald_test(A), rtol=1e-7)
+    assert_allclose(inference.test_zeros(mask).statistic, textbook(inference, A))
+
+
+def test_entries_by_name(truth, infer):
+    inference = infer(pd.DataFrame(truth.data, columns=["Fp1", "Cz", "O2"]))
+    expected = inference.test_zeros(np.array([[0, 1, 0], [0, 0, 0], [1, 0, 0]], bool))
+    assert inference.test_zeros([("Fp1", 1), ("O2", "source0"), (2, 0)]) == expected
+    for entries, message in [
+        ([("Pz", 0)], "no channel 'Pz'"),
+        ([("Cz", 3)], "no component 3"),
+        (np.ones((2, 3), bool), r"shape \(2, 3\)"),
+        ([], "nothing to test"),
+        ("Cz", "pairs"),
+    ]:
+        with pytest.raises(LagsepError, match=message):
+            inference.test_zeros(entries)
+
+
+def test_redundant_and_contradictory_constraints(inference):
+    A = np.eye(9)[[1, 2]]
+    repeated = np.vstack([A, 1e6 * (A[0] - A[1]), np.zeros(9)])
+    assert_allclose(inference.wald_test(repeated), inference.wald_test(A))
+    for b in ([0, 0, 1e3, 0], [0, 0, 0, 1e-20]):
+        with pytest.raises(LagsepError, match="contradict"):
+            inference.wald_test(repeated, b)
+    with pytest.raises(LagsepError, match=r"shape \(constraints, 9\)"):
+        inference.wald_test(np.eye(3))
+
+
+def test_tiny_pvalues_keep_their_digits(truth):
+    inference = lagsep.infer(lagsep.separate(truth.data, 10), truth.data, "asymptotic")
+    A, b = np.eye(9)[[1, 5]], [0.1, -0.2]
+    found = inference.wald_test(A, b)
+    assert 0 < found.pvalue < 1e-50
+    assert_allclose(found.pvalue, np.exp(-found.statistic / 2))  # Two degrees of freedom.
+
+
+def test_units_do_not_matter(truth, infer, inference):
+    units = np.array([1e-13, 1e3, 1e-5])
+    scaled = infer(truth.data * units)
+    assert_allclose(scaled.test_zeros(truth.zeros), inference.test_zeros(truth.zeros), rtol=1e-5)
+    signs = np.sign(np.diag(inference.separation.unmixing / units @ scaled.separation.mixing))
+    found = scaled.wald_test(np.eye(9), vec(truth.mixing * units[:, None] * signs))
+    assert_allclose(found, inference.wald_test(np.eye(9), vec(truth.mixing)), rtol=1e-5)
+
+
+def test_average_reference_lowers_the_degrees_of_freedom(referenced, infer):
+    inference = infer(referenced.data)
+    column = np.eye(12)[:4]
+    assert inference.wald_test(column).df == 3
+    assert_allclose(inference.wald_test(column).statistic, textbook(inference, column))
+    assert_allclose(
+        inference.test_zeros([(row, 0) for row in range(4)]), inference.wald_test(column)
+    )
+    with pytest.raises(LagsepError, match="contradict"):
+        inference.wald_test(column, 1.0)
+    with pytest.raises(LagsepError, match="nothing to test"):
+        inference.wald_test(column.sum(axis=0))
+
+
+@pytest.mark.parametrize("value", [0.1, np.nan])
+def test_channels_left_out_count_for_nothing(truth, infer, inference, value):
+    wider = infer(np.insert(truth.data, 1, value, axis=1))
+    assert np.isnan(wider.pvalues[1]).all()
+    assert_allclose(np.delete(wider.pvalues, 1, axis=0), inference.pvalues, rtol=1e-4)
+    mask = np.insert(truth.zeros, 1, True, axis=0)
+    for found in wider.test_zeros(mask), wider.wald_test(np.eye(12)[vec(mask)]):
+        assert_allclose(found, inference.test_zeros(truth.zeros), rtol=1e-5)
+    assert np.array_equal(wider.select_pattern().zeros, np.insert(truth.zeros, 1, False, axis=0))
+
+
+def test_fewer_components_allow_single_entries_only(truth):
+    fit = lagsep.separate(truth.data, 10, n_components=2)
+    inference = lagsep.infer(fit, truth.data)
+    assert_allclose(inference.test_zeros((2, 1)).pvalue, inference.pvalues[2, 1])
+    assert_allclose(inference.wald_test(3 * np.eye(6)[5]).pvalue, inference.pvalues[2, 1])
+    for refused in (
+        inference.covariance,
+        lambda: inference.test_zeros([(0, 0), (1, 1)]),
+        lambda: inference.wald_test(np.ones(6)),
+        lambda: inference.select_pattern("bic"),
+        lambda: lagsep.infer(fit, truth.data, "asymptotic"),
+    ):
+        with pytest.raises(LagsepError, match=r"fewer components \(2\) than the rank \(3\)"):
+            refused()
+    assert inference.select_pattern().criterion == "fdr"
+    assert "FDR" in inference.select_pattern().summary()
+
+
+def test_scales_from_few_blocks_can_be_inverted():
+    """With more components than blocks, a true hypothesis must still cost about 1 per column."""
+    rng = np.random.default_rng(0)
+    draws = 0.01 * (rng.standard_normal((1031, 64)) + 2 * rng.standard_normal((1031, 1)))
+    scales = draws[:31].T @ draws[:31] / 31
+    model = ErrorModel(np.diag(scales.diagonal()), np.zeros((64, 64)), scales, 31).steadied()
+    fresh = draws[31:]
+    assert 0.7 < np.vecdot(fresh @ np.linalg.inv(model.scales), fresh).mean() / 64 < 1.6
+
+
+def test_true_zeros_are_rejected_at_about_the_level(infer):
+    rng, pvalues = np.random.default_rng(0), []
+    for _ in range(150):
+        truth = simulate.mixture("ar4", 2000, np.eye(3), rng=rng)
+        inference = infer(truth.data)
+        order = match_components(inference.separation.unmixing, truth.mixing).order
+        pvalues += inference.pvalues[:, order][truth.zeros].tolist()
+    assert 0.025 < np.mean(np.array(pvalues) < 0.05) < 0.08
+
+
+def test_infer_refuses_what_has_no_answer(truth):
+    fit = lagsep.separate(truth.data, 10)
+    for arguments, message in [
+        ({"covariance": "sandwich"}, "jackknife, asymptotic"),
+        ({"window": 100}, "`window` for the asymptotic"),
+        ({"covariance": "asymptotic", "window": 0}, "window must be"),
+        ({"covariance": "asymptotic", "data": truth.data[:, ::-1]}, "not the data"),
+        ({"separation": lagsep.infer(fit, truth.data).select_pattern().separation()}, "plain fit"),
+    ]:
+        with pytest.raises(LagsepError, match=message):
+            lagsep.infer(**{"separation": fit, "data": truth.data} | arguments)
