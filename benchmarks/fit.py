@@ -61,6 +61,5 @@ def main(full=False):
         (row(*case, full) for case in cases()),
     )
     data = mixture(128, 300_000)
-    print(
-        f"Extra memory at 128 × 300,000: {extra_memory(data, 100) / data.nbytes:.0%} of the input.\n"
-    )
+    share = extra_memory(data, 100) / data.nbytes
+    print(f"Extra memory at 128 × 300,000: {share:.0%} of the input.\n")

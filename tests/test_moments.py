@@ -40,6 +40,9 @@ def assert_moments(moments, segments):
     assert_array_equal(moments.pairs, pairs)
     assert_allclose(moments.covariance, expected[0], atol=1e-10)
     assert_allclose(moments.lagged, expected[1:], atol=1e-10)
+    usable = [s[~np.isnan(s).any(axis=1)] for s in segments]
+    centred = np.concatenate([s - s.mean(axis=0) for s in usable if len(s)])
+    assert_allclose(moments.peak, abs(centred).max(axis=0))
     rows = np.concatenate(segments)
     rows = rows[~np.isnan(rows).any(axis=1)]
     assert_allclose(moments.mean, rows.mean(axis=0))

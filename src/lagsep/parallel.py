@@ -2,14 +2,16 @@
 
 import os
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
 from functools import cache
 from threading import Lock
 from typing import Any, TypeVar
 
 import numpy as np
 
-from lagsep.arrays import Array
+from lagsep.arrays import Array, beside
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -20,25 +22,46 @@ _TILE_VALUES = 1 << 17
 _THREADED_VALUES = 1 << 18
 
 _in_use = Lock()
+#: How many threads the code inside `own_threads` may use. None outside it.
+_threads: ContextVar[int | None] = ContextVar("threads", default=None)
+
+# glibc returns freed arrays to the system until it has seen a large one freed, and faulting their
+# pages back in costs a third of a small fit. This one is never touched, so it takes no memory.
+np.empty(31 << 20, np.uint8)
+
+
+@contextmanager
+def own_threads() -> Iterator[None]:
+    """Make BLAS single-threaded inside the block, and give its threads' cores to `parallel_map`.
+
+    BLAS's idle threads spin for a tenth of a second, so taking turns with them loses a core.
+    Following BLAS's limit means that OMP_NUM_THREADS, joblib and Dask all limit lagsep too.
+    """
+    # That limit is global, so a second caller at the same time runs on one thread.
+    if _threads.get() is not None or not _in_use.acquire(blocking=False):
+        yield
+        return
+    with ExitStack() as undo:
+        undo.callback(_in_use.release)
+        allowed = [library.get_num_threads() for library in _blas()]
+        for library, threads in zip(_blas(), allowed, strict=True):
+            library.set_num_threads(1)
+            undo.callback(library.set_num_threads, threads)
+        undo.callback(_threads.reset, _threads.set(min(allowed or [os.cpu_count() or 1])))
+        yield
 
 
 def parallel_map(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
-    """Map over the items on as many threads as BLAS is allowed, each with single-threaded BLAS.
-
-    Following BLAS means that OMP_NUM_THREADS, joblib and Dask all limit lagsep too.
-    """
-    # BLAS's thread count is global, so nested and simultaneous calls run serially.
-    if len(items) < 2 or not _in_use.acquire(blocking=False):
-        return [function(item) for item in items]
-    try:
-        allowed = [library.num_threads for library in _blas().lib_controllers]
-        threads = min(allowed, default=os.cpu_count() or 1)
-        if threads == 1:
-            return [function(item) for item in items]
-        with _blas().limit(limits=1):
-            return _share_out(function, items, threads)
-    finally:
-        _in_use.release()
+    """Map over the items on all the cores that BLAS is allowed. Nested calls run serially."""
+    if len(items) > 1:
+        with own_threads():
+            if (threads := _threads.get() or 1) > 1:
+                token = _threads.set(1)
+                try:
+                    return _share_out(function, items, threads)
+                finally:
+                    _threads.reset(token)
+    return [function(item) for item in items]
 
 
 def _share_out(
@@ -85,11 +108,24 @@ def in_tiles(
     return parallel_map(function, tiles)
 
 
+def transform_stack(matrix: Array, stack: Array) -> Array:
+    """Return B C B' for each C of a stack (K, p, p), where the stack lives."""
+    rows = beside(matrix, stack) if isinstance(matrix, np.ndarray) else matrix
+    count, size, _ = stack.shape
+    if count * size**2 < _THREADED_VALUES or not isinstance(stack, np.ndarray):
+        return rows @ stack @ rows.T
+    result = np.empty((count, len(rows), len(rows)), np.result_type(rows, stack))
+    in_tiles(
+        lambda some: np.matmul(rows @ stack[some], rows.T, result[some]), count, size**2, stack
+    )
+    return result
+
+
 @cache
 def _blas() -> Any:
     from threadpoolctl import ThreadpoolController
 
-    return ThreadpoolController().select(user_api="blas")
+    return ThreadpoolController().select(user_api="blas").lib_controllers
 
 
 @cache

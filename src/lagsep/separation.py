@@ -286,7 +286,7 @@ def load(path: PathLike) -> Any:
 
 def conventional_order(autocorrelations: Floats) -> Integers:
     """Sort components by their summed squared autocorrelations (k, lags), as Illner's A4* does."""
-    return np.argsort(-np.vecdot(autocorrelations, autocorrelations), kind="stable")
+    return (-np.vecdot(autocorrelations, autocorrelations)).argsort(kind="stable")
 
 
 def conventional_signs(mixing: Floats) -> Floats:

@@ -11,11 +11,13 @@ import numpy as np
 from lagsep.arrays import Complexes, Floats, Integers
 
 _FINEST_GRID = 1 << 13
+#: Up to this many values, a product with a cached table of waves is quicker than an FFT.
+_TABLE = 1 << 17
 
 
 def responses(weights: Floats, lags: tuple[int, ...], points: int) -> Complexes:
     """Sum weight * exp(-i lag frequency) over the lags: (rows, lags) gives (rows, points)."""
-    if len(lags) * points <= 1 << 17:
+    if len(lags) * points <= _TABLE:
         return (weights @ _waves(lags, points)).view(np.complex128)
     # On this grid the waves repeat every 4n lags, and the points are the odd bins of an FFT.
     padded = np.zeros((4 * points, len(weights)))
@@ -25,6 +27,8 @@ def responses(weights: Floats, lags: tuple[int, ...], points: int) -> Complexes:
 
 def cosine_sums(weights: Floats, lags: tuple[int, ...], points: int) -> Floats:
     """Sum weight * cos(lag frequency) over the lags: (rows, lags) gives (rows, points)."""
+    if len(lags) * points <= _TABLE:
+        return weights @ _cosines(lags, points)
     return responses(weights, lags, points).real
 
 
@@ -95,13 +99,14 @@ def filter_autocovariances(filters: Floats) -> Floats:
 
 
 def autoregressive_spectra(
-    autocorrelations: Floats, points: int, n_samples: float | None = None
+    autocorrelations: Floats, points: int, n_samples: float | None = None, slack: float = 0.02
 ) -> Floats:
     """Return the spectra of the autoregressions with autocorrelations (sources, M + 1).
 
     The autocorrelations must be sums of products over the sum of squares, which keeps spectra
     positive. The grid has at least so many points. It is refined until it resolves the sharpest
-    peak, within a limit that a pure sine meets. With `n_samples`, AIC chooses each one's order.
+    peak well enough that the variance is right to within `slack`, up to a limit that a sine
+    meets. With `n_samples`, AIC chooses each one's order.
     """
     known = autocorrelations.copy()
     known[:, 0] = 1 + 1e-9  # Rounding must not make a source perfectly predictable.
@@ -121,9 +126,14 @@ def autoregressive_spectra(
     while True:
         spectra = scales / np.abs(responses(filters, orders, points)) ** 2
         variances = spectra.sum(axis=1, keepdims=True) / points
-        if points >= _FINEST_GRID or np.abs(variances - 1).max() < 0.02:
+        if points >= _FINEST_GRID or np.abs(variances - 1).max() < slack:
             return spectra / variances
         points *= 4
+
+
+@lru_cache(32)
+def _cosines(lags: tuple[int, ...], points: int) -> Floats:
+    return _waves(lags, points)[:, ::2].copy()
 
 
 @lru_cache(32)

@@ -5,10 +5,11 @@ from numbers import Integral
 
 import numpy as np
 
-from lagsep.arrays import Array, Booleans, Floats, beside, to_numpy
+from lagsep.arrays import Booleans, Floats, to_numpy
 from lagsep.errors import LagsepError, counted, listing
 from lagsep.limits import MAX_VALUE
 from lagsep.moments import Moments
+from lagsep.parallel import transform_stack
 
 _EPSILON = float(np.finfo(np.float64).eps)
 _EPSILON_32 = float(np.finfo(np.float32).eps)
@@ -39,8 +40,8 @@ class Whitening:
 def whiten(moments: Moments, n_components: int | None = None) -> Whitening:
     """Keep the leading principal components of the channels, each scaled to unit variance."""
     covariance, names = moments.covariance, moments.layout.channel_names
-    variances = np.diagonal(covariance)
-    offsets = moments.mean**2 + np.diagonal(moments.between) / moments.n_samples
+    variances = covariance.diagonal()
+    offsets = moments.mean**2 + moments.between.diagonal() / moments.n_samples
     # A constant such as 0.1 does not centre to exactly zero.
     varying = variances > (64 * _EPSILON) ** 2 * offsets
     if (tiny := (moments.peak > 0) & (moments.peak < 1 / MAX_VALUE)).any():
@@ -53,9 +54,7 @@ def whiten(moments: Moments, n_components: int | None = None) -> Whitening:
         notes.append(f"Left out because constant: {listing(constant, 20)}.")
 
     strengths, directions = principal_directions(covariance, varying)
-    usable = int(
-        np.count_nonzero(strengths > 4 * np.sqrt(len(strengths)) * _EPSILON * strengths[0])
-    )
+    usable = int(np.count_nonzero(strengths > 4 * len(strengths) ** 0.5 * _EPSILON * strengths[0]))
     rank = _rank(strengths, directions, usable, moments, offsets)
     if len(strengths) == 1:
         notes.append("There is only one channel, so the source is that channel, standardised.")
@@ -82,19 +81,13 @@ def principal_directions(covariance: Floats, used: Booleans) -> tuple[Floats, Fl
     Returns the variances, and as rows the weights on all channels, in their own units, that give
     each principal component.
     """
-    columns = np.flatnonzero(used)
-    scales = np.sqrt(covariance[columns, columns])
+    columns = used.nonzero()[0]
+    scales = np.sqrt(covariance.diagonal()[columns])
     inner = covariance if len(columns) == len(used) else covariance[np.ix_(columns, columns)]
     strengths, vectors = np.linalg.eigh(inner / scales / scales[:, None])
     directions = np.zeros((len(columns), len(used)))
     directions[:, columns] = vectors.T[::-1] / scales
     return strengths[::-1], directions
-
-
-def transform_stack(matrix: Floats, stack: Array) -> Array:
-    """Return B C B' for each C of a stack (K, p, p), where the stack lives."""
-    rows = beside(matrix, stack)
-    return rows @ stack @ rows.T
 
 
 def _checked(n_components: int, usable: int, rank: int) -> int:

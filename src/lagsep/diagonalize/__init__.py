@@ -9,6 +9,7 @@ from lagsep.arrays import Array, namespace
 from lagsep.diagonalize import acdc, fast, fixed_point, jacobi
 from lagsep.diagonalize.result import ROUGHLY, Diagonalization, Stopping
 from lagsep.errors import LagsepError, choose, warn
+from lagsep.parallel import own_threads
 
 __all__ = ["ROTATION_SOLVERS", "ROUGHLY", "Diagonalization", "Stopping", "joint_diagonalize"]
 
@@ -59,7 +60,8 @@ def joint_diagonalize(
     if not np.isfinite(largest):
         raise LagsepError("The matrices hold NaN or infinite values.")
     stack = stack / (largest or 1.0)
-    found = solve((stack + stack.mT) / 2, None, stopping)
+    with own_threads():
+        found = solve((stack + stack.mT) / 2, None, stopping)
     if not found.converged:
         warn(found.shortfall(stopping))
     return found.matrix

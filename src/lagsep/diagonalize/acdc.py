@@ -10,7 +10,7 @@ import numpy as np
 
 from lagsep.arrays import Array, Floats, beside, to_numpy
 from lagsep.diagonalize import fast
-from lagsep.diagonalize.ascent import Slope, ascend, new_memory
+from lagsep.diagonalize.ascent import Memory, Slope, ascend
 from lagsep.diagonalize.result import Diagonalization, Stopping
 
 _EPSILON = float(np.finfo(np.float64).eps)
@@ -43,7 +43,7 @@ def refine(stack: Floats, start: Floats, stopping: Stopping) -> Diagonalization:
     They converge linearly, and very slowly on real data. So between sweeps, quasi-Newton steps
     on the same criterion go the rest of the way.
     """
-    columns, memory, n_iter = _unit(np.linalg.inv(start).T), new_memory(), 0
+    columns, memory, n_iter = _unit(np.linalg.inv(start).T), Memory(), 0
     while True:
         allowed = min(_BETWEEN_SWEEPS, stopping.max_iter - n_iter)
         found = ascend(partial(slope, stack), columns, Stopping(stopping.tol, allowed), memory)
@@ -105,7 +105,7 @@ def slope(stack: Floats, columns: Floats) -> Slope:
     return Slope(value, gradient.ravel(), precondition, rounding, np.repeat(noise, size))
 
 
-def _loadings(overlaps: Floats, diagonals: Floats) -> Floats:
+def _loadings(overlaps: Floats, diagonals: Floats) -> Array:
     """Return the best diagonals L, of shape (p, K), from A' A and the diagonals of A' C A."""
     return np.linalg.solve(overlaps**2 * (1 + 16 * _EPSILON * np.eye(len(overlaps))), diagonals)
 
@@ -165,5 +165,5 @@ def _inverse_root(matrix: Floats) -> Floats:
     return vectors / np.sqrt(np.maximum(values, 1e-12)) @ vectors.T
 
 
-def _unit(rows: Floats) -> Floats:
+def _unit(rows: Array) -> Floats:
     return rows / np.sqrt(np.vecdot(rows, rows))[:, None]

@@ -3,16 +3,18 @@
 A gradient that is skew-symmetric gives skew-symmetric steps E, so a rotation stays a rotation.
 """
 
-from collections import deque
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 from lagsep.arrays import Array, namespace
 from lagsep.diagonalize.result import Diagonalization, Stopping
 
-_MEMORY = 8
+_MEMORY = 10
 _LARGEST_STEP = 0.7
 _HALVINGS = 12
+#: Below this, two terms of the series of exp(E) are orthogonal to rounding.
+_SMALL_STEP = 3e-5
 
 
 class Slope(NamedTuple):
@@ -30,29 +32,68 @@ class Slope(NamedTuple):
     noise: Array | float = 0.0
 
 
+class Memory:
+    """Recent steps and the changes of gradient that they caused, in a ring.
+
+    This is the compact form of L-BFGS (Byrd, Nocedal and Schnabel 1994), which takes a few matrix
+    products where the two-loop recursion takes dozens of calls. `inverse` inverts the matrix of
+    step @ change over the pairs in which the step is not the later one.
+    """
+
+    def __init__(self) -> None:
+        self.count = 0
+
+    def remember(self, step: Array, change: Array) -> None:
+        """Record a step, unless the criterion curved the wrong way along it."""
+        if not (curvature := float(step @ change)) > 0:
+            return
+        if not self.count:
+            zeros = partial(namespace(step).zeros, dtype=step.dtype, device=step.device)
+            self.steps, self.changes = zeros((_MEMORY, *step.shape)), zeros((_MEMORY, *step.shape))
+            self.inverse, self.curvatures = zeros((_MEMORY, _MEMORY)), zeros(_MEMORY)
+        slot = self.count % _MEMORY
+        self.steps[slot, :], self.changes[slot, :], self.curvatures[slot] = step, change, curvature
+        self.inverse[slot, :] = 0.0
+        self.inverse[:, slot] = self.inverse @ (self.steps @ change) / -curvature
+        self.inverse[slot, slot] = 1 / curvature
+        self.count += 1
+
+    def step_from(self, here: Slope) -> Array:
+        """Return the quasi-Newton step, flat."""
+        if not self.count:
+            return here.precondition(here.gradient)
+        weights = self.inverse @ (self.steps @ here.gradient)
+        step = here.precondition(here.gradient - weights @ self.changes)
+        return step + (self.curvatures * weights - self.changes @ step) @ self.inverse @ self.steps
+
+
 def ascend(
     slope_at: Callable[[Array], Slope],
     start: Array,
     stopping: Stopping,
-    memory: deque[tuple[Array, Array, Array]] | None = None,
+    memory: Memory | None = None,
 ) -> Diagonalization:
     """Maximise a criterion from `start`. Calls that share a `memory` share its curvature."""
     xp = namespace(start)
-    identity = xp.eye(start.shape[0], dtype=start.dtype, device=start.device)
-    memory = new_memory() if memory is None else memory
+    twice = 2 * xp.eye(start.shape[0], dtype=start.dtype, device=start.device)
+    memory = memory or Memory()
 
     def moved(step: Array) -> Array:
         # The Cayley transform: exp(E) to second order, and exactly orthogonal for a skew E.
-        half = xp.reshape(step, start.shape) / 2
-        return 2 * xp.linalg.solve(identity - half, matrix) - matrix
+        turn = xp.reshape(step, start.shape)
+        if size < _SMALL_STEP:
+            return matrix + turn @ (matrix + turn @ matrix / 2)
+        return 4 * xp.linalg.solve(twice - turn, matrix) - matrix
 
-    matrix, here = start, slope_at(start)
+    matrix, here, size = start, slope_at(start), 1e-300
     for n_iter in range(1, stopping.max_iter + 1):
-        step = _quasi_newton(here, memory)
-        size = float(xp.max(xp.abs(step)))
-        if size <= stopping.tol:
-            return stopping.result(moved(step), n_iter, size)
-        if xp.all(xp.abs(here.gradient) <= here.noise):
+        step = memory.step_from(here)
+        previous, size = size, float(xp.max(abs(step)))
+        # When steps shrink quickly, the one after this is known to be small without evaluating.
+        following = size * min(max(5 * size / previous, 0.01), 1.0) if memory.count else size
+        if following <= stopping.tol:
+            return stopping.result(moved(step), n_iter, following)
+        if xp.all(abs(here.gradient) <= here.noise):
             return stopping.result(matrix, n_iter, 0.0)
         if size > _LARGEST_STEP:
             step = step * (_LARGEST_STEP / size)
@@ -63,33 +104,13 @@ def ascend(
                 break
             step = step / 2
         else:
-            if not memory:
+            if not memory.count:
                 break
-            memory.clear()
+            memory.count = 0
             continue
-        change = here.gradient - there.gradient
-        if (curvature := xp.vecdot(step, change)) > 0:
-            memory.append((step, change, curvature))
+        memory.remember(step, here.gradient - there.gradient)
         matrix, here = trial, there
     return stopping.result(matrix, n_iter, size)
-
-
-def new_memory() -> deque[tuple[Array, Array, Array]]:
-    """Return an empty record of recent steps and the changes of gradient that they caused."""
-    return deque(maxlen=_MEMORY)
-
-
-def _quasi_newton(here: Slope, memory: deque[tuple[Array, Array, Array]]) -> Array:
-    """The two-loop recursion (Nocedal and Wright, algorithm 7.4)."""
-    dot = namespace(here.gradient).vecdot
-    direction, weights = here.gradient, []
-    for step, change, curvature in reversed(memory):
-        weights.append(dot(step, direction) / curvature)
-        direction = direction - weights[-1] * change
-    direction = here.precondition(direction)
-    for step, change, curvature in memory:
-        direction = direction + (weights.pop() - dot(change, direction) / curvature) * step
-    return direction
 
 
 def _is_higher(here: Slope, there: Slope, step: Array) -> bool:
@@ -97,4 +118,4 @@ def _is_higher(here: Slope, there: Slope, step: Array) -> bool:
     if abs(gain) > here.rounding:
         return gain > 0
     # Where rounding hides the gain, the trapezoid rule on the two gradients still shows it.
-    return bool(namespace(step).vecdot(step, here.gradient + there.gradient) > 0)
+    return bool(step @ (here.gradient + there.gradient) > 0)

@@ -13,12 +13,11 @@ def leading_eigenvectors(stack: Array) -> Array:
     xp = namespace(stack)
     count, size, _ = stack.shape
     flat = xp.reshape(stack, (count, -1))
-    traces = xp.sum(flat[:, :: size + 1], axis=1)
+    traces = xp.sum(flat[:, :: size + 1], axis=1) / size**0.5
     weights = xp.sqrt(xp.vecdot(flat, flat))
     # Power iterations on the stack less its multiples of the identity, which no rotation changes.
     for _ in range(3):
-        weights = flat @ (weights @ flat) - traces * (xp.vecdot(weights, traces) / size)
-        weights = weights / (float(xp.max(xp.abs(weights))) or 1.0)
+        weights = flat @ (weights @ flat) - traces * (weights @ traces)
     return xp.linalg.eigh(xp.reshape(weights @ flat, (size, size)))[1].T
 
 

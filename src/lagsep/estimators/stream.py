@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn.utils import _safe_indexing
 
-from lagsep.arrays import Floats, Integers, to_numpy
+from lagsep.arrays import Integers, to_numpy
 from lagsep.errors import LagsepError, choose, listing
 from lagsep.fitting import lags_to_offer, separate
 from lagsep.methods import METHODS
@@ -200,14 +200,7 @@ def _rows(frame: Any, start: int) -> Any:
 
 
 def _joined(earlier: Moments | None, later: Moments | None) -> Moments | None:
-    if earlier is None or later is None:
-        return earlier or later
-    joined = earlier.join(later)
-    if not later.n_samples:
-        return joined
-    # In a chunk of a few rows, a glitch is close to the chunk's own mean.
-    peak: Floats = np.maximum(joined.peak, later.peak + np.abs(later.mean - joined.mean))
-    return replace(joined, peak=peak)
+    return earlier.join(later) if earlier and later else earlier or later
 
 
 def _pooled(*parts: Moments | None) -> Moments | None:

@@ -9,8 +9,8 @@ from lagsep.asymptotics import PairErrors, Sources, expected_leaks
 from lagsep.diagnostics import Diagnostics
 from lagsep.errors import listing
 from lagsep.methods import Method, Problem
+from lagsep.parallel import transform_stack
 from lagsep.spectra import autoregressive_spectra, grid_size, sample_autocorrelations
-from lagsep.whitening import transform_stack
 
 #: The order of the autoregressions that stand for the sources' spectra.
 _SPECTRAL_ORDER = 8
@@ -33,7 +33,7 @@ def describe_sources(
         short = short[:, : _SPECTRAL_ORDER + 1]
         if short.shape[1] <= _SPECTRAL_ORDER // 2 and excerpt is not None:
             short = sample_autocorrelations(excerpt[:-1], _SPECTRAL_ORDER)
-    spectra = autoregressive_spectra(short, grid_size(max(problem.lags)))
+    spectra = autoregressive_spectra(short, grid_size(max(problem.lags) // 2), slack=0.2)
     return Sources(problem.lags, autocorrelations, spectra, options)
 
 
@@ -158,23 +158,23 @@ def _drifting(autocorrelations: Floats, lags: tuple[int, ...], n_samples: float)
 
 def _asymmetry(excerpt: Floats) -> tuple[float, list[int]]:
     """Return the misfit, and the components in which it is more than noise."""
-    flat = excerpt.reshape(len(excerpt), -1)
+    flat = excerpt.reshape(len(excerpt), -1).astype(np.float32)
     # The few pairs that join two stretches are unrelated samples, which add only noise.
-    lagged = np.stack([flat[:, :-lag] @ flat[:, lag:].T for lag in (1, 2)])
-    pairs = max(lagged[0, -1, -1], 1.0)
+    lagged = np.array([flat[:, :-lag] @ flat[:, lag:].T for lag in (1, 2)])
+    pairs = max(float(lagged[0, -1, -1]), 1.0)
     skew = np.abs(lagged - lagged.mT)[:, :-1, :-1].max(axis=(0, 1)) / (2 * pairs)
-    return float(skew.max()), np.flatnonzero(skew > max(0.08, 5 / pairs**0.5)).tolist()
+    return float(skew.max()), (skew > max(0.08, 5 / pairs**0.5)).nonzero()[0].tolist()
 
 
 def _unsteady(excerpt: Floats, scale_variances: Floats) -> list[int]:
     """Find components whose power differs between stretches more than their spectra explain."""
     energies = np.vecdot(excerpt, excerpt)
-    counts = energies[-1]
-    if len(counts) < 8 or not counts.any():
+    counts, total = energies[-1], float(energies[-1].sum())
+    if len(counts) < 8 or not total:
         return []
-    expected = energies[:-1].sum(axis=1, keepdims=True) * (counts / counts.sum())
+    expected = energies[:-1].sum(axis=1, keepdims=True) * (counts / total)
     spread = ((energies[:-1] - expected) ** 2).sum(axis=1) / (
         np.vecdot(expected, expected) + 1e-300
     )
-    by_chance = np.minimum(4 * scale_variances * len(counts) / counts.sum(), 2.0)
-    return np.flatnonzero(spread > 0.05 + 3 * by_chance).tolist()
+    by_chance = np.minimum(scale_variances * (4 * len(counts) / total), 2.0)
+    return (spread > 0.05 + 3 * by_chance).nonzero()[0].tolist()

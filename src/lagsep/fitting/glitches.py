@@ -32,7 +32,7 @@ def find_glitches(recording: Recording, seen: Scan) -> dict[int, str]:
     # Holding a quarter of the variance is being a third the size of the rest.
     limit = min(1 / 3, _GLITCH_DEVIATIONS**2 / n_samples)
     peaks = moments.peak**2
-    suspects = np.flatnonzero(peaks > limit * (squares - _MOST_GLITCHES * peaks))
+    suspects = (peaks > limit * (squares - _MOST_GLITCHES * peaks)).nonzero()[0]
     if not len(suspects):
         return {}
     search = partial(_largest_deviations, suspects, seen.segment_means[:, suspects])

@@ -9,7 +9,7 @@ from lagsep.arrays import Floats
 from lagsep.errors import LagsepError, counted, listing
 from lagsep.fitting.glitches import find_glitches
 from lagsep.fitting.lag_choice import given_lags, lags_to_offer
-from lagsep.methods import Method
+from lagsep.methods import METHODS, Method
 from lagsep.moments import Lags, Moments, Scan, describe_lags, resolve_lags, scan
 from lagsep.moments.survey import transformed_samples
 from lagsep.series import Layout, Recording, as_recording
@@ -53,23 +53,18 @@ class Intake:
 
     def spread(self, values: Floats) -> Floats:
         """Put rows back at their channels' places in the input, with zeros for those left out."""
+        if len(values) == len(self.layout.channel_names):
+            return values
         spread = np.zeros((len(self.layout.channel_names), *values.shape[1:]))
         spread[self.columns] = values
         return spread
 
 
 def take_in(
-    data: Any,
-    lags: Lags,
-    method: Method,
-    name: str,
-    *,
-    rate: float | None,
-    keep_glitches: bool,
-    device: str | None,
+    data: Any, lags: Lags, name: str, rate: float | None, keep_glitches: bool, device: str | None
 ) -> Intake:
     """Get from any input to moments that the method called `name` can be fitted to."""
-    automatic = isinstance(lags, str) and lags == "auto"
+    method, automatic = METHODS[name], isinstance(lags, str) and lags == "auto"
     if isinstance(data, Moments):
         if method.needs_samples:
             raise LagsepError(f"Method {name!r} needs the samples, not only their moments.")
@@ -79,9 +74,9 @@ def take_in(
         intake = Intake(Scan(data), layout, None, list(range(len(data.mean))))
     else:
         recording = on_device(as_recording(data, rate), device)
-        longest = int((recording.segments[:, 1] - recording.segments[:, 0]).max(initial=0))
+        longest = int(recording.lengths.max(initial=0))
         if automatic:
-            wanted = lags_to_offer(method, recording.n_samples, longest)
+            wanted = lags_to_offer(method, recording.lengths.sum(), longest)
         else:
             wanted = resolve_lags(lags, recording.sampling_rate)
         wanted, notes = given_lags(method, name, wanted)
@@ -102,8 +97,7 @@ def take_in(
 
 def _held_lags(moments: Moments, method: Method) -> tuple[int, ...]:
     """Offer all the lags of some moments, or what the data would get if they hold that much."""
-    rows = moments.n_samples + moments.n_gaps
-    usual = lags_to_offer(method, rows, rows / max(moments.n_segments, 1))
+    usual = lags_to_offer(method, moments.n_samples + moments.n_gaps, moments.longest)
     return usual if set(lags_to_offer(method)) <= set(moments.lags) else moments.lags
 
 

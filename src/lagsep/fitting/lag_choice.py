@@ -10,6 +10,7 @@ from lagsep.fitting.diagnose import effective_samples
 from lagsep.methods import Method, Problem
 from lagsep.methods.likelihood import FLOORS
 from lagsep.moments import describe_lags
+from lagsep.parallel import transform_stack
 from lagsep.separation import conventional_order
 from lagsep.spectra import autoregressive_spectra, best_orders, grid_size, prediction_filters
 
@@ -82,13 +83,13 @@ def _best_set(method: Method, offered: Problem) -> tuple[int, ...]:
         row[[position[lag] for lag in lags]] = 1.0
 
     rotation = fast.solve(offered.stack, None, ROUGHLY).matrix
-    rotated = rotation @ offered.stack @ rotation.T
+    rotated = transform_stack(rotation, offered.stack)
     profiles = to_numpy(namespace(rotated).linalg.diagonal(rotated)).T
     order = conventional_order(profiles)
     profiles = profiles[order]
     seen, signal, residual = _pair_sums(rotated, members)[..., order, :][..., order]
     known = offered.tapered(profiles)[:, : _SPECTRAL_ORDER + 1]
-    spectra = autoregressive_spectra(known, grid_size(max(offered.lags) // 2))
+    spectra = autoregressive_spectra(known, grid_size(max(offered.lags) // 2), slack=0.2)
 
     totals = []
     for index, lags in enumerate(candidates):

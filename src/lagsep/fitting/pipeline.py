@@ -1,5 +1,6 @@
 """The steps of a fit, in order."""
 
+from contextlib import nullcontext
 from dataclasses import replace
 from typing import Any
 
@@ -9,13 +10,14 @@ from lagsep.arrays import Floats, beside, to_numpy
 from lagsep.diagonalize import Stopping, fast
 from lagsep.errors import choose, warn
 from lagsep.fitting.diagnose import describe_sources, diagnose, doubts, white_noise_statistics
-from lagsep.fitting.intake import take_in
+from lagsep.fitting.intake import Intake, take_in
 from lagsep.fitting.lag_choice import choose_lags
 from lagsep.fitting.short_segments import scales_after_centring
 from lagsep.methods import METHODS, Problem
 from lagsep.moments import Lags
+from lagsep.parallel import own_threads, transform_stack
 from lagsep.separation import Separation, conventional_order, conventional_signs
-from lagsep.whitening import Whitening, transform_stack, whiten
+from lagsep.whitening import Whitening, whiten
 
 
 def separate(
@@ -82,17 +84,24 @@ def separate(
     options = estimator.settings(
         method, options if solver == "auto" else {**options, "solver": solver}
     )
-    intake = take_in(
-        data,
-        lags,
-        estimator,
-        method,
-        rate=sampling_rate,
-        keep_glitches=keep_glitches,
-        device=device,
-    )
-    moments = intake.scan.moments
+    intake = take_in(data, lags, method, sampling_rate, keep_glitches, device)
+    # Methods that work on the samples make large products, which BLAS spreads well by itself.
+    small = len(intake.lags) * len(intake.columns) ** 2 < 5000
+    with nullcontext() if small or estimator.needs_samples else own_threads():
+        separation = _fit(intake, method, n_components, stopping, options)
+    for warning in separation.warnings:
+        warn(warning)
+    return separation
 
+
+def _fit(
+    intake: Intake,
+    method: str,
+    n_components: int | None,
+    stopping: Stopping,
+    options: dict[str, Any],
+) -> Separation:
+    estimator, moments = METHODS[method], intake.scan.moments
     whitening = whiten(moments, n_components)
     stack = transform_stack(whitening.forward, moments.lagged)
     offered = Problem(stack, moments.lags, moments.pairs).restricted(intake.lags)
@@ -112,10 +121,7 @@ def separate(
     diagnostics, findings = diagnose(problem, autocorrelations, errors, excerpt, whiteness)
     scales, scale_notes = scales_after_centring(moments, unmixing, problem, autocorrelations)
 
-    warnings = [] if found.converged else [found.shortfall(stopping)]
-    warnings += intake.warnings + doubts(diagnostics, estimator)
-    for warning in warnings:
-        warn(warning)
+    shortfall = [] if found.converged else [found.shortfall(stopping)]
     return Separation(
         mixing=intake.spread(mixing * scales),
         unmixing=intake.spread(unmixing.T / scales).T,
@@ -123,7 +129,7 @@ def separate(
         lags=problem.lags,
         autocorrelations=autocorrelations,
         method=method,
-        options={"tol": float(tol), "max_iter": int(max_iter), **options},
+        options={"tol": float(stopping.tol), "max_iter": int(stopping.max_iter), **options},
         converged=found.converged,
         n_iter=found.n_iter,
         n_samples=moments.n_samples,
@@ -132,7 +138,7 @@ def separate(
         diagnostics=diagnostics,
         layout=intake.layout,
         notes=intake.notes + whitening.notes + lag_notes + scale_notes + findings,
-        warnings=warnings,
+        warnings=shortfall + intake.warnings + doubts(diagnostics, estimator),
     )
 
 

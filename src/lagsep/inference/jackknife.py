@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lagsep.arrays import Array, Floats, Integers, beside, namespace, to_numpy
+from lagsep.arrays import Array, Floats, Integers, beside, to_numpy
 from lagsep.diagonalize import Stopping
 from lagsep.errors import LagsepError
 from lagsep.inference.errors import ErrorModel
@@ -16,10 +16,11 @@ from lagsep.metrics import match_components
 from lagsep.moments import scan
 from lagsep.moments.survey import transformed_samples
 from lagsep.moments.tally import Tally, tally_span
+from lagsep.parallel import own_threads, transform_stack
 from lagsep.separation import Separation
 from lagsep.series import Recording
 from lagsep.series.spans import measure_spans
-from lagsep.whitening import principal_directions, transform_stack
+from lagsep.whitening import principal_directions
 
 _BLOCKS, _FEWEST_BLOCKS = 32, 8
 #: A refit stops at this fraction of how far the best-determined component is expected to move.
@@ -89,6 +90,7 @@ class Refitter:
         return vectors / roots @ vectors.T @ self.unmixing, start
 
 
+@own_threads()
 def jackknife(separation: Separation, recording: Recording, blocks: int | None) -> ErrorModel:
     """Estimate the errors of a fit from its `fitted_recording`, in two passes."""
     edges = block_edges(recording, max(separation.lags), blocks)
@@ -111,7 +113,7 @@ def jackknife(separation: Separation, recording: Recording, blocks: int | None) 
         reach,
         refitter.without,
         label="Jackknife",
-        threaded=work > 1 << 20 and namespace(refitter.products) is np,
+        threaded=work > 1 << 20 and isinstance(refitter.products, np.ndarray),
     )
     replicates = [replicate for replicate in found if replicate]
     if len(replicates) < 3:

@@ -54,7 +54,7 @@ class Problem:
     def leading(self, autocorrelations: Floats) -> Floats:
         """Cut autocorrelations (k, lags) down to lags 0, 1, 2..., as far as none is missing."""
         count = next((n for n, lag in enumerate(self.lags) if lag != n + 1), len(self.lags))
-        return np.column_stack([np.ones(len(autocorrelations)), autocorrelations[:, :count]])
+        return np.concatenate([np.ones((len(autocorrelations), 1)), autocorrelations[:, :count]], 1)
 
     def tapered(self, autocorrelations: Floats) -> Floats:
         """Return `leading` as sums over the sum of squares, which have a positive spectrum."""

@@ -4,7 +4,6 @@ Without a constraint the cost is least at an unmixing matrix of zero, so it is m
 rotations of the whitened signals.
 """
 
-from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 from numbers import Integral, Real
@@ -15,7 +14,7 @@ import numpy as np
 from lagsep.arrays import Floats
 from lagsep.asymptotics import PairErrors, Sources, symmetric_errors
 from lagsep.diagonalize import Diagonalization, Stopping, fast
-from lagsep.diagonalize.ascent import ascend, new_memory
+from lagsep.diagonalize.ascent import Memory, ascend
 from lagsep.diagonalize.result import ROUGHLY
 from lagsep.errors import LagsepError, choose
 from lagsep.methods.base import Method, Problem
@@ -48,7 +47,7 @@ def fit(
         rotation = ascend(
             partial(guide_slope, cost.stack, coarse.samples), rotation, _GUIDED
         ).matrix
-    memory = new_memory()
+    memory = Memory()
     rough = ascend(
         coarse.slope, rotation, replace(stopping, tol=max(stopping.tol, _COARSE)), memory
     )
@@ -66,7 +65,7 @@ def nonlinear_terms(
     """List the matrices of the second term, from the method's options."""
     pairs = _DEFAULT_PAIRS if f is None else zip(f, g, strict=True)
     used = (0, *(lags if isinstance(nonlinear_lags, str) else lags[:nonlinear_lags]))
-    terms = [Term(*pair, lag, nonlinear_weight) for pair in pairs for lag in used]
+    terms = [Term(f, g, lag, nonlinear_weight) for f, g in pairs for lag in used]
     return terms if nonlinear_weight else []
 
 
@@ -83,26 +82,24 @@ def estimated_errors(
     return sandwich_errors(problem, rotation, sources, terms, linear.freedom)
 
 
-class _Checked(Method):
-    def settings(self, name: str, given: Mapping[str, Any]) -> dict[str, Any]:
-        """Check the options before any data are read, and make lists of `f` and `g`."""
-        options = super().settings(name, given)
-        weights = ("linear_weight", "nonlinear_weight")
-        for option in weights:
-            if not (isinstance(weight := options[option], Real) and 0 <= float(weight) < np.inf):
-                raise LagsepError(f"{option} must be a number of 0 or more, not {weight!r}.")
-            options[option] = float(weight)
-        if not any(options[option] for option in weights):
-            raise LagsepError("linear_weight and nonlinear_weight are both 0, so no cost is left.")
-        count = options["nonlinear_lags"]
-        if not (int(count) >= 0 if isinstance(count, Integral) else str(count) == "all"):
-            raise LagsepError(
-                f"nonlinear_lags says how many of the lags the second term uses besides lag 0: "
-                f"a whole number or 'all', not {count!r}."
-            )
-        if options["f"] is not None or options["g"] is not None:
-            options["f"], options["g"] = _paired_names(options["f"], options["g"])
-        return options
+def tune(problem: Problem, **options: Any) -> tuple[Problem, dict[str, Any]]:
+    """Check the options, and make lists of `f` and `g`."""
+    weights = ("linear_weight", "nonlinear_weight")
+    for option in weights:
+        if not (isinstance(weight := options[option], Real) and 0 <= float(weight) < np.inf):
+            raise LagsepError(f"{option} must be a number of 0 or more, not {weight!r}.")
+        options[option] = float(weight)
+    if not any(options[option] for option in weights):
+        raise LagsepError("linear_weight and nonlinear_weight are both 0, so no cost is left.")
+    count = options["nonlinear_lags"]
+    if not (int(count) >= 0 if isinstance(count, Integral) else str(count) == "all"):
+        raise LagsepError(
+            f"nonlinear_lags says how many of the lags the second term uses besides lag 0: "
+            f"a whole number or 'all', not {count!r}."
+        )
+    if options["f"] is not None or options["g"] is not None:
+        options["f"], options["g"] = _paired_names(options["f"], options["g"])
+    return problem, options
 
 
 def _paired_names(f: Any, g: Any) -> tuple[list[str], list[str]]:
@@ -117,7 +114,7 @@ def _paired_names(f: Any, g: Any) -> tuple[list[str], list[str]]:
     return left * (count // len(left)), right * (count // len(right))
 
 
-METHOD = _Checked(
+METHOD = Method(
     fit,
     None,
     estimated_errors,
@@ -128,6 +125,7 @@ METHOD = _Checked(
         "nonlinear_weight": 1.0,
         "nonlinear_lags": 0,
     },
+    tune=tune,
     needs_samples=True,
     remedy=(
         "Neither their autocorrelations at these lags nor their distributions set them apart. No "

@@ -28,15 +28,15 @@ class Filled:
         Samples outside the gaps.
     centres : ndarray of shape (segments, channels)
         What was subtracted.
-    peak : ndarray of shape (channels,)
-        The largest distance from the centre.
+    extremes : ndarray of shape (2, channels)
+        The lowest and the highest centred value.
     absences : ndarray of shape (channels + 1,), or 0
         Neighbouring pairs of samples that each channel's gaps break; last, the empty rows.
     """
 
     counts: Floats
     centres: Floats
-    peak: Floats
+    extremes: Floats
     absences: Floats | float
 
 
@@ -51,7 +51,7 @@ class Run(NamedTuple):
 def batches_of(begins: Integers, ends: Integers, reach: int, size: int) -> Iterator[list[Run]]:
     """Share out segments of at most `size` samples among blocks of that size."""
     lengths = ends - begins
-    changes = np.flatnonzero((lengths[1:] != lengths[:-1]) | (begins[1:] != ends[:-1])) + 1
+    changes = ((lengths[1:] != lengths[:-1]) | (begins[1:] != ends[:-1])).nonzero()[0] + 1
     batch: list[Run] = []
     room = size + reach
     for first, last in pairwise([0, *changes.tolist(), len(begins)]):
@@ -123,32 +123,32 @@ def fill(
     tiles = (length, channels) if segments == 1 else (segments, channels * length)
     absences = sum(in_tiles(copy, *tiles, block))
     gaps = isinstance(absences, np.ndarray)
-    counts = xp.sum(valid, axis=1)
-    divisor = xp.clip(counts, min=1.0) if gaps else counts
+    counts = to_numpy(xp.sum(valid, axis=1)) if gaps else np.full(segments, float(length))
+    divisor = beside(np.maximum(counts, 1.0), block) if gaps else length
     given = None if centres is None else beside(centres.T, block)
 
-    def centre(some: slice) -> tuple[Array, Array]:
+    def centre(some: slice) -> tuple[Array, Array, Array]:
         part = values[some, ...]
         means = xp.sum(part, axis=2) / divisor if given is None else given[some, :]
         part -= means[:, :, None]
         if gaps:
             part *= valid
-        return means, xp.maximum(xp.max(part, axis=(1, 2)), -xp.min(part, axis=(1, 2)))
+        return means, xp.min(part, axis=(1, 2)), xp.max(part, axis=(1, 2))
 
-    means, peaks = zip(*in_tiles(centre, channels, segments * length, block), strict=True)
-    peak = to_numpy(xp.concat(peaks))
-    if not peak.max() < MAX_VALUE:
-        name = recording.channel_names[np.argmax(peak)]
+    means, lows, highs = zip(*in_tiles(centre, channels, segments * length, block), strict=True)
+    extremes = to_numpy(xp.concat(lows + highs)).reshape(2, channels)
+    if not abs(extremes).max() < MAX_VALUE:
+        name = recording.channel_names[abs(extremes).argmax() % channels]
         raise LagsepError(
             f"Channel {name} is too large to square. Rescale it, or make its fill values NaN."
         )
-    return Filled(to_numpy(counts), to_numpy(xp.concat(means)).T, peak, absences)
+    return Filled(counts, to_numpy(xp.concat(means)).T, extremes, absences)
 
 
 def _assignable(values: Array) -> Array:
     """Cast to float64, unless this is NumPy, which casts while it assigns."""
     xp = namespace(values)
-    return values if xp is np else xp.astype(values, xp.float64, copy=False)
+    return values if isinstance(values, np.ndarray) else xp.astype(values, xp.float64, copy=False)
 
 
 def _zero_gaps(values: Array, valid: Array) -> Floats:

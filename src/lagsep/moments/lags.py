@@ -1,5 +1,6 @@
 """Lags as users give them: a count, a sequence, or durations."""
 
+import math
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -83,7 +84,7 @@ def _samples(lag: Any, sampling_rate: float | None) -> int:
         raise LagsepError(
             f"Lag {lag} is neither a whole number of samples nor a duration such as '40ms'."
         )
-    samples = int(value // 1)
+    samples = math.floor(value)
     if samples < 1:
         raise LagsepError(f"Lag {lag} is not positive. Lags start at 1; lag 0 is always used.")
     if samples > MAX_LAG:

@@ -39,9 +39,8 @@ class DirectProducts:
             now = block[:, time]
             return xp.stack([now @ block[:, time.start + n : time.stop + n].T for n in self.lags])
 
-        # BLAS spreads a product over the cores by itself unless the result is small.
-        small = block.shape[0] <= 32
-        parts = in_tiles(multiply, length, block.shape[0] * small, block)
+        # With many channels, longer tiles keep the partial sums few.
+        parts = in_tiles(multiply, length, min(block.shape[0], 32), block)
         self.sums = sum(parts, start=self.sums)
 
     def total(self) -> Array:
@@ -135,12 +134,14 @@ def fastest_products(lags: tuple[int, ...], channels: int, samples: int, block: 
 def _fastest_size(n_lags: int, reach: int, channels: int, samples: int, block: int) -> int:
     """Return the best window size, or 0 for direct products. Costs are rough nanoseconds."""
     blocks, pairs = -(-samples // block), channels**2
-    costs = {0: n_lags * (samples * channels * (0.3 + 0.04 * channels) + 3e3 * blocks)}
+    costs = {0: n_lags * (samples * channels * (0.6 + 0.035 * channels) + 3e3 * blocks)}
     size = _fast_size(max(3 * reach, 32))
     while reach and size < 64 * reach + 256:
         points = size + 2 * reach
         windows = samples / (size - 2 * reach) + blocks / 2
-        per_point = windows * (2.2 * channels + 0.026 * pairs) + (0.3 * blocks + 1.0) * pairs
+        per_point = (
+            windows * (2.2 * channels + 0.026 * pairs) + blocks * (300 + 0.3 * pairs) + pairs
+        )
         if points * pairs * 2 <= MAX_BYTES:  # Half the frequencies of half the pairs, 8 bytes each.
             costs[size] = points * per_point + 8e4 * blocks
         size = _fast_size(size + 1)
@@ -166,7 +167,7 @@ def _windows(rows: Array, hop: int, width: int, count: int) -> Array:
     if isinstance(rows, np.ndarray):
         across, along = rows.strides
         shape, strides = (len(rows), count, width), (across, hop * along, along)
-        return np.lib.stride_tricks.as_strided(rows, shape, strides, writeable=False)
+        return np.lib.stride_tricks.as_strided(rows, shape, strides)
     xp, device = namespace(rows), rows.device
     index = hop * xp.arange(count, device=device)[:, None] + xp.arange(width, device=device)
     taken = xp.take(rows, xp.reshape(index, (-1,)), axis=1)

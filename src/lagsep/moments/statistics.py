@@ -1,6 +1,7 @@
 """Lagged moments: all that a second-order fit needs to know of a recording."""
 
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -9,7 +10,7 @@ from lagsep.arrays import Array, Floats, beside, namespace, to_numpy
 from lagsep.errors import LagsepError, counted
 from lagsep.moments.lags import describe_lags
 from lagsep.moments.products import fastest_products
-from lagsep.moments.tally import move_centre
+from lagsep.moments.tally import move_centre, widest
 from lagsep.series import Layout
 from lagsep.storage import PathLike, save_record
 
@@ -29,8 +30,10 @@ class Moments:
         The last channel is a constant 1, so its products are the pairs' sums and number.
     between : ndarray of shape (channels, channels)
         The scatter of the segments' means, each counted once for every sample that it has.
-    peak : ndarray of shape (channels,)
-        About the largest distance of a sample from the mean.
+    extremes : ndarray of shape (2, channels)
+        The lowest and the highest centred value.
+    longest : int
+        The number of rows in the longest segment.
     n_segments : int
         Segments that have any valid sample.
     n_gaps : int
@@ -47,7 +50,8 @@ class Moments:
     mean: Floats
     products: Array
     between: Floats
-    peak: Floats
+    extremes: Floats
+    longest: int
     n_segments: int
     n_gaps: int
     layout: Layout
@@ -55,20 +59,25 @@ class Moments:
     head: Floats | None = None
     tail: Floats | None = None
 
-    @property
+    @cached_property
     def pairs(self) -> Floats:
         """The number of valid pairs at lag 0 and at each of `lags`."""
         return np.rint(to_numpy(self.products[:, -1, -1]))
 
-    @property
+    @cached_property
     def n_samples(self) -> int:
         """The number of samples outside the gaps."""
         return round(float(self.products[0, -1, -1]))
 
-    @property
+    @cached_property
     def covariance(self) -> Floats:
         """The covariance at lag 0, of shape (channels, channels)."""
         return to_numpy(self.products[0, :-1, :-1]) / self.n_samples
+
+    @property
+    def peak(self) -> Floats:
+        """The largest distance of a sample from its segment's mean, of shape (channels,)."""
+        return abs(self.extremes).max(axis=0)
 
     @property
     def lagged(self) -> Array:
@@ -95,6 +104,8 @@ class Moments:
         return replace(
             self._merged(other, mean, self.products + other.products),
             between=self.between + other.between + self.n_samples * share * np.outer(apart, apart),
+            extremes=widest(self.extremes, other.extremes),
+            longest=max(self.longest, other.longest),
             n_segments=self.n_segments + other.n_segments,
             head=None,
             tail=None,
@@ -122,6 +133,10 @@ class Moments:
         reach = max(self.lags)
         return replace(
             self._merged(later, mean, products),
+            extremes=widest(
+                *((p.extremes + (p.mean - mean)) * (p.n_samples > 0) for p in (self, later))
+            ),
+            longest=self.longest + later.longest,
             n_segments=max(self.n_segments, later.n_segments),
             head=np.concatenate([self.head, later.head])[:reach],
             tail=np.concatenate([self.tail, later.tail])[-reach:],
@@ -157,7 +172,6 @@ class Moments:
             self,
             mean=mean,
             products=products,
-            peak=np.maximum(self.peak, other.peak),
             n_gaps=self.n_gaps + other.n_gaps,
             notes=list(dict.fromkeys(self.notes + other.notes)),
         )
@@ -178,7 +192,7 @@ class Moments:
             mean=other.mean[order],
             products=xp.take(xp.take(other.products, rows, axis=1), rows, axis=2),
             between=other.between[np.ix_(order, order)],
-            peak=other.peak[order],
+            extremes=other.extremes[:, order],
             head=None if other.head is None else other.head[:, order],
             tail=None if other.tail is None else other.tail[:, order],
         )

@@ -102,7 +102,7 @@ def scan(recording: Recording, lags: tuple[int, ...]) -> Scan:
     check_size(recording, lags)
     tally = measure_all(recording, partial(tally_span, (0, *lags)), max(lags))
     counts, centres = tally.segment_means(len(recording.segments))
-    n_samples, n_rows = round(counts.sum()), int(np.subtract(*recording.segments.T[::-1]).sum())
+    n_samples, n_rows = round(counts.sum()), int(recording.lengths.sum())
     mean, between = centres[0], np.zeros((recording.n_channels,) * 2)
     if len(counts) > 1:
         origin = centres[np.argmax(counts)]
@@ -113,7 +113,8 @@ def scan(recording: Recording, lags: tuple[int, ...]) -> Scan:
         mean=mean,
         products=tally.centred_products(centres),
         between=between,
-        peak=np.asarray(tally.peak),
+        extremes=np.zeros((2, len(mean))) if tally.extremes is None else tally.extremes,
+        longest=int(recording.lengths.max()),
         n_segments=int(np.count_nonzero(counts)),
         n_gaps=n_rows - n_samples,
         layout=recording.layout,

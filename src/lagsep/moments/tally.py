@@ -5,17 +5,18 @@ a recording therefore add up to the whole exactly, wherever the cuts fall.
 """
 
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
 from lagsep.arrays import Array, Floats, Integers, beside, namespace, to_numpy
-from lagsep.moments.blocks import Filled, batches_of, empty_block, fill, pack
+from lagsep.moments.blocks import batches_of, empty_block, fill, pack
 from lagsep.moments.products import fastest_products
 from lagsep.progress import track
 from lagsep.series import Recording
 
 #: Diagnostics that need samples get about this many stretches of this many.
-_STRETCHES, _STRETCH_LENGTH = 32, 128
+_STRETCHES, _STRETCH_LENGTH = 32, 125
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,12 +24,14 @@ class OpenPiece:
     """Part of a segment, multiplied before the whole segment's mean was known.
 
     `sums`, of shape (lags, channels + 1), holds the mean of the two ends summed over each lag's
-    pairs, and last the number of pairs: all that moving the centre takes.
+    pairs, and last the number of pairs: all that moving the centre takes. `extremes` are as in
+    `Filled`.
     """
 
     segment: int
     centre: Floats
     sums: Floats
+    extremes: Floats
 
 
 @dataclass(slots=True)
@@ -43,8 +46,8 @@ class Tally:
         The parts of `products` that are centred provisionally.
     whole : list of (int, ndarray, ndarray)
         Runs of segments that were centred exactly: the first one's number, their sizes and means.
-    peak, absences
-        As in `Filled`.
+    extremes, absences
+        As in `Filled`. The extremes are those of what is centred exactly.
     excerpt : list of ndarray of shape (channels + 1, stretches, length)
         Short stretches of the blocks, spread evenly over the recording.
     """
@@ -52,7 +55,7 @@ class Tally:
     products: Array = None
     pieces: list[OpenPiece] = field(default_factory=list)
     whole: list[tuple[int, Floats, Floats]] = field(default_factory=list)
-    peak: Floats | float = 0.0
+    extremes: Floats | None = None
     absences: Floats | float = 0.0
     excerpt: list[Floats] = field(default_factory=list)
 
@@ -62,7 +65,7 @@ class Tally:
             sum(products[1:], start=products[0]) if products else None,
             self.pieces + later.pieces,
             self.whole + later.whole,
-            np.maximum(self.peak, later.peak),
+            widest(self.extremes, later.extremes),
             self.absences + later.absences,
             self.excerpt + later.excerpt,
         )
@@ -83,28 +86,33 @@ class Tally:
         """Centre the open pieces on their segments' means, in place, and return the products."""
         while self.pieces:
             piece = self.pieces.pop()
-            move_centre(self.products, piece.sums, means[piece.segment] - piece.centre)
+            shift = means[piece.segment] - piece.centre
+            move_centre(self.products, piece.sums, shift)
+            self.extremes = widest(self.extremes, piece.extremes - shift)
         return self.products
-
-    def _note(self, filled: Filled) -> None:
-        self.peak = np.maximum(self.peak, filled.peak)
-        self.absences = self.absences + filled.absences
 
 
 def tally_span(lags: tuple[int, ...], recording: Recording, start: int, stop: int) -> Tally:
     """Read rows `start` to `stop` once and add up their products at `lags`, which begin with 0."""
     segments = recording.segments
-    first = int(np.searchsorted(segments[:, 1], start, "right"))
-    begins, ends = segments[first : np.searchsorted(segments[:, 0], stop)].T
+    first = int(segments[:, 1].searchsorted(start, "right"))
+    begins, ends = segments[first : segments[:, 0].searchsorted(stop)].T
     size = _block_samples(recording, max(lags), start, stop)
     whole = (begins >= start) & (ends <= stop) & (ends - begins <= size)
     tally = Tally()
     if whole.any():
         tally = _tally_whole(recording, lags, begins[whole], ends[whole], size)
-    for index in np.flatnonzero(~whole).tolist():
+    for index in (~whole).nonzero()[0].tolist():
         span = max(int(begins[index]), start), min(int(ends[index]), stop)
         tally += _tally_piece(recording, lags, first + index, *span, size)
     return tally
+
+
+def widest(one: Floats | None, other: Floats | None) -> Any:
+    """Combine two sets of lowest and highest values, each of shape (2, channels) or unknown."""
+    if one is None or other is None:
+        return other if one is None else one
+    return np.array([np.minimum(one[0], other[0]), np.maximum(one[1], other[1])])
 
 
 def move_centre(products: Array, sums: Floats, shift: Floats) -> None:
@@ -138,7 +146,8 @@ def _tally_whole(
     for batch in track(batches, "Lagged moments", len(batches)):
         block, seen = pack(recording, batch, reach)
         for run, filled in zip(batch, seen, strict=True):
-            tally._note(filled)
+            tally.extremes = widest(tally.extremes, filled.extremes)
+            tally.absences += filled.absences
             first = int(recording.segments[:, 0].searchsorted(run.start))
             tally.whole.append((first, filled.counts, filled.centres))
         width, last = block.shape[1] - reach, batch[-1]
@@ -159,7 +168,7 @@ def _tally_piece(
     reach, end = max(lags), int(recording.segments[segment, 1])
     size = -((start - stop) // -((start - stop) // size))  # Blocks of even length.
     products, tally = fastest_products(lags, recording.n_channels + 1, stop - start, size), Tally()
-    buffer, centres = None, None
+    buffer, centres, extremes = None, None, None
     starts = range(start, stop, size)
     for begin in track(starts, "Lagged moments", len(starts)):
         length = min(size, stop - begin)
@@ -167,13 +176,15 @@ def _tally_piece(
         buffer = empty_block(rows, size + reach) if buffer is None else buffer
         filled = fill(buffer[:, None, : length + reach], rows, recording, begin, centres)
         centres = filled.centres if filled.counts[0] else centres
-        tally._note(filled)
+        extremes = widest(extremes, filled.extremes)
+        tally.absences += filled.absences
         products.add(buffer, length)
         tally.excerpt += _stretches(buffer, length, recording, begin, begin + length)
     del buffer
     tally.products = products.total()
-    sums = to_numpy(tally.products[:, -1, :]).copy()
-    tally.pieces.append(OpenPiece(segment, filled.centres[0], sums))
+    if centres is not None and extremes is not None:
+        sums = to_numpy(tally.products[:, -1, :]).copy()
+        tally.pieces.append(OpenPiece(segment, centres[0], sums, extremes))
     return tally
 
 

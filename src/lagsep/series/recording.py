@@ -84,8 +84,8 @@ class Recording:
             Any of the other attributes.
         """
         n_samples, n_channels = shape
-        edges = np.concatenate([[0], np.asarray(seams, np.intp), [n_samples]])
-        segments = np.column_stack([edges[:-1], edges[1:]])[edges[1:] > edges[:-1]]
+        segments = np.array([0, *seams, n_samples], np.intp).repeat(2)[1:-1].reshape(-1, 2)
+        segments = segments[segments[:, 1] > segments[:, 0]]
         details.setdefault("named", channel_names is not None)
         if channel_names is None:
             channel_names = [f"ch{index}" for index in range(n_channels)]
@@ -100,6 +100,11 @@ class Recording:
     def shape(self) -> tuple[int, int]:
         """Samples and channels."""
         return self.n_samples, self.n_channels
+
+    @property
+    def lengths(self) -> Integers:
+        """The number of rows in each segment."""
+        return self.segments[:, 1] - self.segments[:, 0]
 
     @property
     def layout(self) -> Layout:
