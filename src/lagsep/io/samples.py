@@ -99,7 +99,7 @@ def needed_rate(path: Path, recording: Recording) -> float:
     """Return the sampling rate, for a format that cannot do without one."""
     if not recording.sampling_rate:
         raise LagsepError(
-            f"{path.name} needs a sampling rate, and the recording has none. Give one on reading."
+            f"{path.name} needs a sampling rate, which is not known. Give it (--sampling-rate)."
         )
     return recording.sampling_rate
 
