@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from support import mixed
+from scipy.signal import lfilter
+from support import error, mixed
 
 import lagsep
 from lagsep import LagsepError, infer, separate
@@ -35,6 +36,19 @@ def test_with_fewer_components_the_subspace_varies_too():
     fit = separate(epochs, 5, n_components=3)
     expected = np.sqrt(7 * np.var(list(refits_by_brute_force(epochs, fit, n_components=3)), axis=0))
     assert_allclose(infer(fit, epochs).standard_errors, expected, rtol=0.02)
+
+
+def test_cuts_through_smooth_sources_do_not_inflate_the_variances():
+    rng, actual, estimated = np.random.default_rng(0), [], []
+    filters = [[1, -1.98 * np.cos(angle), 0.99**2] for angle in (0.02, 0.05, 0.08)]
+    for run in range(200):
+        data = np.array([lfilter([1], a, rng.standard_normal(11_000))[1000:] for a in filters]).T
+        fit = separate(data / data.std(axis=0), 4)
+        actual.append(2 * error(fit, np.eye(3)) ** 2)
+        if run < 20:
+            variances = infer(fit, data / data.std(axis=0)).errors.variances
+            estimated.append(variances.sum() - variances.trace())
+    assert np.mean(estimated) == pytest.approx(np.mean(actual), rel=0.25)
 
 
 @pytest.mark.parametrize("lengths", [[100] * 64, [100] * 45, [50, 300, 120] * 7, [700] * 9])

@@ -52,7 +52,7 @@ class Refitter:
             return None
         fit, method = self.separation, METHODS[self.separation.method]
         products = self.products - tally.centred_products(self.segment_means)
-        pairs = np.maximum(np.rint(to_numpy(products[:, -1, -1])), 1.0)
+        pairs = np.maximum(to_numpy(products[:, -1, -1]), 1.0)
         covariance = to_numpy(products[0, :-1, :-1]) / pairs[0]
         whitener, start = self._frame(covariance, method.orthogonal)
 

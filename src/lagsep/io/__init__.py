@@ -127,7 +127,7 @@ def write(
     """
     target, originals, options = Path(path), _paths(original or ()), ReadOptions(**read_options)
     check_output(target, originals)
-    given = as_recording(recording)
+    given = as_recording(recording, options.sampling_rate)
     recording = replace(given, read=lambda start, stop: to_numpy(given.read(start, stop)))
     module = _module(target)
     if any_scale and hasattr(module, "playable"):

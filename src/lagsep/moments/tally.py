@@ -165,7 +165,8 @@ def _tally_piece(
     recording: Recording, lags: tuple[int, ...], segment: int, start: int, stop: int, size: int
 ) -> Tally:
     """Tally part of one segment, centred on the mean of its first block that has any samples."""
-    reach, end = max(lags), int(recording.segments[segment, 1])
+    reach, (first, end) = max(lags), recording.segments[segment].tolist()
+    near, edges = min(reach, 2 * len(lags) + 16), []
     size = -((start - stop) // -((start - stop) // size))  # Blocks of even length.
     products, tally = fastest_products(lags, recording.n_channels + 1, stop - start, size), Tally()
     buffer, centres, extremes = None, None, None
@@ -179,13 +180,33 @@ def _tally_piece(
         extremes = widest(extremes, filled.extremes)
         tally.absences += filled.absences
         products.add(buffer, length)
+        if begin == start > first:
+            edges.append((0.5, 1.0 * buffer[:, :near]))
+        if begin + length == stop < end:
+            edges.append((-0.5, 1.0 * buffer[:, length : length + near]))
         tally.excerpt += _stretches(buffer, length, recording, begin, begin + length)
     del buffer
     tally.products = products.total()
+    if edges:
+        tally.products += _edge_terms(edges, lags)
     if centres is not None and extremes is not None:
         sums = to_numpy(tally.products[:, -1, :]).copy()
         tally.pieces.append(OpenPiece(segment, centres[0], sums, extremes))
     return tally
+
+
+def _edge_terms(edges: list[tuple[float, Array]], lags: tuple[int, ...]) -> Array:
+    """Move half the squares of the `lag` samples after each cut to the span that they lie in.
+
+    x(t) x(t + lag) is half of x(t)^2 + x(t + lag)^2 less their squared difference. For a smooth
+    source the squares that spill over a cut would swamp that difference, and inflate a jackknife.
+    What one span gains here its neighbour loses, so the total does not change.
+    """
+    xp, near = namespace(edges[0][1]), edges[0][1].shape[1]
+    samples = xp.stack([block.T for _, block in edges], axis=2)
+    weighted = xp.stack([weight * block.T for weight, block in edges], axis=1)
+    sums = xp.cumulative_sum(samples @ weighted, axis=0, include_initial=True)
+    return xp.take(sums, beside(np.minimum(lags, near), sums), axis=0)
 
 
 def _stretches(
