@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from lagsep.arrays import Array, Complexes, Floats, beside, to_numpy
+from lagsep.arrays import Array, Booleans, Complexes, Floats, beside, to_numpy
 from lagsep.errors import LagsepError
 from lagsep.limits import check_memory
 from lagsep.parallel import in_tiles
@@ -66,19 +66,29 @@ class _Filter:
         self._kernel = kernel / kernel.sum()
         self._responses: dict[int, Complexes] = {}
 
-    def __call__(self, values: Floats, wanted: slice) -> Floats:
-        """Filter part of (channels, samples). NaN and infinite values stay, and do not spread."""
-        if np.isfinite(values).all():
-            return self._unbroken(values, wanted)
-        return np.array([self._with_gaps(channel.copy())[wanted] for channel in values])
+    def __call__(self, values: Floats, wanted: slice, complete: Booleans) -> Floats:
+        """Filter part of (channels, samples). NaN and infinite values stay, and do not spread.
 
-    def _with_gaps(self, values: Floats) -> Floats:
-        present = np.flatnonzero(np.isfinite(values))
+        At the `complete` samples, which a fit uses, all channels are filtered from those samples
+        alone. Each channel's own gaps would give it a filter of its own, and raise the rank.
+        """
+        finite = np.isfinite(values)
+        if complete.all() and finite.all():
+            return self._unbroken(values, wanted)
+        filtered = values.copy()
+        for target, channel, own in zip(filtered, values, finite, strict=True):
+            if (own & ~complete).any():
+                self._filter_runs(target, channel, own)
+            self._filter_runs(target, channel, own & complete)
+        return filtered[:, wanted]
+
+    def _filter_runs(self, target: Floats, channel: Floats, usable: Booleans) -> None:
+        """Filter one channel's usable samples into their places in `target`."""
+        present = np.flatnonzero(usable)
         breaks = np.flatnonzero(np.diff(present) > 2 + _BRIDGED * self._period) + 1
         for run in np.split(present, breaks) if len(present) else []:
-            bridged = np.interp(np.arange(run[0], run[-1] + 1), run, values[run])
-            values[run] = self._unbroken(bridged[None], slice(0, len(bridged)))[0, run - run[0]]
-        return values
+            bridged = np.interp(np.arange(run[0], run[-1] + 1), run, channel[run])
+            target[run] = self._unbroken(bridged[None], slice(0, len(bridged)))[0, run - run[0]]
 
     def _unbroken(self, values: Floats, wanted: slice) -> Floats:
         """Where the values end within reach, their trend is carried on, so drift leaves no kink."""
@@ -113,13 +123,14 @@ class _Rows:
         self._recent: dict[int, Floats] = {}
 
     def __call__(self, start: int, stop: int) -> Array:
-        rows = np.empty((len(self._means), stop - start))
+        means = self._survey[0][:, None]
+        rows = np.empty((len(means), stop - start))
         first, last = np.searchsorted(self._starts, [start + 1, stop]).tolist()
         for index in range(first - 1, last):
             begin, end = self._starts[index : index + 2].tolist()
             low, high = max(start, begin), min(stop, end)
             tile = self._tile(index)[:, low - begin : high - begin]
-            np.add(tile, self._means[:, None], out=rows[:, low - start : high - start])
+            np.add(tile, means, out=rows[:, low - start : high - start])
         return beside(rows.T, self._first_row)
 
     def after(self, transform: Transform) -> "_Rows":
@@ -131,8 +142,8 @@ class _Rows:
         return self._source.read(0, 1)
 
     @cached_property
-    def _means(self) -> Floats:
-        """Each channel's mean over its samples that are in a segment and not missing."""
+    def _survey(self) -> tuple[Floats, Booleans]:
+        """Each channel's mean within the segments, and whether it is there most of the time."""
         sums, counts = np.zeros((2, self._first_row.shape[1]))
         edges = self._source.segments.ravel()
         for start, block in self._source.blocks("Filtering"):
@@ -144,7 +155,7 @@ class _Rows:
                 valid = np.isfinite(rows) & inside[:, None]
                 rows, counts = np.where(valid, rows, 0), counts + valid.sum(axis=0)
             sums += rows.sum(axis=0, dtype=np.float64)
-        return sums / np.maximum(counts, 1)
+        return sums / np.maximum(counts, 1), 2 * counts > counts.max()
 
     def _tile(self, index: int) -> Floats:
         if (tile := self._recent.get(index)) is not None:
@@ -154,9 +165,11 @@ class _Rows:
         begin, end = self._edges[piece - 1 : piece + 1].tolist()
         low, high = max(start - self._filter.reach, begin), min(stop + self._filter.reach, end)
         source, wanted = to_numpy(self._source.read(low, high)).T, slice(start - low, stop - low)
+        complete = (np.isfinite(source) | ~self._survey[1][:, None]).all(axis=0)
 
         def work(channels: slice) -> Floats:
-            return self._filter(np.ascontiguousarray(source[channels], np.float64), wanted)
+            values = np.ascontiguousarray(source[channels], np.float64)
+            return self._filter(values, wanted, complete)
 
         tile = np.concatenate(in_tiles(work, len(source), high - low, source))
         # Neighbouring reads overlap, so they often come back to the last two tiles.
