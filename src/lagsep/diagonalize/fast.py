@@ -70,7 +70,9 @@ def _higher_peak(stack: Array, landscape: Landscape) -> Array | None:
     rivals = [landscape.turned(rows, max(turns, key=partial(_criterion, part)))]
     if count * size**3 <= _SEARCH_BUDGET:
         rivals.append(jacobi.solve(stack, None, _SWEEPS).matrix)
-    best = max((solve(stack, rival, _SEARCHING).matrix for rival in rivals), key=partial(_criterion, stack))
+    best = max(
+        (solve(stack, rival, _SEARCHING).matrix for rival in rivals), key=partial(_criterion, stack)
+    )
     return best if _criterion(stack, best) > landscape.value * (1 + 1e-7) else None
 
 

@@ -4,6 +4,7 @@ import numpy as np
 
 from lagsep.arrays import Array, beside, to_numpy
 from lagsep.diagonalize import fast
+from lagsep.diagonalize.landscape import Landscape
 from lagsep.diagonalize.result import Diagonalization, Stopping
 from lagsep.diagonalize.stacks import distance_left, leading_eigenvectors
 
@@ -28,6 +29,9 @@ def solve(stack: Array, start: Array | None, stopping: Stopping) -> Diagonalizat
             slope = fast.slope(matrices, rotation)
             real = slope.gradient * (np.abs(slope.gradient) > slope.noise)
             left = max(left, float(np.abs(slope.precondition(real)).max()))
-        if left <= stopping.tol and (turned := fast.leave_saddle(matrices, rotation)) is not None:
+        if (
+            left <= stopping.tol
+            and (turned := Landscape(matrices, rotation).off_saddle()) is not None
+        ):
             rotation, left = turned, np.pi / 4
     return stopping.result(beside(rotation, stack), len(moves), left)

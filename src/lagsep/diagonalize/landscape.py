@@ -1,4 +1,4 @@
-"""The symmetric criterion around a stationary point: is it a saddle, or one peak of many?"""
+"""The symmetric criterion around a stationary point: a saddle, or one peak of many."""
 
 import math
 
