@@ -1,6 +1,5 @@
 """SOBIdef: the sources one after another, strongest first (Illner et al., section 3)."""
 
-from collections.abc import Mapping
 from numbers import Integral
 from typing import Any
 
@@ -20,15 +19,13 @@ def fit(problem: Problem, stopping: Stopping, rng: int) -> Diagonalization:
     return deflation.solve(stack, stopping, np.random.default_rng(rng))
 
 
-class _Seeded(Method):
-    def settings(self, name: str, given: Mapping[str, Any]) -> dict[str, Any]:
-        """Turn `rng` into a seed, which a saved fit can hold and which repeats the fit."""
-        seed = super().settings(name, given)["rng"]
-        if seed is None or isinstance(seed, np.random.Generator | np.random.SeedSequence):
-            seed = np.random.default_rng(seed).integers(1 << 53)
-        if not isinstance(seed, Integral) or int(seed) < 0:
-            raise LagsepError(f"rng must be a seed of 0 or more, or a Generator, not {seed!r}.")
-        return {"rng": int(seed)}
+def tune(problem: Problem, rng: Any) -> tuple[Problem, dict[str, Any]]:
+    """Turn `rng` into a seed, which a saved fit can hold and which repeats the fit."""
+    if rng is None or isinstance(rng, np.random.Generator | np.random.SeedSequence):
+        rng = np.random.default_rng(rng).integers(1 << 53)
+    if not isinstance(rng, Integral) or int(rng) < 0:
+        raise LagsepError(f"rng must be a seed of 0 or more, or a Generator, not {rng!r}.")
+    return problem, {"rng": int(rng)}
 
 
-METHOD = _Seeded(fit, deflation_errors, options={"rng": 0})
+METHOD = Method(fit, deflation_errors, options={"rng": 0}, tune=tune)

@@ -21,15 +21,17 @@ from lagsep.methods.base import Method, Problem
 from lagsep.methods.hybrid_cost import Cost, guide_slope
 from lagsep.methods.nonlinear import FUNCTIONS, Term
 from lagsep.methods.sandwich import sandwich_errors
+from lagsep.parallel import own_threads
 
 #: Odd functions alone also vanish at 45 degrees between two sources of one distribution, and
 #: even ones alone are flat at the solution. The last pair responds to skewness.
 _DEFAULT_PAIRS = (("odd-bell", "identity"), ("even-bell", "even-bell"), ("even-bell", "identity"))
 _GUIDED = Stopping(tol=0.002, max_iter=300)
 #: Steps larger than this are taken in float32.
-_COARSE = 1e-4
+_COARSE = 2e-5
 
 
+@own_threads()
 def fit(
     problem: Problem, stopping: Stopping, linear_weight: float, **nonlinear: Any
 ) -> Diagonalization:

@@ -1,7 +1,9 @@
 """The cost of Ziehe and Müller's eq. (4), and a guide to its true minimum, with their gradients."""
 
+import operator
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -14,6 +16,8 @@ from lagsep.parallel import in_tiles
 
 #: The weights of the odd and the even part in Hyvärinen's approximation of negentropy.
 _NEGENTROPY = np.array([[36 / (8 * 3**0.5 - 9)], [24 / (16 * 3**0.5 - 27)]])
+#: Curvature per squared covariance in a component's row, as measured on EEG.
+_DEPENDENCE = 0.3
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,41 +51,40 @@ class Cost:
             parts = in_tiles(tile, self.samples.shape[1] - reach, 2 * size, self.samples)
             return [np.sum(part, axis=0, dtype=np.float64) for part in zip(*parts, strict=True)]
 
-        products, sums, pairs = total(self._sums)
-        pairs = np.maximum(pairs, 1.0)[:, None, None]
-        means = sums / pairs
-        covariances = products / pairs - means[:, 0, :, None] * means[:, 1, None, :]
-        covariances *= 1 - np.eye(size)
+        (products,) = total(self._products)
+        pairs = np.maximum(products[:, -1:, -1:], 1.0)
+        f_means, g_means = products[:, :-1, -1:] / pairs, products[:, -1:, :-1] / pairs
+        covariances = (products[:, :-1, :-1] / pairs - f_means * g_means) * (1 - np.eye(size))
         weights = np.array([term.weight for term in self.terms])[:, None, None]
-        value = float((weights * covariances**2).sum()) / 2
-        pulls = (weights * covariances / pairs).astype(rows.dtype)
-        push, own = total(self._gradient, pulls, means.astype(rows.dtype))
+        squares = (weights * covariances**2).sum(axis=0)
+
+        # The cost's derivatives by the products, of which the last row and column give the means.
+        pulls = np.zeros_like(products)
+        pulls[:, :-1, :-1] = inner = weights * covariances / pairs
+        pulls[:, :-1, -1:], pulls[:, -1:, :-1] = -inner @ g_means.mT, -f_means.mT @ inner
+        push, own = total(self._gradient, pulls.astype(rows.dtype))
 
         turns = np.array([np.subtract(*sensitivities(one)) for one in own / pairs])
-        # An even function's covariance is flat at a solution, but its square still bends.
-        bends = (weights * (turns**2 / 2 + covariances**2)).sum(axis=0)
+        # That is all the curvature between independent sources. What dependence is left adds some.
+        bends = (weights * turns**2).sum(axis=0) / 2 + squares
+        bends += _DEPENDENCE * (squares + squares.T).sum(axis=0)
+        value = float(squares.sum()) / 2
         error = 8 * float(np.finfo(rows.dtype).eps) * (value * weights.sum()) ** 0.5
         return _added(fast.slope(self.stack, rotation), -value, -push / 2, bends + bends.T, error)
 
-    def _sums(self, stretch: Stretch) -> tuple[Any, ...]:
-        """Sum each term's products, its two factors, and the number of pairs."""
-        now, mask, found = stretch.at(0), stretch.mask, []
-        for term in self.terms:
-            later = stretch.at(term.lag)
-            f, g = stretch.values[term.f][:, now], stretch.values[term.g][:, later]
-            found.append((f @ g.T, (f @ mask[later], g @ mask[now]), mask[now] @ mask[later]))
-        return tuple(zip(*found, strict=True))
+    def _products(self, stretch: Stretch) -> tuple[list[Floats]]:
+        return ([f @ g.T for f, g in map(stretch.factors, self.terms)],)
 
-    def _gradient(self, stretch: Stretch, pulls: Floats, means: Floats) -> tuple[Any, ...]:
-        """Take the derivatives by the covariances back to each sample, and from there to E."""
-        now, mask = stretch.at(0), stretch.mask
-        back = {name: np.zeros_like(values) for name, values in stretch.values.items()}
-        for term, pull, (f_mean, g_mean) in zip(self.terms, pulls, means, strict=True):
-            later = stretch.at(term.lag)
-            f, g = stretch.values[term.f][:, now], stretch.values[term.g][:, later]
-            back[term.f][:, now] += pull @ g - (pull @ g_mean)[:, None] * mask[later]
-            back[term.g][:, later] += pull.T @ f - (f_mean @ pull)[:, None] * mask[now]
-        push = sum(stretch.derivatives[name] * back[name] for name in back) @ stretch.signals.T
+    def _gradient(self, stretch: Stretch, pulls: Floats) -> tuple[Floats, list[Floats]]:
+        """Take the derivatives by the products back to each sample, and from there to E."""
+        back = {name: np.zeros_like(stretch.signals) for name in stretch.values}
+        for term, pull in zip(self.terms, pulls, strict=True):
+            f, g = stretch.factors(term)
+            back[term.f][:, stretch.at(0)] += pull[:-1] @ g
+            back[term.g][:, stretch.at(term.lag)] += pull.T[:-1] @ f
+        for name, part in back.items():
+            part *= stretch.derivatives[name]
+        push = reduce(operator.iadd, back.values()) @ stretch.signals.T
         return push, [stretch.own_sums(term) for term in self.terms]
 
 
@@ -101,7 +104,9 @@ def guide_slope(stack: Floats, samples: Floats, rotation: Floats) -> Slope:
         slopes = np.array([(even - signals * odd) @ signals.T, -(odd @ signals.T)])
         return np.concatenate([slopes, sums[:, :, None]], axis=2)
 
-    means = np.sum(in_tiles(tile, samples.shape[1], len(rows), samples), 0, np.float64) / count
+    means = (
+        np.array(in_tiles(tile, samples.shape[1], len(rows), samples), np.float64).sum(0) / count
+    )
     departures = means[:, :, -1] - [[0.0], [0.5**0.5]]
     negentropies = (_NEGENTROPY * departures**2).sum(axis=0)
     pull = ((_NEGENTROPY * departures)[:, :, None] * means[:, :, :-1]).sum(axis=0)

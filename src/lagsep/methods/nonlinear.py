@@ -63,13 +63,19 @@ class Stretch:
     mask : ndarray of shape (samples,)
     length : int
         Pairs start in the first so many samples. The rest are there for the lags to reach.
-    values : dict of ndarray of shape (k, samples)
+    values : dict of ndarray of shape (k + 1, samples)
+        With the mask as the last row, so that products of two hold their sums and counts too.
     """
 
     def __init__(self, rotation: Floats, samples: Floats, length: int, terms: Iterable[Term]):
-        self.signals, self.mask, self.length = rotation @ samples[:-1], samples[-1], length
+        both = np.empty_like(samples)
+        self.signals = np.matmul(rotation, samples[:-1], out=both[:-1])
+        both[-1] = self.mask = samples[-1]
+        self.length = length
         names = dict.fromkeys(name for term in terms for name in (term.f, term.g))
-        self.values = {name: FUNCTIONS[name].value(self.signals) for name in names}
+        self.values = {name: FUNCTIONS[name].value(both) for name in names}
+        for values in self.values.values():
+            values[-1] = self.mask
 
     @cached_property
     def derivatives(self) -> dict[str, Floats]:
@@ -80,14 +86,18 @@ class Stretch:
         """Return the columns of the pairs' later ends or, for lag 0, of their earlier ones."""
         return slice(lag, lag + self.length)
 
+    def factors(self, term: Term) -> tuple[Floats, Floats]:
+        """Return f at the pairs' earlier ends and g at their later ones."""
+        return self.values[term.f][:, self.at(0)], self.values[term.g][:, self.at(term.lag)]
+
     def own_sums(self, term: Term) -> Floats:
         """Return the sums (4, k), over each component by itself, that `sensitivities` needs."""
-        now, later = self.at(0), self.at(term.lag)
+        now, later, (f, g) = self.at(0), self.at(term.lag), self.factors(term)
         return np.array(
             [
                 self.derivatives[term.f][:, now] @ self.mask[now],
-                np.vecdot(self.signals[:, now], self.values[term.g][:, later]),
-                np.vecdot(self.values[term.f][:, now], self.signals[:, later]),
+                np.vecdot(self.signals[:, now], g[:-1]),
+                np.vecdot(f[:-1], self.signals[:, later]),
                 self.derivatives[term.g][:, now] @ self.mask[now],
             ]
         )

@@ -14,6 +14,8 @@ _BLOCKS = 64
 #: The more Gaussian sources there are, the less Gaussian the search can make each one look. In
 #: simulation, each adds about this many degrees of freedom to a pair's difference.
 _PER_LOOKALIKE = 2.0
+#: Variances from blocks are noisy themselves, which spreads the differences by about this factor.
+_SPREAD = 1.6
 
 
 def sandwich_errors(
@@ -49,9 +51,10 @@ def sandwich_errors(
     total = max(float(mask[stretch.at(0)].sum()), 1.0)
     shares = blocks(mask[None]).sum(axis=2, keepdims=True) / total
     centred = {
-        name: values if name == "identity" else values - (values @ mask / total)[:, None] * mask
+        name: values[:-1] - (values[:-1] @ mask / total)[:, None] * mask
         for name, values in stretch.values.items()
-    }
+        if name != "identity"
+    } | {"identity": signals}
     squares = signals * signals
     whitening = blocks(signals) @ blocks(signals).mT / 2
     scores, contrast, common = np.zeros_like(whitening), *np.zeros((2, size, size))
@@ -73,7 +76,7 @@ def sandwich_errors(
     spectra, diagonal = sources.spectra, slice(None, None, size + 1)
     variances.flat[diagonal] = np.vecdot(spectra, spectra) / (2 * spectra.shape[1]) + excess / 4
     covariances.flat[diagonal] = 0.0
-    return PairErrors(variances, covariances, _freedom(variances / total, freedom))
+    return PairErrors(variances, covariances, _freedom(variances / total, _SPREAD * freedom))
 
 
 def _freedom(leaks: Floats, from_lags: Floats | float) -> Floats:
