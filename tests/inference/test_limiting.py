@@ -135,3 +135,11 @@ def test_a_pure_sine_keeps_its_weights():
     sources[:, 0] = np.sin(0.3 * np.arange(5000))
     data = simulate.mix(sources, np.eye(3) + 0.3).data
     assert lagsep.infer(lagsep.separate(data, 10), data, "asymptotic").pvalues.max() < 1e-6
+
+
+@pytest.mark.filterwarnings("ignore::lagsep.LagsepWarning")
+@pytest.mark.parametrize("method", ["acdc", "jade", "tdsep-hybrid"])
+def test_methods_without_a_formula_are_refused_by_name(method):
+    data = simulate.mixture("ar4", 1000, rng=0).data
+    with pytest.raises(LagsepError, match=f"'{method}' has no formula"):
+        lagsep.infer(lagsep.separate(data, 5, method), data, "asymptotic")

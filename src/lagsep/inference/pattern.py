@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from lagsep.arrays import Booleans, Floats
-from lagsep.display import bullets, paragraphs, table
+from lagsep.display import as_html, bullets, paragraphs, table
 from lagsep.errors import counted, listing
 from lagsep.inference.tables import SHOWN, as_frame, matrix_table
 from lagsep.separation import Separation
@@ -131,6 +131,9 @@ class Pattern:
 
     def __str__(self) -> str:
         return self.summary()
+
+    def _repr_html_(self) -> str:
+        return as_html(self.summary())
 
     def __repr__(self) -> str:
         first, second = self.headline().splitlines()

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from lagsep.arrays import Booleans, Floats
-from lagsep.display import bullets, paragraphs, table
+from lagsep.display import as_html, bullets, paragraphs, table
 from lagsep.errors import LagsepError, counted, listing
 from lagsep.inference.errors import ErrorModel
 from lagsep.inference.estimate import Estimate
@@ -82,8 +82,8 @@ class Inference:
             )
         if len(loose := np.flatnonzero(loose_sizes(self.errors, 0.05) & ~self.undecided)):
             notes.append(
-                "The size of these columns is uncertain by a quarter or more, as when a source comes in "
-                f"a few bursts, which keeps all their p-values large: {listing(loose, 12)}."
+                "The size of these columns is very uncertain, as when a source comes in a few "
+                f"bursts, which keeps all their p-values large: {listing(loose, 12)}."
             )
         if checks.drifting:
             notes.append(
@@ -240,15 +240,12 @@ class Inference:
     def __str__(self) -> str:
         return self.summary()
 
+    def _repr_html_(self) -> str:
+        return as_html(self.summary())
+
     def __repr__(self) -> str:
         return f"<Inference: {self.headline()}>"
 
     def _columns(self, **more: Any) -> dict[str, Any]:
-        fit = self.separation
-        used, matrices = fit.used, {"estimate": fit.mixing, "standard_error": self.standard_errors}
-        matrices |= {"pvalue": self.pvalues, **more}
-        return {
-            "channel": np.tile(np.array(fit.channel_names, dtype=object)[used], fit.n_components),
-            "component": np.repeat(np.arange(fit.n_components), len(used)),
-            **{name: matrix[used].ravel(order="F") for name, matrix in matrices.items()},
-        }
+        errors = {"standard_error": self.standard_errors, "pvalue": self.pvalues}
+        return self.separation._columns(**errors, **more)
