@@ -32,6 +32,7 @@ COMMANDS = {
     "infer": "separate, and say which source reaches which channel",
     "clean": "write a recording without some of its sources",
     "simulate": "write a mixture whose sources are known",
+    "reproduce": "run a simulation from the papers, or one that checks lagsep",
 }
 
 
