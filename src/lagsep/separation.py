@@ -10,7 +10,7 @@ import numpy as np
 
 from lagsep.arrays import Array, Floats, Integers, beside, namespace
 from lagsep.diagnostics import Diagnostics
-from lagsep.display import bullets, paragraphs, table
+from lagsep.display import as_html, bullets, paragraphs, table
 from lagsep.errors import LagsepError, counted, listing
 from lagsep.moments import Moments, describe_lags
 from lagsep.series import Layout, Recording, locate, map_rows
@@ -185,6 +185,15 @@ class Separation:
         """
         save_record(path, self)
 
+    def to_frame(self) -> Any:
+        """Return a pandas data frame with a row for each component and used channel.
+
+        Its columns are "channel", "component", "estimate" (the entry of `mixing`) and "share".
+        """
+        import pandas as pd
+
+        return pd.DataFrame(self._columns(share=self.shares))
+
     def summary(self) -> str:
         """Describe the fit, each component and any doubts, for a person to read."""
         checks, shares = self.diagnostics, self.shares
@@ -237,9 +246,21 @@ class Separation:
     def __str__(self) -> str:
         return self.summary()
 
+    def _repr_html_(self) -> str:
+        return as_html(self.summary())
+
     def __repr__(self) -> str:
         first, second = self.headline().splitlines()
         return f"<Separation: {first}. {second}>"
+
+    def _columns(self, **more: Any) -> dict[str, Any]:
+        """Lay `mixing` and more matrices of its shape out as tidy columns."""
+        used, matrices = self.used, {"estimate": self.mixing, **more}
+        return {
+            "channel": np.tile(np.array(self.channel_names, dtype=object)[used], self.n_components),
+            "component": np.repeat(np.arange(self.n_components), len(used)),
+            **{name: matrix[used].ravel(order="F") for name, matrix in matrices.items()},
+        }
 
     def _indices(self, components: int | Iterable[int]) -> list[int]:
         chosen = list(components) if isinstance(components, Iterable) else [components]

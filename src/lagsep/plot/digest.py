@@ -1,9 +1,11 @@
-"""Reducing a recording of any length, in one pass, to what a picture can show.
+"""Reducing a recording of any length, block by block, to what a picture can show.
 
 Nothing here needs Matplotlib, so the report draws from the same numbers as the plots.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -17,6 +19,7 @@ from lagsep.series.recording import BLOCK_VALUES
 
 #: Spectra are averaged over about this many frames at most, spread evenly over the recording.
 _MOST_FRAMES = 400
+_CACHED_VALUES = 1 << 15
 
 
 @dataclass(frozen=True)
@@ -39,16 +42,24 @@ class Block:
         values[:, np.repeat(np.arange(first, last + 1) % 2 == 0, np.diff(edges))] = np.nan
         return cls(start, values, ~np.isnan(values.sum(axis=0)), np.unique(edges[:-1]))
 
+    def filled(self) -> Floats:
+        """Return the values with zeros in the gaps."""
+        return self.values if self.valid.all() else np.where(self.valid, self.values, 0.0)
+
     def centred(self) -> Floats:
-        """Return the values less the mean of their segment, with zeros in the gaps."""
-        values = self.values if self.valid.all() else np.where(self.valid, self.values, 0.0)
-        counts = np.add.reduceat(self.valid, self.pieces, dtype=np.intp)
-        means = np.add.reduceat(values, self.pieces, axis=1) / np.maximum(counts, 1)
-        if len(self.pieces) > 1:
-            means = np.repeat(means, np.diff(self.pieces, append=len(self.valid)), axis=1)
-        centred = values - means
+        """Return the values less their mean, with zeros in the gaps."""
+        values = self.filled()
+        centred = values - values.sum(axis=1, keepdims=True) / max(self.valid.sum(), 1)
         centred[:, ~self.valid] = 0.0
         return centred
+
+
+def blocks(recording: Recording, start: int, stop: int, shortest: int = 1) -> Iterator[Block]:
+    """Read a stretch in blocks of equal size."""
+    count = max(1, (stop - start) // max(BLOCK_VALUES // recording.n_channels, shortest))
+    edges = (start + (stop - start) * index // count for index in range(count + 1))
+    for first, last in track(pairwise(edges), "Drawing", count):
+        yield Block.read(recording, first, last)
 
 
 class Envelope:
@@ -71,9 +82,8 @@ class Envelope:
     def of(cls, recording: Recording, start: int, stop: int, bins: int) -> "Envelope":
         """Reduce the samples from `start` to `stop`."""
         envelope = cls(recording.n_channels, start, stop, bins)
-        size = max(1, BLOCK_VALUES // recording.n_channels)
-        for first in range(start, stop, size):
-            envelope.add(Block.read(recording, first, min(first + size, stop)))
+        for block in blocks(recording, start, stop):
+            envelope.add(block)
         return envelope
 
     @property
@@ -102,7 +112,7 @@ class Spectra:
 
     def __init__(self, n_signals: int, n_samples: int, frame: int) -> None:
         self.frame = frame
-        self._density = min(2 / frame, _MOST_FRAMES / n_samples)
+        self._density = min(8 / frame, _MOST_FRAMES / n_samples)
         self._power, self._tapers = np.zeros((n_signals, frame + 1)), np.zeros(frame + 1)
 
     def add(self, block: Block, centred: Floats) -> None:
@@ -111,8 +121,10 @@ class Spectra:
         offsets = np.arange(self.frame)
         phases = (offsets + 0.5) / lengths[:, None]
         tapers = np.where(phases < 1, np.sin(np.pi * phases) ** 2, 0.0)
-        frames = centred.take(starts[:, None] + offsets, axis=1, mode="clip") * tapers
-        self._power += _summed_power(frames)
+        places, batch = starts[:, None] + offsets, 1 + _CACHED_VALUES // (1 + tapers.size)
+        for first in range(0, len(centred), batch):
+            frames = centred[first : first + batch].take(places, axis=1, mode="clip")
+            self._power[first : first + batch] += _summed_power(frames * tapers)
         self._tapers += _summed_power(tapers)
 
     def densities(self, rate: float | None, bands: int) -> tuple[Floats, Floats]:
@@ -152,7 +164,7 @@ class Spectra:
         lengths = np.minimum(runs, self.frame)[run]
         # The longest frames go first. Multiples of the golden ratio spread out the equal ones.
         order = np.argsort(np.arange(len(run)) * 0.618034 % 1 - lengths)
-        kept = order[: int(np.ceil(4 * self._density * size))]
+        kept = order[: int(np.ceil(self._density * size))]
         return starts[kept], lengths[kept]
 
 
@@ -170,11 +182,8 @@ def digest(recording: Recording, bins: int = 1000, longest_lag: int = 0) -> Dige
     count, n_samples = recording.n_channels, recording.n_samples
     frame = _frame_length(recording, longest_lag)
     envelope, spectra = Envelope(count, 0, n_samples, bins), Spectra(count, n_samples, frame)
-    n_blocks = max(1, n_samples // max(BLOCK_VALUES // count, 8 * frame))
     n_valid, second, fourth = 0, np.zeros(count), np.zeros(count)
-    for index in track(range(n_blocks), "Drawing", n_blocks):
-        start, stop = (n_samples * end // n_blocks for end in (index, index + 1))
-        block = Block.read(recording, start, stop)
+    for block in blocks(recording, 0, n_samples, 4 * frame):
         centred = block.centred()
         envelope.add(block)
         spectra.add(block, centred)
@@ -192,6 +201,25 @@ def as_fitted(separation: Separation, data: Any) -> Recording:
         raise LagsepError("There is nothing to draw: the data have no samples.")
     rate = recording.sampling_rate or separation.sampling_rate
     return replace(recording, sampling_rate=rate).with_gaps(separation.glitches)
+
+
+def fitted_sources(separation: Separation, recording: Recording, numbers: list[int]) -> Recording:
+    """Return some sources with each segment centred, as in the fit. That can take a pass."""
+    sources, starts = separation.stream_sources(recording).take(numbers), recording.segments[:, 0]
+    if len(starts) < 2:
+        return sources
+    sums, counts = np.zeros((len(starts), len(numbers))), np.zeros(len(starts), np.intp)
+    for block in blocks(sources, 0, sources.n_samples):
+        owners = np.searchsorted(starts, block.start + block.pieces, "right") - 1
+        np.add.at(sums, owners, np.add.reduceat(block.filled(), block.pieces, axis=1).T)
+        np.add.at(counts, owners, np.add.reduceat(block.valid, block.pieces, dtype=np.intp))
+    means = sums / np.maximum(counts, 1)[:, None]
+
+    def read(start: int, stop: int) -> Floats:
+        owners = np.searchsorted(starts, np.arange(start, stop), "right") - 1
+        return to_numpy(sources.read(start, stop)) - means[owners]
+
+    return replace(sources, read=read)
 
 
 def seams(recording: Recording, start: int, stop: int) -> Integers:

@@ -18,7 +18,10 @@ _ROW_NAMES = (
     "n nfp fp afp af aff f ffc/fft fc/ft fcc/ftt c/t ccp/ttp cp/tp cpp/tpp p ppo po poo o oi i"
 )
 _ROWS = {name: row for row, names in enumerate(_ROW_NAMES.split()) for name in names.split("/")}
-_OLD_NAMES = {"t3": "t7", "t4": "t8", "t5": "p7", "t6": "p8", "m1": "tp9", "m2": "tp10"}
+_OTHER_NAMES = {
+    "t3": "t7", "t4": "t8", "t5": "p7", "t6": "p8", "m1": "tp9", "m2": "tp10",
+    "o9": "i1", "o10": "i2",
+}  # fmt: skip
 _LABEL = re.compile(r"(?:eeg[ _-]*)?([a-z]+?(?:z|\d+h?))[. ]*(?:-(?:ref|le|avg|ar|[am][12]))?")
 _FEWEST = 6
 
@@ -47,8 +50,8 @@ class Head:
 
     @property
     def radius(self) -> float:
-        """The radius of a disc that holds the head's outline and every sensor."""
-        return max(1.0, 1.03 * float(np.hypot(*self.positions.T).max()))
+        """The radius of a disc that holds the head's outline, and all sensors but a far few."""
+        return max(1.0, 1.05 * float(np.percentile(np.hypot(*self.positions.T), 90)))
 
     def maps(self, values: Floats, size: int) -> Floats:
         """Interpolate weights (channels, k) by thin-plate splines to (k, size, size), top first.
@@ -75,7 +78,7 @@ class Head:
 def standard_positions(names: list[str]) -> Floats:
     """Place names of the 10-20, 10-10 and 10-5 systems, (channels, 2). Others get NaN."""
     matches = [_LABEL.fullmatch(name.strip().lower()) for name in names]
-    labels = [_OLD_NAMES.get(match[1], match[1]) if match else "" for match in matches]
+    labels = [_OTHER_NAMES.get(match[1], match[1]) if match else "" for match in matches]
     positions = np.array([_position(label) for label in labels])
     placed = [label for label, x in zip(labels, positions[:, 0], strict=True) if not np.isnan(x)]
     # P1 to P8 may as well be pressures. Only electrodes are called Cz or Fp1.
@@ -93,7 +96,7 @@ def _position(label: str) -> tuple[float, float]:
     if not number:
         return 0.0, forward
     if abs(forward) > 0.79:  # Fp, O and the rows beyond them run round the head, 18° a step.
-        turn = np.radians(18 * steps)
+        turn = np.radians(18 * steps) if steps <= 1 else np.nan
         return side * abs(forward) * np.sin(turn), forward * np.cos(turn)
     azimuth = np.radians(9 * row)
     if steps >= 4:  # Number 7 is on the ring through Fpz and Oz, and 9 is 10% below it.

@@ -37,7 +37,8 @@ def mixing(result: Result, *, ax: "Axes | None" = None) -> "Axes":
     found = Weights.of(result)
     n_rows, n_columns = found.values.shape
     ax = ax or style.new_axes(2.2 + style.room(n_columns, 0.45), 0.3 + style.room(n_rows, 0.4))
-    image = ax.imshow(found.relative, style.diverging(), vmin=-1, vmax=1, aspect="auto")
+    limit = found.colour_limit
+    image = ax.imshow(found.relative, style.diverging(), vmin=-limit, vmax=limit, aspect="auto")
     image.set_interpolation("nearest")
     ax.figure.colorbar(image, ax=ax, label=f"weight ({RELATIVE})", aspect=max(15, min(n_rows, 50)))
     if found.zeros.any():

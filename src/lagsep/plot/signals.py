@@ -10,7 +10,15 @@ from lagsep.arrays import Floats
 from lagsep.display import figure
 from lagsep.errors import LagsepError
 from lagsep.plot import style
-from lagsep.plot.digest import Envelope, as_fitted, digest, seams, time_unit, wide_band
+from lagsep.plot.digest import (
+    Envelope,
+    as_fitted,
+    digest,
+    fitted_sources,
+    seams,
+    time_unit,
+    wide_band,
+)
 from lagsep.plot.style import Components
 from lagsep.plot.weighting import Weights, largest
 from lagsep.separation import Separation
@@ -35,7 +43,8 @@ def sources(
 ) -> "Axes":
     """Draw the sources over time, one below the other, each scaled to its own extremes.
 
-    A long stretch is drawn by its envelope, so that no spike is lost.
+    A long stretch is drawn by its envelope, so that no spike is lost. As in the fit, each
+    segment is centred by itself and glitches are left out.
 
     Parameters
     ----------
@@ -191,7 +200,7 @@ def _sources(
     separation: Separation, data: Any, components: Components
 ) -> tuple[list[int], Recording]:
     numbers = style.chosen(separation, components)
-    return numbers, separation.stream_sources(as_fitted(separation, data)).take(numbers)
+    return numbers, fitted_sources(separation, as_fitted(separation, data), numbers)
 
 
 def _stretch(recording: Recording, start: float | None, stop: float | None) -> tuple[int, int]:

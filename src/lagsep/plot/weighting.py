@@ -82,6 +82,11 @@ class Weights:
         return self.values / self.deviations
 
     @property
+    def colour_limit(self) -> float:
+        """The end of a colour scale for `relative`. Among many components, each is small."""
+        return min(1.0, float(np.ceil(5 * np.abs(self.relative).max())) / 5)
+
+    @property
     def comparable(self) -> bool:
         """Whether the channels are alike enough in unit and size to share an axis."""
         return len(set(self.units)) == 1 and self.deviations.max() < 100 * self.deviations.min()

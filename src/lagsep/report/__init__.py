@@ -61,7 +61,7 @@ def write_report(
         raise LagsepError("The inference and the pattern must come from the separation given.")
     data = as_fitted(separation, recording)
     with whole_file(path) as scratch:
-        cards = Cards.of(weights, separation.stream_sources(data))
+        cards = Cards.of(weights, data)
         script = _template("report.js")
         page = (
             _environment()
@@ -98,8 +98,6 @@ def _environment() -> jinja2.Environment:
         loader=jinja2.FunctionLoader(_template),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
     )
     environment.filters.update(counted=counted, listing=listing, printable=printable)
     return environment

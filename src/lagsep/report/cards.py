@@ -7,7 +7,16 @@ import numpy as np
 
 from lagsep.arrays import Floats
 from lagsep.display import figure
-from lagsep.plot.digest import Block, Digest, Envelope, digest, seams, time_unit, wide_band
+from lagsep.plot.digest import (
+    Block,
+    Digest,
+    Envelope,
+    digest,
+    fitted_sources,
+    seams,
+    time_unit,
+    wide_band,
+)
 from lagsep.plot.head import Head
 from lagsep.plot.weighting import Weights, largest, variance_shares
 from lagsep.report import drawing, hints, words
@@ -54,11 +63,11 @@ class Timeline:
     @classmethod
     def of(cls, sources: Recording, envelope: Envelope) -> "Timeline":
         """Draw an envelope, with each source scaled to its own extremes."""
-        start, stop, width = *envelope.edges[[0, -1]].tolist(), len(envelope.edges) - 1
+        start, stop, width = int(envelope.edges[0]), int(envelope.edges[-1]), envelope.low.shape[1]
         curves = [
             Curve(
                 drawing.curve(upper, low, high, None if envelope.exact else lower),
-                Axis.linear("", low, high, 4),
+                Axis.linear("", low, high, 5),
             )
             for upper, lower, low, high in zip(
                 envelope.high, envelope.low, *envelope.limits, strict=True
@@ -108,7 +117,11 @@ class Card:
 
 @dataclass(frozen=True)
 class Cards:
-    """The cards and what they share. `peak` is the largest size of any source."""
+    """The cards and what they share.
+
+    `peak` is the largest size of any source. `zoomed` is whether the overview starts with the
+    close-up, as it does when the envelopes would be solid bars.
+    """
 
     items: list[Card]
     whole: Timeline
@@ -116,13 +129,14 @@ class Cards:
     frequencies: Axis
     head: Head | None
     peak: float
+    zoomed: bool
 
     @classmethod
-    def of(cls, weights: Weights, sources: Recording) -> "Cards":
+    def of(cls, weights: Weights, data: Recording) -> "Cards":
         """Read the sources once, and a few seconds of them again."""
-        shares, head, rate = variance_shares(weights.fit), Head.of(weights), sources.sampling_rate
+        shares, head, rate = variance_shares(weights.fit), Head.of(weights), data.sampling_rate
         numbers = sorted(largest(shares, MOST_CARDS).tolist())
-        sources, count = sources.take(numbers), len(numbers)
+        sources, count = fitted_sources(weights.fit, data, numbers), len(numbers)
         found = digest(sources, 1000 if count <= 64 else 500)
         audible = bool(rate and 4000 <= rate <= 192_000 and not any(weights.units))
 
@@ -144,7 +158,7 @@ class Cards:
                 beat=beats[index],
                 rhythm=rhythms[index],
                 blinks=head is not None
-                and found.kurtosis[index] > 5
+                and found.kurtosis[index] > hints.PULSED
                 and not beats[index]
                 and hints.frontal(head, weights, number),
                 standing=standings[number],
@@ -157,31 +171,36 @@ class Cards:
             )
             for index, number in enumerate(numbers)
         ]
-        return cls(items, whole, close, axis, head, float(np.abs(found.envelope.limits).max()))
+        dense = sources.n_samples > 5 * length and not audible
+        zoomed = dense and (any(beats) or found.kurtosis.max() < hints.PULSED)
+        peak = float(np.abs(found.envelope.limits).max())
+        return cls(items, whole, close, axis, head, peak, zoomed)
 
 
 def _lively(envelope: Envelope, length: int) -> tuple[int, int]:
-    """Choose a stretch without gaps or silence. A burst counts no more than an ordinary bin."""
+    """Choose a stretch without gaps or silence, and otherwise the one in the middle."""
     edges = envelope.edges
     length = min(length, int(edges[-1]))
     spans = np.nan_to_num(envelope.high - envelope.low + envelope.exact)
-    activity = np.minimum(spans / (spans.mean(axis=1, keepdims=True) + 1e-300), 1).sum(axis=0)
+    # The cap keeps a burst of noise from counting for more than an ordinary bin.
+    activity = np.minimum(spans / (spans.mean(axis=1, keepdims=True) + 1e-300), 0.4).mean(axis=0)
     window = max(1, length * len(activity) // int(edges[-1]))
-    best = np.argmax(np.convolve(activity, np.ones(window), "valid"))
+    scores = np.convolve(activity, np.ones(window) / window, "valid")
+    best = np.argmax(scores - 0.002 * np.abs(np.linspace(-1, 1, len(scores))))
     start = min(int(edges[best]), int(edges[-1]) - length)
     return start, start + length
 
 
 def _beats(sources: Recording, envelope: Envelope) -> list[float | None]:
-    rate = sources.sampling_rate
-    if not rate or not 40 <= rate <= 20_000:
-        return [None] * sources.n_channels
+    rate = sources.sampling_rate or 0
     start, stop = _lively(envelope, int(hints.BEAT_SECONDS * rate))
-    block = Block.read(sources, start, stop)
+    step = max(1, int(rate / hints.BEAT_RATE))
+    bins = (stop - start) // step
     # Equal epochs would pass for a beat, with a step at each seam.
-    if len(block.pieces) > 2:
+    if bins < 2 or np.ptp(np.searchsorted(sources.segments[:, 0], [start + 1, stop])) > 1:
         return [None] * sources.n_channels
-    return hints.beats(block.centred(), rate)
+    coarse = Envelope.of(sources, start, start + bins * step, bins)
+    return hints.beats((coarse.low + coarse.high) / 2, rate / step)
 
 
 def _sounds(sources: Recording, envelope: Envelope) -> list[str | None]:
@@ -204,8 +223,10 @@ def _spectra(found: Digest, rate: float | None) -> tuple[Axis, list[Curve], list
         high = levels.max() + 2
         low = np.clip(levels.min() - 2, high - 70, high - 30)
         path = drawing.polyline(np.rint(across * _SPECTRUM_WIDTH), levels, low, high)
-        curves.append(Curve(path, Axis.linear("", low, high, 4)))
-    return axis, curves, hints.rhythms(frequencies, decibels) if rate else [None] * len(curves)
+        curves.append(Curve(path, Axis.linear("", low, high, 5)))
+    if not rate:
+        return axis, curves, [None] * len(curves)
+    return axis, curves, hints.rhythms(*found.spectra.densities(rate, 1000))
 
 
 def _bars(weights: Weights, number: int, estimates: Floats, margins: Floats | None) -> list[Bar]:

@@ -47,10 +47,8 @@ class Axis:
         """Put ticks at powers of ten, and at 2 and 5 times them if that makes too few."""
         powers = 10 ** np.arange(np.floor(np.log10(low)), np.log10(high))
         values = powers if high > 100 * low else np.outer(powers, [1, 2, 5]).ravel()
-        places = np.log(values / low) / np.log(high / low)
-        return cls(
-            title, [_tick(*tick) for tick in zip(places, values, strict=True) if 0 <= tick[0] <= 1]
-        )
+        inside = values[(low <= values) & (values <= high)]
+        return cls(title, [_tick(np.log(at / low) / np.log(high / low), at) for at in inside])
 
 
 def curve(values: Floats, low: float, high: float, lower: Floats | None = None) -> str:

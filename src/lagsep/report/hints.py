@@ -7,23 +7,20 @@ from lagsep.plot.head import Head
 from lagsep.plot.weighting import Weights
 from lagsep.spectra import sample_autocorrelations
 
-#: Beyond this kurtosis a signal is called spiky. Gaussian noise has 3, and Laplacian noise 6.
-SPIKY = 7.0
-#: A beat is looked for in so many seconds, with a period between these.
-BEAT_SECONDS, _PERIODS = 20, (0.24, 2.0)
+#: Beyond these kurtoses a signal may hold pulses, and is called spiky. Gaussian noise has 3.
+PULSED, SPIKY = 4.0, 7.0
+#: A beat is looked for in so many seconds, at about this rate, with a period between these.
+BEAT_SECONDS, BEAT_RATE, _PERIODS = 20, 100, (0.24, 2.0)
 
 
 def beats(signals: Floats, rate: float) -> list[float | None]:
     """Find how many times a minute sharp pulses recur in each of (signals, samples), if they do."""
-    step = max(1, int(rate / 100))
-    rate, length = rate / step, signals.shape[1] // step - 1
-    shortest, longest = int(_PERIODS[0] * rate), int(min(_PERIODS[1] * rate, length / 4))
+    shortest, longest = int(_PERIODS[0] * rate), int(min(_PERIODS[1] * rate, signals.shape[1] / 4))
     if rate < 40 or longest < shortest + 2:
         return [None] * len(signals)
     # Steep slopes mark a pulse whatever its sign, and whatever slow wave it rides on.
-    coarse = signals[:, : (length + 1) * step].reshape(len(signals), -1, step).mean(axis=2)
-    energy = np.diff(coarse) ** 2
-    pulsed = (energy**2).mean(axis=1) > 4 * energy.mean(axis=1) ** 2
+    energy = np.nan_to_num(np.diff(signals)) ** 2
+    pulsed = (energy**2).mean(axis=1) > PULSED * energy.mean(axis=1) ** 2
     # Smoothing over 60 ms allows for a pulse that comes a little early or late.
     width, sums = round(0.06 * rate), energy.cumsum(axis=1)
     strength = np.sqrt(np.maximum(sums[:, width:] - sums[:, :-width], 0))

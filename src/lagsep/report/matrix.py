@@ -40,7 +40,7 @@ class Matrix:
     def of(cls, weights: Weights, pattern: "Pattern | None") -> "Matrix":
         """Colour each weight by its size relative to its channel, which suits any units."""
         values = np.where(weights.zeros, 0, weights.fitted)
-        relative = values / weights.deviations
+        relative = values / weights.deviations / weights.colour_limit
         n_rows, n_columns = relative.shape
         if n_rows > _TABLE_SHAPE[0] or n_columns > _TABLE_SHAPE[1]:
             dots = "".join(f"M{x}.5 {y}.5h0" for y, x in np.argwhere(weights.zeros).tolist())

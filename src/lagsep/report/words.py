@@ -48,10 +48,12 @@ def standings(weights: Weights) -> list[Standing]:
         if len(leaks) > 1:
             detail = f"Interference {figure(round(10 * np.log10(max(leak, 1e-30))))} dB"
             if leak < _GRADES["fair"]:
-                amount = f"about {figure(100 * leak, 1)}%" if leak > 1e-3 else "under 0.1%"
-                detail += f": {amount} of its power belongs to other components"
+                percent = figure(100 * leak, 1 if leak < 0.1 else 2)
+                amount = f"about {percent}%" if leak > 1e-3 else "under 0.1%"
+                detail += f": leaks between it and the others are {amount} of its power"
         detail = "; ".join([detail, *checks.remarks(number)])
-        found.append(Standing("doubtful" if weights.undecided[number] else grade, f"{detail}."))
+        settled = weights.fit.converged and not weights.undecided[number]
+        found.append(Standing(grade if settled else "doubtful", f"{detail}."))
     return found
 
 
@@ -59,8 +61,8 @@ def trust(weights: Weights) -> list[tuple[str, str]]:
     """Return, for each grade that occurs, its name and a sentence on the components with it."""
     grades = np.array([standing.grade for standing in standings(weights)])
     meanings = {
-        "clear": "well separated, with under 3% of {} power from other components",
-        "fair": "partly separated, with 3% to 25% of {} power from other components",
+        "clear": "well separated, with leaks of under 3% of {} power",
+        "fair": "partly separated, with leaks of 3% to 25% of {} power",
         "doubtful": "not reliably separated, and may be a mixture of several sources",
     }
     sentences = []

@@ -1,0 +1,261 @@
+import re
+import tracemalloc
+from dataclasses import replace
+
+import matplotlib
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.signal import lfilter
+
+import lagsep
+from lagsep import plot
+from lagsep.plot import digest as digests
+from lagsep.plot.digest import Envelope, digest
+from lagsep.plot.head import Head, standard_positions
+from lagsep.plot.weighting import Weights
+from lagsep.series import as_recording
+
+matplotlib.use("agg")
+
+NAMES = [r"$\x$", "_a", "<script>"]
+MIXING = np.array([[1.0, 0, 0], [0.5, 1, 0], [0.4, -0.6, 1]])
+
+
+def autoregressions(coefficients, n_samples):
+    noise = np.random.default_rng(0).standard_normal((len(coefficients), n_samples))
+    rows = [
+        lfilter([(1 - a**2) ** 0.5], [1, -a], e) for a, e in zip(coefficients, noise, strict=True)
+    ]
+    return np.column_stack(rows)
+
+
+def labels(axis):
+    return [label.get_text() for label in axis.get_ticklabels()]
+
+
+@pytest.fixture(autouse=True)
+def close_figures():
+    yield
+    plt.close("all")
+
+
+@pytest.fixture(scope="module")
+def data():
+    values = autoregressions([0.9, 0.4, -0.2], 20_000) @ MIXING.T * [1e-13, 1, 1e3]
+    return pd.DataFrame(values, columns=NAMES).assign(flat=0.1)
+
+
+@pytest.fixture(scope="module")
+def fit(data):
+    return lagsep.separate(data, lags=5, sampling_rate=100)
+
+
+@pytest.fixture(scope="module")
+def pattern(fit, data):
+    return lagsep.infer(fit, data).select_pattern()
+
+
+@given(st.integers(1, 300), st.integers(1, 40), st.integers(2, 50), st.integers(0, 99))
+def test_envelope_matches_brute_force(n_samples, bins, block, seed):
+    rng = np.random.default_rng(seed)
+    values = rng.standard_normal((n_samples, 2))
+    values[rng.random(n_samples) < 0.3] = np.nan
+    segments = np.sort(rng.integers(0, n_samples + 1, 6)).reshape(3, 2)
+    segments = segments[segments[:, 1] > segments[:, 0]]
+    start = int(rng.integers(n_samples))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(digests, "BLOCK_VALUES", block)
+        found = Envelope.of(
+            replace(as_recording(values), segments=segments), start, n_samples, bins
+        )
+
+    inside = np.array([any(a <= row < b for a, b in segments) for row in range(n_samples)])
+    kept = pd.DataFrame(np.where(inside[:, None], values, np.nan)[start:])
+    groups = kept.groupby(np.repeat(np.arange(len(found.edges) - 1), np.diff(found.edges)))
+    np.testing.assert_array_equal(found.low, groups.min().T)
+    np.testing.assert_array_equal(found.high, groups.max().T)
+
+
+@pytest.mark.parametrize("damage", ["none", "gaps", "epochs"])
+def test_spectra_and_autocorrelations_match_theory(damage):
+    values = autoregressions([0.8, -0.5], 240_000)
+    rng = np.random.default_rng(1)
+    if damage == "gaps":
+        values[rng.random(len(values)) < 0.01] = np.nan
+    elif damage == "epochs":
+        values = values.reshape(-1, 1000, 2) + 100 * rng.standard_normal((240, 1, 2))
+    fit = lagsep.separate(values, lags=3, sampling_rate=200)
+
+    for line, a in zip(plot.spectra(fit, values).lines, [0.8, -0.5], strict=True):
+        hertz, decibels = line.get_data()
+        exact = 2 / 200 * (1 - a**2) / np.abs(1 - a * np.exp(2j * np.pi * hertz / 200)) ** 2
+        errors = (decibels - 10 * np.log10(exact))[2:]
+        assert abs(errors.mean()) < 0.2
+        assert np.abs(errors).max() < 1.2
+    ax = plot.autocorrelations(fit, values, longest_lag=10)
+    for line, a in zip(ax.lines, [0.8, -0.5], strict=True):
+        np.testing.assert_allclose(line.get_xdata(), 5 * np.arange(11))
+        np.testing.assert_allclose(line.get_ydata(), a ** np.arange(11), atol=0.03)
+    assert "(ms)" in ax.get_xlabel()
+
+
+def test_no_lag_crosses_a_seam():
+    epochs = np.tile([1.0, -1.0], (200, 4))[..., None]
+    values = digest(as_recording(epochs), longest_lag=8).spectra.autocorrelations(8)[0]
+    np.testing.assert_allclose(values[:4], [1, -1, 1, -1])
+    assert np.isnan(values[8])
+
+
+def test_memory_does_not_grow_with_the_recording():
+    rows = np.random.default_rng(0).standard_normal((1 << 19, 4))
+    recording = lagsep.Recording.from_reader(lambda a, b: rows[: b - a], (4_000_000, 4))
+    tracemalloc.start()
+    digest(recording)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 8 * 4 * recording.n_samples / 4
+
+
+def test_a_spike_survives_in_a_long_recording(fit, data):
+    long = np.tile(data.to_numpy(), (10, 1))
+    long[123_457] += 50 * fit.mixing[:, 1]
+    ax = plot.sources(fit, long, 1)
+    times, heights = ax.collections[0].get_segments()[0].T
+    assert len(times) <= 4000
+    assert ax.get_xlabel() == "time (min)"
+    assert 60 * times[np.argmin(heights)] == pytest.approx(1234.57, abs=1)
+    assert np.median(heights) - heights.min() > 0.7
+
+
+def test_removal_draws_the_cleaned_samples(fit, data):
+    ax = plot.removal(fit, data, [0], channels=["_a"], start=2, stop=5)
+    before, after = (lines.get_segments()[0][::2] for lines in ax.collections[:2])
+    np.testing.assert_allclose(before[:, 0], np.arange(200, 500) / 100)
+    scale = np.polyfit(data["_a"][200:500], before[:, 1], 1)
+    cleaned = fit.remove(data, [0])["_a"][200:500]
+    np.testing.assert_allclose(after[:, 1], np.polyval(scale, cleaned), atol=1e-9)
+
+
+def test_mixing_is_free_of_units_and_marks_the_zeros(pattern):
+    ax = plot.mixing(pattern)
+    exact = MIXING / np.linalg.norm(MIXING, axis=1, keepdims=True)
+    np.testing.assert_allclose(np.abs(ax.images[0].get_array()), np.abs(exact), atol=0.05)
+    assert {(y, x) for x, y in ax.lines[0].get_xydata()} == {(0, 1), (0, 2), (1, 2)}
+    assert not ax.patches
+    doubtful = replace(pattern, undecided=np.array([False, True, False]))
+    assert [bar.get_center()[0] for bar in plot.mixing(doubtful).patches] == [1]
+
+
+def test_reach_has_no_line_at_a_zero(pattern):
+    lines = plot.reach(pattern).collections
+    assert [[line[-1, 1].round() for line in c.get_segments()] for c in lines] == [
+        [0, 1, 2],
+        [1, 2],
+        [2],
+    ]
+
+
+def test_weights_show_the_intervals():
+    data = autoregressions([0.9, 0.4, -0.2], 3000) @ MIXING.T
+    inference = lagsep.infer(lagsep.separate(data, lags=3), data)
+    bars = np.array(plot.weights(inference, 1, level=0.9).collections[0].get_segments())
+    np.testing.assert_allclose(bars[..., 0].T, np.array(inference.confidence_interval(0.9))[..., 1])
+
+
+def test_names_stay_text_on_the_axes_given(fit, data, pattern):
+    figure, axes = plt.subplots(1, 4)
+    drawn = [
+        plot.mixing(fit, ax=axes[0]),
+        plot.weights(pattern, 2, ax=axes[1]),
+        plot.removal(fit, data, 0, stop=1, ax=axes[2]),
+        plot.reach(pattern, ax=axes[3]),
+    ]
+    figure.canvas.draw()  # As a formula, the first name would be a syntax error here.
+    assert drawn == list(axes)
+    assert plt.get_fignums() == [figure.number]
+    for ax in (*axes[:3], axes[3].child_axes[0]):
+        assert labels(ax.yaxis) == NAMES
+
+
+@pytest.mark.filterwarnings("ignore::lagsep.LagsepWarning")
+@pytest.mark.parametrize("count", [1, 70])
+def test_one_component_and_many_draw(count):
+    data = autoregressions(np.linspace(-0.9, 0.9, count), 600)
+    fit = lagsep.separate(data, lags=2, max_iter=5)
+    axes = plt.subplots(1, 3)[1]
+    for draw, ax in zip((plot.sources, plot.spectra, plot.autocorrelations), axes, strict=True):
+        draw(fit, data, ax=ax)
+    axes[0].figure.canvas.draw()
+    assert labels(axes[0].yaxis) == [str(number) for number in range(0, count, 2)]
+    assert len(axes[1].lines) == (count == 1)
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda fit, data: plot.sources(fit, data, [3]), "no component 3"),
+        (lambda fit, data: plot.spectra(fit, data, []), "no component was chosen"),
+        (lambda fit, data: plot.sources(fit, data, start=300), "from 0 to 200 s"),
+        (lambda fit, data: plot.autocorrelations(fit, data, longest_lag=0), "longest lag"),
+        (lambda fit, data: plot.removal(fit, data, 0, channels=["Cz"]), "no channel 'Cz'"),
+        (lambda fit, data: plot.mixing(fit.mixing), "not ndarray"),
+        (lambda fit, data: plot.scalp(fit), "positions"),
+    ],
+)
+def test_bad_requests_open_no_figure(fit, data, call, message):
+    with pytest.raises(lagsep.LagsepError, match=message):
+        call(fit, data)
+    assert not plt.get_fignums()
+
+
+def test_standard_positions_agree_with_a_cap_makers():
+    mne = pytest.importorskip("mne")
+    cap = mne.channels.make_standard_montage("easycap-M1").get_positions()["ch_pos"]
+    x, y, z = np.array(list(cap.values())).T
+    # This cap has Fpz, T7 and Oz at 92 degrees from the top, where the system has them at 72.
+    radius = 0.8 * np.degrees(np.arctan2(np.hypot(x, y), z)) / 92
+    expected = radius * np.exp(1j * np.arctan2(y, x))
+    errors = np.abs(standard_positions(list(cap)) @ [1, 1j] - expected)
+    assert errors.max() < 0.07  # Neighbours are 0.2 apart.
+
+
+def test_names_as_files_spell_them():
+    plain = standard_positions(["Fp1", "Cz", "T7", "P8", "FCC3h"])
+    spelled = standard_positions(["EEG FP1-REF", "Cz..", "T3", " t6-A1", "fcc3h", "Fpz-Cz", "EOG1"])
+    np.testing.assert_array_equal(spelled[:5], plain)
+    assert np.isnan(spelled[5:]).all()
+    assert np.isnan(standard_positions([f"P{number}" for number in range(1, 9)])).all()
+
+
+def test_a_scalp_map_has_the_nose_up_and_the_left_on_the_left():
+    names = ["Fp1", "Fp2", "F7", "F8", "Cz", "P7", "P8", "Oz"]
+    data = pd.DataFrame(autoregressions(np.linspace(0.9, -0.8, 8), 4000), columns=names)
+    fit = lagsep.separate(data, lags=3)
+    number = int(np.argmax(np.abs(fit.mixing[names.index("F7")])))
+    values = np.abs(plot.scalp(fit, number).axes[0].images[0].get_array())
+    x, y = Head.of(Weights.of(fit)).positions[names.index("F7")]
+    row, column = int(32 * (1 - y)), int(32 * (1 + x))
+    assert max(row, column) < 32
+    assert values[row, column] > 0.9 > 4 * max(values[-1 - row, column], values[row, -1 - column])
+
+
+def test_notebook_tables_hold_the_summary_as_text(fit, pattern):
+    for result in fit, pattern.inference, pattern:
+        html = result._repr_html_()
+        assert html.count("<tr>") == 4
+        assert "&lt;script&gt;" in html
+        assert "<script" not in html
+    cells = re.findall(r"<td[^>]*>([^<]*)", pattern._repr_html_())
+    assert cells[:2] == [NAMES[0], f"{pattern.mixing[0, 0]:.3g}"]
+
+
+def test_a_separation_as_a_tidy_frame(fit):
+    frame = fit.to_frame()
+    assert list(frame) == ["channel", "component", "estimate", "share"]
+    wide = frame.pivot(index="channel", columns="component", values="estimate")
+    np.testing.assert_array_equal(wide.loc[NAMES], fit.mixing[:3])
+    np.testing.assert_allclose(frame.groupby("channel")["share"].sum(), 1)
