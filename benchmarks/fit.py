@@ -1,6 +1,8 @@
 """The whole `separate` call, with all checks and diagnostics, beside its two peers."""
 
+import sys
 import tracemalloc
+import warnings
 from functools import partial
 
 import numpy as np
@@ -16,9 +18,7 @@ _QUICK_IN_R = 1e10
 def numpy_and_uwedge(data, lags):
     """One product per lag, then pyRiemann's diagonaliser: the fastest peer found."""
     centred, samples = data - data.mean(axis=0), len(data)
-    stack = np.array(
-        [centred[: samples - k].T @ centred[k:] / (samples - k) for k in range(lags + 1)]
-    )
+    stack = np.array([centred[: samples - k].T @ centred[k:] / (samples - k) for k in (0, *lags)])
     return uwedge((stack + stack.mT) / 2)[0]
 
 
@@ -39,7 +39,9 @@ def cases():
 
 
 def row(name, data, lags, full):
-    ours, peer = race(partial(lagsep.separate, data, lags), partial(numpy_and_uwedge, data, lags))
+    ours, peer = race(
+        partial(lagsep.separate, data, lags), partial(numpy_and_uwedge, data, range(1, lags + 1))
+    )
     work = data.size * data.shape[1] * lags
     in_r = None
     if work < (10 * _QUICK_IN_R if full else _QUICK_IN_R / 10):
@@ -63,3 +65,8 @@ def main(full=False):
     data = mixture(128, 300_000)
     share = extra_memory(data, 100) / data.nbytes
     print(f"Extra memory at 128 × 300,000: {share:.0%} of the input.\n")
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore")
+    main(full="--full" in sys.argv)

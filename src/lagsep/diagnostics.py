@@ -59,12 +59,18 @@ class Diagnostics:
     @property
     def n_signals(self) -> int:
         """How many components are more than white noise, testing in turn at the 5% level."""
+        statistics, freedom = self.whiteness
+        # Chebyshev's inequality settles the usual case without the cost of importing SciPy.
+        if np.all(statistics > freedom + np.sqrt(40 * freedom)):
+            return len(statistics)
         return int(np.argmax(np.append(self.white_noise_pvalues, 1.0) > 0.05))
 
     def remarks(self, component: int) -> list[str]:
         """Say in a few words each what is doubtful about one component."""
         remarks = [
-            f"mixed with {listing((other for other in group if other != component), 3)}"
+            f"mixed with {listing(other for other in group if other != component)}"
+            if len(group) <= 4
+            else f"mixed in a group of {len(group)}"
             for group in self.groups
             if component in group
         ]

@@ -24,7 +24,7 @@ from lagsep.whitening import principal_directions
 
 _BLOCKS, _FEWEST_BLOCKS = 32, 8
 #: A refit stops at this fraction of how far the best-determined component is expected to move.
-_PRECISION = 0.3
+_PRECISION = 0.7
 
 
 class Replicate(NamedTuple):
@@ -153,16 +153,23 @@ def _error_model(fit: Separation, unmixing: Floats, replicates: list[Replicate])
     mixings = np.array([replicate.mixing for replicate in replicates])
     shares = np.array([replicate.left_out for replicate in replicates]) / fit.n_samples
     count = len(shares)
-    mixings -= np.tensordot((1 - shares) / (count - 1), mixings, 1)
-    mixings *= np.sqrt((1 / shares - 1) / count)[:, None, None]
+
+    def deviations(values: Floats) -> Floats:
+        centre = np.tensordot((1 - shares) / (count - 1), values, 1)
+        return (values - centre) * np.sqrt((1 / shares - 1) / count)[:, None, None]
+
     # Allowing for short segments stretched the fit's columns, and the refits' were not.
     stretch = np.linalg.norm(unmixing, axis=1) / np.linalg.norm(fit.unmixing, axis=1)
-    errors = unmixing @ mixings * (stretch / stretch[:, None])
+    # Leaks come from the refits' unmixing matrices. Their mixing matrices shrink when a loud block
+    # is left out, and so understate just the errors that matter under shared volatility.
+    gains = unmixing @ mixings
+    gains = np.where(np.eye(len(unmixing), dtype=bool), gains, np.linalg.inv(gains))
+    errors = deviations(gains) * (stretch / stretch[:, None])
     covariances = (errors * errors.mT).sum(axis=0)
     np.fill_diagonal(covariances, 0.0)
     scales = errors.diagonal(0, 1, 2)
     entrywise = None
     if fit.n_components < fit.rank:
         entrywise = np.zeros(fit.mixing.shape)
-        entrywise[fit.used] = (mixings**2).sum(axis=0) * stretch**2
+        entrywise[fit.used] = (deviations(mixings) ** 2).sum(axis=0) * stretch**2
     return ErrorModel((errors**2).sum(axis=0), covariances, scales.T @ scales, count - 1, entrywise)

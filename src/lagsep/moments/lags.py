@@ -23,7 +23,8 @@ def resolve_lags(lags: Lags, sampling_rate: float | None) -> tuple[int, ...]:
     """Turn lags into numbers of samples.
 
     One value K means 1..K, and a sequence is taken as it is. A value is a whole number or a
-    duration such as "40ms". Text may list values and ranges, as in "1-10,20,0.5s".
+    duration such as "40ms". Text may list values and ranges, as in "1-10,20,0.5s", and a
+    range may have a step: "10-320/10".
     """
     if isinstance(lags, str) and not _is_one_value(lags):
         ranges = [_range(part, sampling_rate) for part in lags.split(",") if part.strip()]
@@ -44,14 +45,18 @@ def resolve_lags(lags: Lags, sampling_rate: float | None) -> tuple[int, ...]:
 
 
 def describe_lags(lags: Sequence[int]) -> str:
-    """Write lags in the short form that `resolve_lags` reads back, such as "1-10,20,50"."""
-    runs: list[list[int]] = []
-    for lag in lags:
-        if runs and lag == runs[-1][1] + 1:
-            runs[-1][1] = lag
-        else:
-            runs.append([lag, lag])
-    text = ",".join(f"{low}-{high}" if high > low else f"{low}" for low, high in runs)
+    """Write lags in the short form that `resolve_lags` reads back, such as "1-10,20-90/10"."""
+    parts, first = [], 0
+    while first < len(lags):
+        last, step = first, lags[min(first + 1, len(lags) - 1)] - lags[first]
+        while step > 0 and last + 1 < len(lags) and lags[last + 1] - lags[last] == step:
+            last += 1
+        if last - first < (1 if step == 1 else 4):
+            last = first
+        span = f"-{lags[last]}" if step == 1 else f"-{lags[last]}/{step}"
+        parts.append(f"{lags[first]}{span if last > first else ''}")
+        first = last + 1
+    text = ",".join(parts)
     return f"{text}," if len(lags) == 1 and lags[0] > 1 else text
 
 
@@ -64,10 +69,11 @@ def _ends(text: str) -> list[str]:
 
 
 def _range(text: str, sampling_rate: float | None) -> range:
-    ends = [_samples(end, sampling_rate) for end in _ends(text)]
+    span, _, step = text.partition("/")
+    ends = [_samples(end, sampling_rate) for end in _ends(span)]
     if ends[-1] < ends[0]:
         raise LagsepError(f"The range of lags {text.strip()} runs backwards.")
-    return range(ends[0], ends[-1] + 1)
+    return range(ends[0], ends[-1] + 1, _samples(step or 1, sampling_rate))
 
 
 def _samples(lag: Any, sampling_rate: float | None) -> int:
@@ -84,7 +90,7 @@ def _samples(lag: Any, sampling_rate: float | None) -> int:
         raise LagsepError(
             f"Lag {lag} is neither a whole number of samples nor a duration such as '40ms'."
         )
-    samples = math.floor(value)
+    samples: Any = math.floor(value)
     if samples < 1:
         raise LagsepError(f"Lag {lag} is not positive. Lags start at 1; lag 0 is always used.")
     if samples > MAX_LAG:

@@ -4,7 +4,7 @@ Both take blocks with time along the last axis. ``add(block, length)`` adds x(t)
 each t below `length`, so a block must run on for `reach` more samples, or zeros.
 """
 
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Protocol
 
 import numpy as np
@@ -102,19 +102,33 @@ class _CrossSpectra:
             self.power = xp.zeros((frequencies, upper.shape[0]), dtype=xp.float64, device=device)
         spectra = xp.empty((frequencies, channels, count + 1), dtype=xp.complex128, device=device)
 
-        def transform(some: slice) -> None:
-            shape = (some.stop - some.start, count + 1, self.size)
+        def transform(some: slice, which: slice) -> None:
+            shape = (some.stop - some.start, which.stop - which.start, self.size)
             windows = xp.zeros(shape, dtype=xp.float64, device=device)
-            windows[:, :count, :width] = _windows(block[some, start:], hop, width, count)
-            windows[:, count, : last.stop - last.start] = block[some, last]
-            spectra[:, some, :] = xp.permute_dims(xp.fft.rfft(windows), (2, 0, 1))
+            full, rows = (
+                min(which.stop, count) - which.start,
+                block[some, start + hop * which.start :],
+            )
+            windows[:, :full, :width] = _windows(rows, hop, width, full)
+            if which.stop > count:
+                windows[:, full, : last.stop - last.start] = block[some, last]
+            spectra[:, some, which] = xp.permute_dims(xp.fft.rfft(windows), (2, 0, 1))
 
         def multiply(band: slice) -> None:
             parts = _real_and_imaginary(spectra[band, ...])
             products = xp.reshape(parts @ parts.mT, (-1, channels * channels))
             self.power[band, :] += xp.take(products, upper, axis=1)
 
-        in_tiles(transform, channels, (count + 1) * self.size, block)
+        # Tiles cut across the longer side, so that they stay small and share out evenly.
+        if channels > count:
+            in_tiles(
+                partial(transform, which=slice(0, count + 1)),
+                channels,
+                (count + 1) * self.size,
+                block,
+            )
+        else:
+            in_tiles(partial(transform, slice(0, channels)), count + 1, channels * self.size, block)
         in_tiles(multiply, frequencies, channels * (channels // 2 + count), block)
 
     def at(self, lags: Array, pairs: slice) -> Array:
