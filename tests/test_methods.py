@@ -344,6 +344,13 @@ def test_the_hybrid_separates_by_either_route_without_a_warning(kinds):
         assert distance(separate(data, method="tdsep-hybrid").unmixing, mixing) < 0.1
 
 
+def test_the_hybrid_does_not_stall_among_many_sources_of_one_distribution():
+    rng = np.random.default_rng(0)
+    for _ in range(40):
+        data, mixing = draw(["uniform"] * 8, 2000, rng)
+        assert distance(separate(data, method="tdsep-hybrid").unmixing, mixing) < 0.1
+
+
 def test_the_first_term_alone_is_sobi():
     fit = separate(easy()[0], LAGS, "tdsep-hybrid", nonlinear_weight=0)
     assert distance(fit.unmixing, easy_fit("sobi", "auto").mixing) < 1e-7

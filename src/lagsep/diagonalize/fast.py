@@ -18,7 +18,7 @@ _WORTH_FLOAT32 = 1 << 20
 #: The search for a higher maximum: its most restarts, their multiplications per evaluation in
 #: all, how far each climbs, and the Jacobi sweeps that give one more start.
 _RESTARTS, _SEARCH_BUDGET = 4, 1 << 21
-_SEARCHING, _SWEEPS = Stopping(tol=2e-3, max_iter=300), Stopping(tol=0.05, max_iter=30)
+_SEARCHING, _SWEEPS = Stopping(tol=3e-4, max_iter=300), Stopping(tol=0.05, max_iter=30)
 
 
 def solve(stack: Array, start: Array | None, stopping: Stopping) -> Diagonalization:

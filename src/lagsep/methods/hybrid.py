@@ -26,7 +26,8 @@ from lagsep.parallel import own_threads
 #: Odd functions alone also vanish at 45 degrees between two sources of one distribution, and
 #: even ones alone are flat at the solution. The last pair responds to skewness.
 _DEFAULT_PAIRS = (("odd-bell", "identity"), ("even-bell", "even-bell"), ("even-bell", "identity"))
-_GUIDED = Stopping(tol=0.002, max_iter=300)
+#: A looser tolerance stops on the plateau round a saddle, where several sources are still mixed.
+_GUIDED = Stopping(tol=1e-4, max_iter=300)
 #: Steps larger than this are taken in float32.
 _COARSE = 2e-5
 
