@@ -166,6 +166,14 @@ def test_weights_show_the_intervals():
     np.testing.assert_allclose(bars[..., 0].T, np.array(inference.confidence_interval(0.9))[..., 1])
 
 
+def test_volts_get_a_prefix():
+    data = autoregressions([0.9, 0.4, -0.2], 3000) @ MIXING.T * 2e-5
+    fit = lagsep.separate(replace(as_recording(data), units=["V"] * 3), lags=3)
+    ax = plot.weights(fit, 0)
+    assert ax.get_xlabel() == "weight (µV)"
+    np.testing.assert_allclose(ax.lines[1].get_xdata(), 1e6 * fit.mixing[:, 0])
+
+
 def test_names_stay_text_on_the_axes_given(fit, data, pattern):
     figure, axes = plt.subplots(1, 4)
     drawn = [
@@ -190,7 +198,8 @@ def test_one_component_and_many_draw(count):
     for draw, ax in zip((plot.sources, plot.spectra, plot.autocorrelations), axes, strict=True):
         draw(fit, data, ax=ax)
     axes[0].figure.canvas.draw()
-    assert labels(axes[0].yaxis) == [str(number) for number in range(0, count, 2)]
+    largest = sorted(np.argsort(-fit.shares.mean(axis=0))[:64])
+    assert labels(axes[0].yaxis) == list(map(str, largest))
     assert len(axes[1].lines) == (count == 1)
 
 
@@ -203,6 +212,7 @@ def test_one_component_and_many_draw(count):
         (lambda fit, data: plot.autocorrelations(fit, data, longest_lag=0), "longest lag"),
         (lambda fit, data: plot.removal(fit, data, 0, channels=["Cz"]), "no channel 'Cz'"),
         (lambda fit, data: plot.mixing(fit.mixing), "not ndarray"),
+        (lambda fit, data: plot.sources(fit, lagsep.lagged_moments(data, 2)), "needs the samples"),
         (lambda fit, data: plot.scalp(fit), "positions"),
     ],
 )

@@ -12,6 +12,7 @@ import numpy as np
 
 from lagsep.arrays import Booleans, Floats, Integers, to_numpy
 from lagsep.errors import LagsepError
+from lagsep.moments import Moments
 from lagsep.progress import track
 from lagsep.separation import Separation
 from lagsep.series import Recording, as_recording
@@ -196,6 +197,8 @@ def digest(recording: Recording, bins: int = 1000, longest_lag: int = 0) -> Dige
 
 def as_fitted(separation: Separation, data: Any) -> Recording:
     """Wrap data with the fit's sampling rate if they have none, and gaps for its glitches."""
+    if isinstance(data, Moments):
+        raise LagsepError("Drawing needs the samples, not only their moments. Pass the data.")
     recording = as_recording(data)
     if not recording.n_samples:
         raise LagsepError("There is nothing to draw: the data have no samples.")

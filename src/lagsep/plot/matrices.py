@@ -9,7 +9,7 @@ from lagsep.errors import LagsepError
 from lagsep.plot import style
 from lagsep.plot.head import Head
 from lagsep.plot.style import Components
-from lagsep.plot.weighting import RELATIVE, Result, Weights, largest, variance_shares
+from lagsep.plot.weighting import RELATIVE, Result, Weights
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -124,7 +124,7 @@ def reach(result: Result, components: Components = None, *, ax: "Axes | None" = 
     from matplotlib.collections import LineCollection
 
     found = Weights.of(result)
-    numbers, count = _leading(found, components, _MOST_LINKED), len(found.names)
+    numbers, count = style.chosen(found.fit, components, _MOST_LINKED), len(found.names)
     ax = ax or style.new_axes(6, style.room(max(count, len(numbers)), 0.45))
     places = (np.arange(len(numbers)) + 0.5) * count / len(numbers) - 0.5
     across = np.linspace(0, 1, 33)
@@ -175,7 +175,7 @@ def scalp(
         raise LagsepError(
             "A scalp map needs 6 or more channels with positions, or with names such as Fp1 and Cz."
         )
-    numbers, radius = _leading(found, components, _MOST_MAPS), head.radius
+    numbers, radius = style.chosen(found.fit, components, _MOST_MAPS), head.radius
     n_rows = -(-len(numbers) // 8)
     n_columns = -(-len(numbers) // n_rows)
     fig = fig or style.new_figure(1.4 * n_columns, 1.55 * n_rows)
@@ -192,11 +192,6 @@ def scalp(
         ax.set_title(f"{number}{' ?' if found.undecided[number] else ''}", fontsize=10, y=1, pad=2)
         ax.set_axis_off()
     return fig
-
-
-def _leading(found: Weights, components: Components, count: int) -> list[int]:
-    default = largest(variance_shares(found.fit), count)
-    return style.chosen(found.fit, default if components is None else components)
 
 
 def _title(found: Weights, number: int) -> str:

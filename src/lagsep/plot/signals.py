@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 
 _BINS = 2000
 _LONGEST_LAG = 10_000
-_MOST_CHANNELS = 8
+_MOST_ROWS, _MOST_CHANNELS = 64, 8
 
 
 def sources(
@@ -51,7 +51,7 @@ def sources(
     separation : Separation
     data : array of shape (samples, channels), or any input that `separate` takes
     components : int or sequence of int, optional
-        By default all.
+        By default the 64 with the most variance.
     start, stop : float, optional
         The stretch to draw, in seconds or, without a sampling rate, in samples.
     ax : Axes, optional
@@ -60,7 +60,9 @@ def sources(
     -------
     Axes
     """
-    numbers, recording = _sources(separation, data, components)
+    numbers, recording = _sources(
+        separation, data, style.chosen(separation, components, _MOST_ROWS)
+    )
     envelope = Envelope.of(recording, *_stretch(recording, start, stop), _BINS)
     ax = ax or style.new_axes(9, style.room(len(numbers), 0.55))
     _stack(ax, recording, [(envelope, style.BLUE)], numbers)

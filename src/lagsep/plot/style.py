@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 from lagsep.display import printable
 from lagsep.errors import LagsepError
-from lagsep.plot.weighting import DIVERGING
+from lagsep.plot.weighting import DIVERGING, largest, variance_shares
 from lagsep.separation import Separation
 
 if TYPE_CHECKING:
@@ -66,11 +66,11 @@ def short(name: str) -> str:
     return name if len(name) <= _LONGEST_LABEL else f"{name[: half - 1]}…{name[-half:]}"
 
 
-def chosen(separation: Separation, components: Components) -> list[int]:
-    """Check which components to draw. None means all."""
-    numbers = separation._indices(
-        range(separation.n_components) if components is None else components
-    )
+def chosen(separation: Separation, components: Components, most: int | None = None) -> list[int]:
+    """Check which components to draw. None means all, or the `most` with the most variance."""
+    if components is None:
+        components = largest(variance_shares(separation), most or separation.n_components)
+    numbers = separation._indices(components)
     if not numbers:
         raise LagsepError("There is nothing to draw: no component was chosen.")
     return numbers

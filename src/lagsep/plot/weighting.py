@@ -18,6 +18,7 @@ Result: TypeAlias = "Separation | Inference | Pattern"
 DIVERGING = ["#0a4a85", "#4f9bcb", "#ffffff", "#ee8650", "#9c2a08"]
 
 RELATIVE = "channel s.d."
+_PREFIXES = ["", "m", "µ", "n", "p", "f"]
 
 
 @dataclass(frozen=True)
@@ -94,11 +95,17 @@ class Weights:
     @property
     def unit(self) -> str:
         """The unit of `estimates`."""
-        return self.units[0] if self.comparable else RELATIVE
+        return _PREFIXES[self._thousands] + self.units[0] if self.comparable else RELATIVE
+
+    @property
+    def _thousands(self) -> int:
+        """How many steps of 1,000 make volts or teslas readable. EEG is 0.00001 V."""
+        steps = -np.floor(np.log10(np.median(self.deviations)) / 3)
+        return int(np.clip(steps, 0, len(_PREFIXES) - 1)) if self.units[0] in ("V", "T") else 0
 
     def estimates(self, level: float = 0.95) -> tuple[Floats, Floats | None]:
         """Return the fit's own weights on one axis, and their intervals' half-widths if known."""
-        used, scale = self.fit.used, 1.0 if self.comparable else self.deviations
+        used, scale = self.fit.used, 1e-3**self._thousands if self.comparable else self.deviations
         mixing = self.fitted
         if self.inference is None:
             return mixing / scale, None

@@ -140,13 +140,17 @@ class Cards:
         found = digest(sources, 1000 if count <= 64 else 500)
         audible = bool(rate and 4000 <= rate <= 192_000 and not any(weights.units))
 
+        beats = _beats(sources, found.envelope) if not audible else [None] * count
+        pulsed = found.kurtosis.max() > hints.PULSED
+
         whole, close = Timeline.of(sources, found.envelope), None
-        length = 400 if audible or not rate else int(np.clip(5 * rate, 400, 50_000))
+        length = 400  # Single waves show in so many samples, but pulses need seconds.
+        if rate and not audible and (pulsed or any(beats)):
+            length = int(np.clip(5 * rate, length, 50_000))
         if sources.n_samples >= 1.5 * length:
             stretch = _lively(found.envelope, length)
             close = Timeline.of(sources, Envelope.of(sources, *stretch, 1300))
         axis, spectra, rhythms = _spectra(found, rate)
-        beats = _beats(sources, found.envelope) if not audible else [None] * count
         sounds = _sounds(sources, found.envelope) if audible else [None] * count
         maps = head.maps(weights.fitted[:, numbers], 40) if head else None
         standings, (estimates, margins) = words.standings(weights), weights.estimates()
@@ -172,7 +176,7 @@ class Cards:
             for index, number in enumerate(numbers)
         ]
         dense = sources.n_samples > 5 * length and not audible
-        zoomed = dense and (any(beats) or found.kurtosis.max() < hints.PULSED)
+        zoomed = dense and (any(beats) or not pulsed)
         peak = float(np.abs(found.envelope.limits).max())
         return cls(items, whole, close, axis, head, peak, zoomed)
 

@@ -31,7 +31,7 @@ def reproduction(
         return shlex.join(map(str, command))
     fit, inference = weights.fit, weights.inference
     arguments = {"lags": describe_lags(fit.lags), "method": fit.method, **fit.options}
-    arguments.pop("pattern", None)
+    imposed = arguments.pop("pattern", None)
     if fit.n_components < fit.rank:
         arguments["n_components"] = fit.n_components
     if fit.sampling_rate:
@@ -42,12 +42,19 @@ def reproduction(
         f"{name}={np.asarray(value).tolist()!r}" for name, value in arguments.items()
     )
     lines = [f"sep = lagsep.separate(data, {listed})"]
+    if imposed:
+        lines.append(f"# Then Pattern.separation() imposed the zeros that {imposed} chose.")
     if inference:
         lines.append(f"inf = lagsep.infer(sep, data, covariance={inference.kind!r})")
     if pattern:
         name = pattern.criterion
         criterion = pattern.penalty if name.startswith("c=") else name
-        lines.append(f"pattern = inf.select_pattern({criterion!r}, alpha={pattern.alpha!r})")
+        more = f", alpha={pattern.alpha!r}"
+        if name.startswith("c=") and name.endswith("-mod"):
+            more += ", modified=True"
+        if (pattern.inference.undecided & ~pattern.undecided).any():
+            more += ", undecided=False"
+        lines.append(f"pattern = inf.select_pattern({criterion!r}{more})")
     return "\n".join(lines)
 
 
