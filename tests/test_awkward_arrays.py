@@ -7,6 +7,9 @@ from support import COEFFICIENTS, autoregressions, conditioned, error, has_note,
 
 import lagsep
 from lagsep import LagsepError, LagsepWarning, separate
+from lagsep.moments import scan
+from lagsep.series import as_recording
+from lagsep.whitening import whiten
 
 SOURCES = autoregressions()
 DATA, MIXING = mixed()
@@ -78,12 +81,12 @@ def test_dependent_channels(extra, store):
     assert error(fit, mixing) < AS_CLEAN
 
 
-@pytest.mark.parametrize("size", [2, 3, 5])
-def test_a_weak_source_is_not_taken_for_rounding(size):
-    sources = autoregressions((0.15, 0.9, -0.7, 0.55, -0.3)[:size])
-    for seed in range(100):
-        mixing = conditioned(size, 10 ** (1 + seed / 25), seed)
-        assert separate(sources @ mixing.T, 4).rank == size
+@pytest.mark.parametrize("size", [2, 3, 7])
+def test_a_weak_white_source_is_not_taken_for_rounding(size):
+    sources = autoregressions((0.0,) * size, 2000)
+    for seed in range(500):
+        mixing = conditioned(size, 10 ** (1 + seed / 125), seed)
+        assert whiten(scan(as_recording(sources @ mixing.T), (1, 2))).rank == size
 
 
 def test_an_interpolated_channel_in_float32_adds_no_component():

@@ -43,7 +43,7 @@ _NAMES = {
     "series": ["Recording"],
     "series.highpass": ["highpass"],
 }
-_SUBMODULES = ["metrics", "mne", "plot", "simulate"]
+_SUBMODULES = ["metrics", "mne", "plot", "report", "simulate"]
 _HOMES = {name: module for module, names in _NAMES.items() for name in names}
 
 __all__ = sorted(_HOMES)

@@ -31,14 +31,15 @@ np.empty(31 << 20, np.uint8)
 
 
 @contextmanager
-def own_threads() -> Iterator[None]:
+def own_threads(size: float = np.inf) -> Iterator[None]:
     """Make BLAS single-threaded inside the block, and give its threads' cores to `parallel_map`.
 
     BLAS's idle threads spin for a tenth of a second, so taking turns with them loses a core.
     Following BLAS's limit means that OMP_NUM_THREADS, joblib and Dask all limit lagsep too.
+    Work on matrices of a small `size` never wakes them, and is spared the switch.
     """
     # That limit is global, so a second caller at the same time runs on one thread.
-    if _threads.get() is not None or not _in_use.acquire(blocking=False):
+    if size < 8 or _threads.get() is not None or not _in_use.acquire(blocking=False):
         yield
         return
     with ExitStack() as undo:

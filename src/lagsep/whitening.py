@@ -8,7 +8,7 @@ import numpy as np
 from lagsep.arrays import Booleans, Floats, to_numpy
 from lagsep.errors import LagsepError, counted, listing
 from lagsep.limits import MAX_VALUE
-from lagsep.moments import Moments
+from lagsep.moments import Moments, Scan
 from lagsep.parallel import transform_stack
 
 _EPSILON = float(np.finfo(np.float64).eps)
@@ -37,8 +37,9 @@ class Whitening:
     notes: list[str]
 
 
-def whiten(moments: Moments, n_components: int | None = None) -> Whitening:
+def whiten(seen: Scan, n_components: int | None = None) -> Whitening:
     """Keep the leading principal components of the channels, each scaled to unit variance."""
+    moments = seen.moments
     covariance, names = moments.covariance, moments.layout.channel_names
     variances = covariance.diagonal()
     offsets = moments.mean**2 + moments.between.diagonal() / moments.n_samples
@@ -55,7 +56,7 @@ def whiten(moments: Moments, n_components: int | None = None) -> Whitening:
 
     strengths, directions = principal_directions(covariance, varying)
     usable = int(np.count_nonzero(strengths > 4 * len(strengths) ** 0.5 * _EPSILON * strengths[0]))
-    rank = _rank(strengths, directions, usable, moments, offsets)
+    rank = _rank(strengths, directions, usable, seen, offsets)
     if len(strengths) == 1:
         notes.append("There is only one channel, so the source is that channel, standardised.")
     if rank < len(strengths):
@@ -98,9 +99,7 @@ def _checked(n_components: int, usable: int, rank: int) -> int:
     return int(n_components)
 
 
-def _rank(
-    strengths: Floats, directions: Floats, usable: int, moments: Moments, offsets: Floats
-) -> int:
+def _rank(strengths: Floats, directions: Floats, usable: int, seen: Scan, offsets: Floats) -> int:
     """Count the directions that are neither numerically null nor a constraint up to rounding.
 
     Size alone cannot tell rounding from the weakest source of an ill-conditioned mixture. Keeping
@@ -111,7 +110,7 @@ def _rank(
         return usable
     # Rounding stands clear of the rest: look only below the last wide gap.
     gaps = np.flatnonzero(strengths[strong - 1 : usable - 1] > 10 * strengths[strong:usable])
-    variances = moments.covariance.diagonal()
+    moments, variances = seen.moments, seen.moments.covariance.diagonal()
     for rank in (strong + gaps).tolist():
         weak, sizes = directions[rank:usable], strengths[rank:usable]
         white = _are_white(weak / np.sqrt(sizes)[:, None], _EPSILON * strengths[0] / sizes, moments)
@@ -120,7 +119,9 @@ def _rank(
         # Rounding tilts a constraint's direction by about this much, and no more.
         ratio = sizes[0] / strengths[rank - 1]
         tilt = min(2 * ratio + 6 * np.sqrt(ratio / moments.n_samples) + 1e-6, 0.03)
-        if _are_constraints(directions[rank:], np.sqrt(variances), white, tilt):
+        # With that much leeway a real white source can pass for a constraint by chance.
+        rounding = white and (tilt < 1e-4 or bool(np.all(sizes < weak**2 @ _steps(seen) ** 2 / 4)))
+        if _are_constraints(directions[rank:], np.sqrt(variances), rounding, tilt):
             return rank
     return usable
 
@@ -132,8 +133,20 @@ def _are_white(rows: Floats, arithmetic: Floats, moments: Moments) -> bool:
     return bool(np.all(np.abs(found) < chance + 2 * arithmetic))
 
 
-def _are_constraints(directions: Floats, scales: Floats, white: bool, tilt: float) -> bool:
-    """Say whether directions amount to sums of channels with small whole coefficients."""
+def _steps(seen: Scan) -> Floats:
+    """Bound each channel's step of rounding by the smallest difference between its values."""
+    if seen.excerpt is None:
+        return np.sqrt(seen.moments.covariance.diagonal())
+    values = np.where(seen.excerpt[-1] > 0, seen.excerpt[:-1], np.nan)
+    gaps, largest = np.diff(np.sort(values)), seen.moments.peak
+    return gaps.min(axis=(1, 2), where=gaps > 1e-9 * largest[:, None, None], initial=largest.max())
+
+
+def _are_constraints(directions: Floats, scales: Floats, rounding: bool, tilt: float) -> bool:
+    """Say whether each direction is a plain sum of channels, or a channel less a mean of others.
+
+    Unless the directions look like `rounding`, only sums of four or more channels count.
+    """
     rows = directions * scales
     for index in range(len(rows)):  # Reduced row echelon form parts the constraints again.
         pivot = np.argmax(np.abs(rows[index]))
@@ -143,10 +156,10 @@ def _are_constraints(directions: Floats, scales: Floats, white: bool, tilt: floa
     for row in np.abs(rows):
         involved = row > 2 * tilt
         ratios = row[involved] / scales[involved]
-        whole = np.minimum(np.rint(ratios / ratios.min()), 8)
+        whole = np.where(ratios > 1.5 * ratios.min(), len(ratios) - 1, 1)
         nearest = whole * scales[involved]
         nearest *= nearest @ row[involved] / (nearest @ nearest)
         sums_to_zero = len(whole) >= 4 and whole.max() == 1
-        if np.abs(nearest - row[involved]).max() > 2 * tilt or not (white or sums_to_zero):
+        if np.abs(nearest - row[involved]).max() > 2 * tilt or not (rounding or sums_to_zero):
             return False
     return True

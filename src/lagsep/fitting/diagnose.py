@@ -32,7 +32,7 @@ def describe_sources(
     if method.lags != "order":
         short = short[:, : _SPECTRAL_ORDER + 1]
         if short.shape[1] <= _SPECTRAL_ORDER // 2 and excerpt is not None:
-            short = sample_autocorrelations(excerpt[:-1], _SPECTRAL_ORDER)
+            short = sample_autocorrelations(excerpt[:-1, ::2, :120], _SPECTRAL_ORDER)
     spectra = autoregressive_spectra(short, grid_size(max(problem.lags) // 2), slack=0.2)
     return Sources(problem.lags, autocorrelations, spectra, options)
 

@@ -86,8 +86,7 @@ def separate(
     )
     intake = take_in(data, lags, method, sampling_rate, keep_glitches, device)
     # Methods that work on the samples make large products, which BLAS spreads well by itself.
-    small = len(intake.lags) * len(intake.columns) ** 2 < 5000
-    with nullcontext() if small or estimator.needs_samples else own_threads():
+    with nullcontext() if estimator.needs_samples else own_threads(len(intake.columns)):
         separation = _fit(intake, method, n_components, stopping, options)
     for warning in separation.warnings:
         warn(warning)
@@ -102,7 +101,7 @@ def _fit(
     options: dict[str, Any],
 ) -> Separation:
     estimator, moments = METHODS[method], intake.scan.moments
-    whitening = whiten(moments, n_components)
+    whitening = whiten(intake.scan, n_components)
     stack = transform_stack(whitening.forward, moments.lagged)
     offered = Problem(stack, moments.lags, moments.pairs).restricted(intake.lags)
     problem, lag_notes = choose_lags(estimator, offered) if intake.automatic else (offered, [])

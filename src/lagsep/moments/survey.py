@@ -13,6 +13,7 @@ from lagsep.moments.blocks import batches_of, pack
 from lagsep.moments.lags import Lags, resolve_lags
 from lagsep.moments.statistics import Moments
 from lagsep.moments.tally import tally_span
+from lagsep.parallel import own_threads
 from lagsep.series import Recording, as_recording
 from lagsep.series.spans import measure_all
 
@@ -100,7 +101,8 @@ def warn_of_glitches(moments: Moments) -> None:
 def scan(recording: Recording, lags: tuple[int, ...]) -> Scan:
     """Read a recording once."""
     check_size(recording, lags)
-    tally = measure_all(recording, partial(tally_span, (0, *lags)), max(lags))
+    with own_threads(recording.n_channels):
+        tally = measure_all(recording, partial(tally_span, (0, *lags)), max(lags))
     counts, centres = tally.segment_means(len(recording.segments))
     n_samples, n_rows = round(counts.sum()), int(recording.lengths.sum())
     mean, between = centres[0], np.zeros((recording.n_channels,) * 2)
