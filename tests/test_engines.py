@@ -5,7 +5,6 @@ import time
 
 import array_api_strict
 import dask.array as da
-import h5py
 import numpy as np
 import pytest
 from distributed import Client, LocalCluster
@@ -71,6 +70,7 @@ def test_a_cluster_keeps_the_rows_and_survives_the_death_of_a_worker(tmp_path, m
 def test_files_that_slice_like_arrays(tmp_path):
     np.save(tmp_path / "data.npy", DATA)
     assert_same_job(np.load(tmp_path / "data.npy", mmap_mode="r"))
+    h5py = pytest.importorskip("h5py")
     with h5py.File(tmp_path / "data.h5", "w") as file:
         assert_same_job(file.create_dataset("data", data=DATA, chunks=(256, 3)))
 

@@ -137,7 +137,9 @@ class _EpochRows:
 
     def __init__(self, epochs: Any, picks: Array) -> None:
         # Until the rejection criteria have been applied, the number of epochs is not known.
-        self.epochs = epochs if epochs.preload else epochs.copy().drop_bad(verbose="error")
+        self.epochs = epochs if epochs.preload else epochs.copy()
+        if not epochs.preload:
+            self.epochs.drop_bad(verbose="error")
         self.picks = picks
         self.shape = (len(self.epochs), len(epochs.times), len(picks))
 
