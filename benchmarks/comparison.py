@@ -18,6 +18,7 @@ import lagsep
 from lagsep import simulate
 from lagsep.metrics import minimum_distance_index
 from lagsep.studies.statistics import median
+from lagsep.studies.tables import with_error
 
 SAMPLES = 10_000
 
@@ -90,7 +91,7 @@ def run(sources, rng):
 
 
 def main():
-    runs, results = int(sys.argv[1]) if sys.argv[1:] else 30, {}
+    runs, results = int(sys.argv[1]) if sys.argv[1:] else 100, {}
     for name, make in source_makers().items():
         generators = np.random.default_rng(0).spawn(runs)
         tasks = (delayed(run)(make(rng), rng) for rng in generators)
@@ -99,7 +100,7 @@ def main():
     def cells(indices):
         found = [median(each) for each in indices]
         for value, error in found:
-            text = f"{value:.3f} ± {error:.3f}"
+            text = with_error(value, error)
             yield f"**{text}**" if value == min(found)[0] else text
 
     print(f"Median minimum distance index over {runs} runs of {SAMPLES:,} samples\n")

@@ -160,13 +160,14 @@ def test_a_scheduler_that_does_not_answer_is_named(reproduce, monkeypatch):
         assert f"scheduler at {address}" in reproduce(*LAGS, "--scheduler", address, fails=True)
 
 
-def test_the_files_hold_the_table_and_a_figure(reproduce, tmp_path):
+def test_the_files_hold_the_table_and_a_figure_and_outlast_another_study(reproduce, tmp_path):
     result = reproduce(*SMALL, "--repetitions", 4, "--jobs", 1, "-o", "out")
-    with (tmp_path / "out/illner-table1.csv").open() as file:
+    reproduce(*LAGS, "--jobs", 1, "-o", "out")
+    with (tmp_path / "out/illner-table1/table.csv").open() as file:
         written = list(csv.DictReader(file))
     assert written == [{key: str(cell) for key, cell in row.items()} for row in result["rows"]]
     assert len(written) == 8
-    assert (tmp_path / "out/illner-table1.png").read_bytes().startswith(b"\x89PNG")
+    assert (tmp_path / "out/illner-table1/figure.png").read_bytes().startswith(b"\x89PNG")
 
 
 def test_sounds_are_used_or_said_to_be_stood_in_for(reproduce, material):

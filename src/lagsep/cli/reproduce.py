@@ -6,6 +6,7 @@ The same seed gives the same numbers, run times apart, on any number of workers.
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 import numpy as np
 
@@ -32,7 +33,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     """Add this command's arguments."""
     add = parser.add_argument
     add("name", nargs="?", choices=STUDIES, metavar="NAME", help=", ".join(STUDIES))
-    add("-o", "--output", metavar="DIR", help="write NAME.csv and NAME.png to this folder")
+    add("-o", "--output", metavar="DIR", help="write table.csv and figure.png to DIR/NAME")
     add("--repetitions", type=_positive, metavar="N", help="runs per case (default: as listed)")
     add("--seed", type=seed, default=0, help="default: 0")
     add(
@@ -64,8 +65,11 @@ def run(arguments: Namespace) -> Outcome:
     if arguments.scheduler and arguments.jobs:
         raise LagsepError("--jobs is for this machine. A cluster has its own workers.")
     inputs = [arguments.recording] if arguments.recording else arguments.sounds
-    files = f"{name}.csv", f"{name}.png"
-    if folder := None if arguments.output is None else Folder(arguments.output, inputs):
+    files = "table.csv", "figure.png"
+    folder = None
+    if arguments.output is not None:
+        # A run replaces what its folder holds, which must not be another study's results.
+        folder = Folder(str(Path(arguments.output, name)), inputs)
         folder.check(files)
 
     only: dict[str, list[str]] = {}

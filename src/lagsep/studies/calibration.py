@@ -86,7 +86,7 @@ STUDY = Study(
     cases,
     trial,
     {
-        "rejected": Measure("Tests of so many true zeros that reject at 5%, %", percent, 5, True),
+        "rejected": Measure("Tests of so many true zeros that reject at 5%, %", percent, 5),
         "covered": Measure("Non-zero entries inside their 95% interval, %", percent, drawn=False),
         "flagged": Measure("Entries that differ between the halves at 5%, %", percent, 5),
     },

@@ -28,7 +28,8 @@ def trial(rng: Generator, _: Material, sources: str, lags: Lags) -> Records:
     truth = mixture(_SOURCES[sources], 50_000 if sources == "20" else SAMPLES, rng=rng)
     fit = separate(truth.data, lags)
     yield {"flagged": bool(fit.diagnostics.groups), "warned": bool(fit.warnings)}
-    if n_white := truth.processes.count(_WHITE):
+    yield {"lost": (lost := fit.rank < len(truth.processes))}
+    if (n_white := truth.processes.count(_WHITE)) and not lost:
         yield {"rejected": fit.diagnostics.white_noise_pvalues[-n_white] < LEVEL}
 
 
@@ -39,6 +40,7 @@ STUDY = Study(
     {
         "flagged": Measure("Fits with components that cannot be told apart, %", percent),
         "warned": Measure("Fits with any warning, %", percent, drawn=False),
+        "lost": Measure("Fits that found too low a rank, %", percent, drawn=False),
         "rejected": Measure("White sources called more than noise at 5%, %", percent, 5),
     },
     repetitions=1000,

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
 _COLUMNS = 4
 #: Inches: the whole figure's width, a panel's height, and the room for a title and a legend.
-_WIDTH, _HEIGHT, _HEADING = 11.0, 2.4, 0.7
+_WIDTH, _HEIGHT, _HEADING = 12.0, 2.4, 0.7
 
 
 def draw(study: Study, rows: list[Row]) -> "Figure":
@@ -35,7 +35,7 @@ def draw(study: Study, rows: list[Row]) -> "Figure":
             ax = part.add_subplot(*shape, place, sharey=first)
             first = first or ax
             title = ", ".join(f"{n} {v}" for n, v in zip(names, values, strict=True) if v != "")
-            ax.set_title(title, fontsize=9)
+            ax.set_title(title, fontsize=8)
             legend |= _panel(ax, study, measure, panel, colours)
         part.suptitle(measure.title, x=0.01, ha="left", fontweight="bold")
         if study.series in own[0].labels:

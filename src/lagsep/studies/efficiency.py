@@ -12,8 +12,6 @@ from lagsep.studies.study import Labels, Material, Measure, Records, Study, grid
 from lagsep.studies.trials import LAGS, SAMPLES
 
 _SIMULATED = ("ar4", "mixed", "8", "12", "20")
-#: Long enough for the autocorrelations of these sources to die out.
-_MEMORY = 1000
 
 
 def cases(material: Material) -> list[Labels]:
@@ -33,6 +31,14 @@ def _draw(rng: Generator, material: Material, sources: str) -> Mixture:
     return mix(np.column_stack([*sounds, rng.standard_normal(length)]), rng=rng)
 
 
+def _bound(truth: Mixture, reach: int = 128) -> float:
+    """Sum the bound, from autocorrelations that go on until they have died out."""
+    known = truth.autocorrelations(reach)
+    if np.abs(known[:, -16:]).max() > 1e-7:
+        return _bound(truth, 4 * reach)
+    return cramer_rao_bound(known).sum()
+
+
 def trial(rng: Generator, material: Material, sources: str) -> Records:
     """Fit one mixture three ways. Random sources are new in each run, and so is their bound."""
     truth = _draw(rng, material, sources)
@@ -50,8 +56,7 @@ def trial(rng: Generator, material: Material, sources: str) -> Records:
         if name != "mle":
             yield {"method": name, "medians": (index, best), "squares": (index**2, best**2)}
     if truth.processes:
-        bound = cramer_rao_bound(truth.autocorrelations(_MEMORY)).sum()
-        scale = SAMPLES * (len(truth.processes) - 1) / bound
+        scale = SAMPLES * (len(truth.processes) - 1) / _bound(truth)
         yield from ({"method": name, "bound": scale * i**2} for name, i in indices.items())
 
 

@@ -16,8 +16,8 @@ def as_text(study: Study, rows: list[Row]) -> str:
         names, columns = label_names(own, study.across), distinct(own, study.across)
         lines = []
         for labels, line in distinct(own, *names).items():
-            cells = distinct(line, study.across)
-            lines.append([*labels, *(_cell(cells[at][0]) if at in cells else "" for at in columns)])
+            cells = {(row.labels[study.across],): with_error(row.value, row.error) for row in line}
+            lines.append([*labels, *(cells.get(at, "") for at in columns)])
         header = [*names, *(f"{study.across} {at}" if _numeric(at) else at for (at,) in columns)]
         body = table(header, lines, "<" * len(names) + ">" * len(columns))
         parts.append(f"{measure.title}\n{body}")
@@ -39,13 +39,13 @@ def as_records(rows: list[Row]) -> list[dict[str, Any]]:
     ]
 
 
+def with_error(value: float, error: float) -> str:
+    """Round a value to the digits that its error supports."""
+    if not error > 1e-9 * abs(value):
+        return f"{value:.4g}"
+    digits = min(max(0, -math.floor(math.log10(error / 2))), 6)
+    return f"{value:z.{digits}f} ± {error:.{digits}f}"
+
+
 def _numeric(label: object) -> bool:
     return isinstance(label, int | float)
-
-
-def _cell(row: Row) -> str:
-    """Round a value to the digits that its error supports."""
-    if not row.error > 1e-9 * abs(row.value):
-        return f"{row.value:.4g}"
-    digits = max(0, -math.floor(math.log10(row.error / 2)))
-    return f"{row.value:.{digits}f} ± {row.error:.{digits}f}"

@@ -37,7 +37,7 @@ def trial(rng: Generator, material: Material, data: str) -> Records:
     ranked = sorted(
         moments.lags,
         key=lambda lag: interference_index(
-            separate(moments, [lag], "amuse", DATA_SETS[data]).unmixing, truth.mixing
+            separate(moments, [lag], "amuse").unmixing, truth.mixing
         ),
     )
     strategies: dict[str, dict[str, Any]] = {
@@ -49,7 +49,7 @@ def trial(rng: Generator, material: Material, data: str) -> Records:
         "JADE": {"method": "jade"},
     }
     for strategy, options in strategies.items():
-        fit, time = timed(truth.data, n_components=DATA_SETS[data], **options)
+        fit, time = timed(truth.data, **options)
         index = interference_index(fit.unmixing, truth.mixing)
         yield {"strategy": strategy, "index": index, "time": time}
 
