@@ -107,6 +107,13 @@ def test_an_index_gives_the_rate(index, rate):
         ("t", (ROWS + 0.1 * noise()) / 100, 100),
         ("", (ROWS + 0.1 * noise()) / 100, 100),
         ("", (ROWS / 800).round(3), 800),
+        ("", (ROWS / 256).round(2), 256),
+        ("", ROWS[::-1] / 100, 100),
+        ("t", (ROWS / 256).round(2), 256),
+        ("ts", 1.7e9 + ROWS // 10 / 25, 250),
+        ("time", 45_000 + ROWS / 24, pytest.approx(1 / 3600)),
+        ("time", (739_000 + ROWS / 1440).round(5), pytest.approx(1 / 60)),
+        ("time", 45_000 + ROWS / 100, 100),
         ("elapsedMillis", 10 * ROWS, 100),
         ("timestamp", 1_700_000_000 * 10**9 + 10**7 * ROWS, 100),
         ("hour", ROWS % 24, 1 / 3600),
@@ -130,6 +137,7 @@ def test_times_that_are_rounded_or_jitter(monkeypatch, name, times, rate):
         (frame(time=((ROWS + (ROWS >= 700)) / 256).round(3)), [700]),
         (frame(time=(ROWS + 5 * (ROWS >= 700) + 0.1 * noise()) / 100), [700]),
         (frame(trial=ROWS // 100, time=(ROWS % 100) / 100), ROWS[100::100]),
+        (frame(trial=ROWS // 100), ROWS[100::100]),
         (frame().drop(index=[10, 11, 500]), [10, 498]),
         (pd.concat([frame(), frame()]), [N]),
     ],
@@ -140,7 +148,7 @@ def test_jumps_are_seams(data, seams):
     assert_array_equal(recording.segments[1:, 0], seams)
 
 
-@pytest.mark.parametrize("name", ["", "T", "level", "price index", "Sample 1"])
+@pytest.mark.parametrize("name", ["", "T", "t_room", "price index", "Sample 1"])
 @pytest.mark.parametrize(
     "signal",
     [
@@ -161,6 +169,19 @@ def test_a_name_alone_makes_no_clock():
     assert (
         as_recording(frame(**{"reaction time": noise(), "count": noise().round()})).n_channels == 5
     )
+
+
+@pytest.mark.parametrize("name", ["label", "Class", "event_id", "STI 014", "subject"])
+def test_codes_are_labels_but_measurements_are_not(name):
+    recording = as_recording(frame(**{name: ROWS // 300 % 3}))
+    assert (recording.channel_names, recording.notes) == (NAMES, [f"Left out {name!r} (labels)."])
+    for measured in (noise(), (100 * noise()).round()):
+        assert as_recording(frame(**{name: measured})).n_channels == 4
+
+
+def test_a_counter_gives_the_seams_and_coarse_times_the_rate():
+    recording = as_recording(frame(sample=ROWS + (ROWS >= 700), time=ROWS // 10 / 25))
+    assert (recording.sampling_rate, recording.segments[1:, 0].tolist()) == (250, [700])
 
 
 def test_times_out_of_order_give_no_rate():

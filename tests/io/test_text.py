@@ -194,6 +194,12 @@ def test_whole_numbers(tmp_path, separator):
     assert_array_equal(recording, VALUES.round())
 
 
+def test_the_numbers_are_right_in_any_code_page(tmp_path):
+    path = saved(tmp_path, table(header=["µ°", "b", "c"]).encode("mac_roman"))
+    assert_array_equal(read(path), VALUES)
+    assert read(path, encoding="mac_roman").channel_names[0] == "µ°"
+
+
 def test_foetal_ecg(shared_data):
     recording = read(shared_data / "foetal_ecg.dat")
     assert_array_equal(recording, np.loadtxt(shared_data / "foetal_ecg.dat")[:, 1:])
@@ -237,6 +243,16 @@ def test_a_time_column_gives_the_rate(tmp_path, chunking, name, column, rate):
     assert recording.sampling_rate == rate
     assert recording.segments.tolist() == [[0, 120]]
     assert (repr(name) if name else "column 1") in recording.notes[0]
+
+
+@pytest.mark.parametrize("name", ["table.csv", "table.xlsx"])
+def test_gaps_at_the_start_keep_their_rows(tmp_path, name):
+    values = np.vstack([np.full((400, 3), np.nan), VALUES])
+    frame, path = pd.DataFrame(values, columns=NAMES), tmp_path / name
+    (frame.to_csv if path.suffix == ".csv" else frame.to_excel)(path, index=False)
+    assert_array_equal(read(path), values)
+    write(copy := path.with_stem("copy"), read(path).map(np.negative), original=path)
+    assert_array_equal(read(copy), -values)
 
 
 def test_a_row_of_units_gives_units(tmp_path):

@@ -32,7 +32,7 @@ __all__ = ["check_output", "read", "write"]
 
 #: The module for each suffix. MNE is asked about any other.
 FORMATS = {
-    **dict.fromkeys([".csv", ".tsv", ".txt", ".dat", ".tab", ".asc"], "text"),
+    **dict.fromkeys([".csv", ".tsv", ".txt", ".dat", ".tab", ".asc", ".prn"], "text"),
     ".xlsx": "xlsx",
     ".npy": "npy",
     ".npz": "npz",
@@ -90,13 +90,9 @@ def read(
         parts = [_read_one(path, replace(options, channels=None, exclude=None)) for path in paths]
         if all(part.n_channels == 1 for part in parts):
             return options.apply(_module(paths[0]).side_by_side(parts, paths))
-    parts = [_read_one(path, options) for path in paths]
-    names = list(dict.fromkeys(name for part in parts for name in part.channel_names))
-    for index, part in enumerate(parts):
-        # A channel that one file leaves out, as flat say, is still there to be asked for.
-        if part.n_channels < len(names) and _module_name(paths[index]) == "edf":
-            with suppress(LagsepError):
-                parts[index] = _read_one(paths[index], replace(options, channels=names))
+    parts = _read_segments(paths, options)
+    rate = next(filter(None, (part.sampling_rate for part in parts)), None)
+    parts[0] = replace(parts[0], sampling_rate=rate)
     return concatenate(parts, [str(path) for path in paths])
 
 
@@ -161,6 +157,32 @@ def check_output(path: PathLike, inputs: PathLike | Sequence[PathLike] = ()) -> 
         raise LagsepError(f"The output {path} is also an input. Choose another name.")
     if check := getattr(_module(path), "check_writable", None):
         check(path, _paths(inputs))
+
+
+def _read_segments(paths: list[Path], options: ReadOptions) -> list[Recording]:
+    """Open files that are to have the same channels."""
+    parts, refusals = [], []
+    for path in paths:
+        try:
+            parts.append(_read_one(path, options))
+        except LagsepError as error:
+            if not options.exclude:
+                raise
+            # What is excluded need not be in every file.
+            refusals.append(error)
+            part = _read_one(path, replace(options, exclude=None))
+            asked = options.spelled_as(part.channel_names).exclude or ()
+            exclude = [name for name in asked if name in part.channel_names]
+            parts.append(ReadOptions(exclude=exclude).apply(part))
+    if len(refusals) == len(paths):
+        raise refusals[0]
+    names = list(dict.fromkeys(name for part in parts for name in part.channel_names))
+    for index, part in enumerate(parts):
+        # A channel that one file leaves out, as flat say, is still there to be asked for.
+        if part.n_channels < len(names) and _module_name(paths[index]) == "edf":
+            with suppress(LagsepError):
+                parts[index] = _read_one(paths[index], replace(options, channels=names))
+    return parts
 
 
 def _read_one(path: Path, options: ReadOptions) -> Recording:

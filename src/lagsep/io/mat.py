@@ -11,7 +11,7 @@ from scipy.io import loadmat, matlab, savemat
 
 from lagsep.arrays import Array
 from lagsep.errors import LagsepError
-from lagsep.io import npy
+from lagsep.io.arrays import choose_channels, oriented, with_values, without_clocks
 from lagsep.io.mat_structure import HEADER_BYTES, verified
 from lagsep.io.options import ReadOptions
 from lagsep.io.variables import choose_variable, described, details
@@ -22,7 +22,7 @@ _MOST_BYTES = 1 << 31
 
 def read(path: Path, options: ReadOptions) -> Recording:
     """Load the file's one array of samples, or the one that `variable` names, as in "EEG.data"."""
-    return npy.choose_channels(_open(path, options)[1], options)
+    return choose_channels(_open(path, options)[1], options)
 
 
 def write(path: Path, recording: Recording) -> None:
@@ -39,9 +39,9 @@ def write(path: Path, recording: Recording) -> None:
 def rewrite(path: Path, recording: Recording, original: Path, options: ReadOptions) -> None:
     """Replace the one array, in its own shape and, if the values fit, its own type."""
     name, whole = _open(original, options)
-    whole, _ = npy.without_clocks(whole, options)
+    whole, _ = without_clocks(whole, options)
     orient = partial(_oriented, transpose=options.transpose)
-    copy_with(original, path, {name: lambda old: npy.with_values(old, orient, whole, recording)})
+    copy_with(original, path, {name: lambda old: with_values(old, orient, whole, recording)})
 
 
 def check_size(path: Path, n_bytes: int) -> None:
@@ -118,4 +118,4 @@ def _oriented(stored: Array, transpose: bool) -> Array:
     """View an array with time down the rows. MATLAB has no vectors, and stacks epochs last."""
     if stored.ndim == 2 and 1 in stored.shape:
         return stored.reshape(-1)
-    return npy.oriented(np.moveaxis(stored, 2, 0) if stored.ndim == 3 else stored, transpose)
+    return oriented(np.moveaxis(stored, 2, 0) if stored.ndim == 3 else stored, transpose)

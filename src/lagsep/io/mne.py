@@ -110,8 +110,10 @@ def _raw_or_epochs(path: Path) -> Any:
             return mne.read_epochs_eeglab(path)
         if "Unsupported file type" in str(error):
             raise LagsepError(
-                f"The suffix of {path.name} is not that of a known format: {' '.join(FORMATS)}, "
-                "or another that MNE reads."
+                f"{path.name} is a folder. Name the files in it."
+                if path.is_dir()
+                else f"The suffix of {path.name} is not that of a known format: "
+                f"{' '.join(FORMATS)}, or another that MNE reads. Name a text table .txt."
             ) from None
         raise
 

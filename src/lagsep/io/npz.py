@@ -10,6 +10,7 @@ from numpy.lib import format as npy_format
 
 from lagsep.arrays import Array
 from lagsep.io import npy
+from lagsep.io.arrays import choose_channels, oriented, with_values, without_clocks
 from lagsep.io.options import ReadOptions
 from lagsep.io.variables import choose_variable, described, details
 from lagsep.series import Recording
@@ -17,7 +18,7 @@ from lagsep.series import Recording
 
 def read(path: Path, options: ReadOptions) -> Recording:
     """Load the archive's one array of samples, or the one that `variable` names."""
-    return npy.choose_channels(_open(path, options)[2], options)
+    return choose_channels(_open(path, options)[2], options)
 
 
 def write(path: Path, recording: Recording) -> None:
@@ -34,8 +35,8 @@ def write(path: Path, recording: Recording) -> None:
 def rewrite(path: Path, recording: Recording, original: Path, options: ReadOptions) -> None:
     """Replace the one array, and copy the others byte for byte."""
     name, stored, whole = _open(original, options)
-    whole, _ = npy.without_clocks(whole, options)
-    values = npy.with_values(stored, lambda a: npy.oriented(a, options.transpose), whole, recording)
+    whole, _ = without_clocks(whole, options)
+    values = with_values(stored, lambda a: oriented(a, options.transpose), whole, recording)
     with ZipFile(original) as source, ZipFile(path, "w") as archive:
         for entry in source.infolist():
             archive.compression = entry.compress_type
@@ -72,7 +73,7 @@ def _open(path: Path, options: ReadOptions) -> tuple[str, Array, Recording]:
                 shapes[plain[-1]] = shape
         name = choose_variable(path, shapes, options.variable)
         stored = load(name)
-        return name, stored, described(path, npy.oriented(stored, options.transpose), plain, load)
+        return name, stored, described(path, oriented(stored, options.transpose), plain, load)
 
 
 def _new_member(archive: ZipFile, name: str) -> IO[bytes]:

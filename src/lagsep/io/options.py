@@ -3,9 +3,11 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Self
 
-from lagsep.errors import LagsepError, listing
+from lagsep.errors import LagsepError
 from lagsep.series import Recording, locate
+from lagsep.series.unwanted import left_out
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,24 @@ class ReadOptions:
         except LookupError:
             raise LagsepError(f"Unknown encoding {self.encoding!r}.") from None
 
+    def spelled_as(self, names: Sequence[str]) -> Self:
+        """Spell the channels as a file does, where only one of its names can be meant.
+
+        Case and the dots that pad EDF labels do not count, and among ch0, ch1, ... 3 is ch3.
+        """
+
+        def spelled(given: str) -> str:
+            alike = [name for name in names if name.rstrip(".").casefold() == given.casefold()]
+            if given.isdecimal() and "ch0" in names:
+                alike = [f"ch{given}"]
+            return alike[0] if len(alike) == 1 and given not in names else given
+
+        return replace(
+            self,
+            channels=self.channels and list(map(spelled, self.channels)),
+            exclude=self.exclude and list(map(spelled, self.exclude)),
+        )
+
     def pick(
         self, names: Sequence[str], unwanted: Mapping[str, str] | None = None
     ) -> tuple[list[str], list[str]]:
@@ -42,26 +62,23 @@ class ReadOptions:
         `unwanted` maps the channels that are used only when asked for by name to the reason,
         as in ``{"ECG": "flat"}``.
         """
-        locate([*(self.channels or ()), *(self.exclude or ())], names)
-        reasons = dict(unwanted or {}) if self.channels is None else {}
-        reasons |= dict.fromkeys(self.exclude or (), "excluded")
-        groups: dict[str, list[str]] = {}
-        for name, reason in reasons.items():
-            groups.setdefault(reason, []).append(name)
-        notes = [f"Left out {listing(group, 20)} ({why})." for why, group in groups.items()]
-        wanted = names if self.channels is None else self.channels
+        asked = self.spelled_as(names)
+        locate([*(asked.channels or ()), *(asked.exclude or ())], names)
+        reasons = dict(unwanted or {}) if asked.channels is None else {}
+        reasons |= dict.fromkeys(asked.exclude or (), "excluded")
+        wanted, notes = names if asked.channels is None else asked.channels, left_out(reasons)
         if not (chosen := [name for name in wanted if name not in reasons]):
             raise LagsepError(" ".join(["No channel is left to use.", *notes]))
         return chosen, notes
 
-    def apply(self, recording: Recording, left_out: Collection[str] = ()) -> Recording:
+    def apply(self, recording: Recording, others: Collection[str] = ()) -> Recording:
         """Keep the chosen channels of a recording.
 
-        `left_out` names what else the file holds, such as a time column. Excluding it is no error.
+        `others` names what else the file holds, such as a time column. Excluding it is no error.
         """
         if self.channels is None and not self.exclude:
             return recording
-        exclude = [name for name in self.exclude or () if name not in left_out]
+        exclude = [name for name in self.exclude or () if name not in others]
         chosen, notes = replace(self, exclude=exclude).pick(recording.channel_names)
         return replace(recording.select(chosen), notes=[*recording.notes, *notes])
 

@@ -61,7 +61,7 @@ def merged(
     whole: Recording, changed: Recording, dtype: np.dtype[Any]
 ) -> Iterable[tuple[int, Array]]:
     """Yield the blocks of `whole` in a type, with the values of `changed` in its channels."""
-    columns = replaced_columns(whole.channel_names, whole.n_samples, changed)
+    columns = replaced_columns(whole, changed)
     for start, new in changed.blocks("Writing"):
         if changed.channel_names == whole.channel_names:
             yield start, narrowed(new, dtype)
@@ -75,13 +75,14 @@ def merged(
             yield start + at, rows
 
 
-def replaced_columns(names: Sequence[str], n_samples: int, changed: Recording) -> list[int]:
+def replaced_columns(whole: Recording, changed: Recording) -> list[int]:
     """Find a changed recording's channels among those of the file that it came from."""
-    if changed.n_samples != n_samples:
+    if changed.n_samples != whole.n_samples:
         raise LagsepError(
-            f"The recording has {changed.n_samples:,} samples, but its original {n_samples:,}."
+            f"The recording has {changed.n_samples:,} samples, but its original "
+            f"{whole.n_samples:,}."
         )
-    return locate(changed.channel_names, names)
+    return locate(changed.channel_names, whole.channel_names)
 
 
 def extremes(path: Path, blocks: Iterable[tuple[int, Array]]) -> tuple[Floats, Floats]:

@@ -8,12 +8,14 @@ from pathlib import Path
 from typing import IO, cast
 
 from lagsep.errors import LagsepError
+from lagsep.io import suffix_of
 from lagsep.io.cells import guard, unguard
 from lagsep.io.options import ReadOptions
 from lagsep.io.tables.chunks import chunks, data_rows, parse
 from lagsep.io.tables.dialect import Dialect, find_dialect, open_text
-from lagsep.io.tables.layout import Layout, Row, find_layout
+from lagsep.io.tables.layout import Layout, find_layout
 from lagsep.io.tables.printing import Replacer, guard_names, print_rows
+from lagsep.io.tables.rows import Row
 from lagsep.io.tables.table import Table, columns_to_replace, naming, output_columns, read_grid
 from lagsep.progress import track
 from lagsep.series import Recording
@@ -40,8 +42,7 @@ def read(path: Path, options: ReadOptions) -> Recording:
 
 def write(path: Path, recording: Recording) -> None:
     """Write a header and rows: with commas for .csv, spaces for .dat, and otherwise tabs."""
-    suffix = Path(path.name.lower().removesuffix(".gz")).suffix
-    dialect = Dialect(separator=_SEPARATORS.get(suffix, "\t"))
+    dialect = Dialect(separator=_SEPARATORS.get(suffix_of(path), "\t"))
     header, blocks = output_columns(recording)
     with _create(path) as file:
         file.write(f"{dialect.join(map(guard, header))}\n".encode())

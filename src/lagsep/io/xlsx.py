@@ -63,21 +63,22 @@ def rewrite(path: Path, recording: Recording, original: Path, options: ReadOptio
     for first, block in recording.blocks("Writing"):
         for row, values in enumerate(block.tolist(), layout.start + first):
             for column, value in zip(columns, values, strict=True):
-                _set(sheet.cell(*(row + 1, column + 1)[::step]), value, gap=None)
+                cell = sheet.cell(*(row + 1, column + 1)[::step])
+                if cell.value is not None or not math.isnan(value):
+                    _set(cell, value)
     # A formula is saved without its result, which would leave a time column empty to a reader.
     for row, values in enumerate(grid):
         for column, value in enumerate(values):
-            if (
-                cell := sheet.cell(*(row + 1, column + 1)[::step])
-            ).data_type == "f" and value != "":
+            cell = sheet.cell(*(row + 1, column + 1)[::step])
+            if cell.data_type == "f" and value != "":
                 cell.value = value
                 cell.data_type = "s" if isinstance(value, str) else cell.data_type
     book.save(path)
 
 
-def _set(cell: Any, value: float, gap: str | None = "NaN") -> Any:
+def _set(cell: Any, value: float) -> Any:
     """Give a cell a number with all its digits, where openpyxl would print only 16."""
-    cell.value = gap if math.isnan(value) else repr(value)
+    cell.value = "NaN" if math.isnan(value) else repr(value)
     if math.isfinite(value):
         cell.data_type = "n"
     return cell

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from math import inf
 
@@ -42,6 +42,9 @@ _COUNTER = re.compile(
     r"index|idx|samples?|row|frame|count(er)?|packet|epoch|trial|unnamed|n[or]?|#"
 )
 
+#: The steps, in seconds, by which a spreadsheet's count of days is told from one of seconds.
+_USUAL_STEPS = np.array([1, 2, 5, 10, 15, 20, 30, 60, 120, 300, 600, 900, 1800, 3600])
+
 #: A fall of at least this much in a field of the calendar is the start of its next round.
 _ROUNDS = {"minute": 30, "hour": 12, "day": 20, "month": 6}
 
@@ -58,8 +61,8 @@ class Clock:
         ``read(start, stop)`` returns its values, of shape (stop - start,).
     unit : float or None
         Seconds per unit. None for a column that only counts.
-    assumed : bool
-        Whether nothing said that the unit is seconds.
+    assumed : str
+        The name of the unit, if it had to be guessed.
     wrap : float
         A fall of at least this much, as at midnight, is no jump.
     """
@@ -67,7 +70,7 @@ class Clock:
     name: str
     read: Callable[[int, int], Floats]
     unit: float | None = 1.0
-    assumed: bool = False
+    assumed: str = ""
     wrap: float = inf
 
 
@@ -75,7 +78,9 @@ class Clock:
 def role(name: str) -> str | None:
     """Say whether a name suggests a "time" or a "counter"."""
     words = _words(name)
-    if any(map(_TIME.fullmatch, words)):
+    # T, t1 and t_room are more often temperatures.
+    short = re.fullmatch(r"ts?([\W_]\D*)?", name) and set(words[1:]) <= _SECONDS.keys()
+    if short or any(map(_TIME.fullmatch, words)):
         return "time"
     return "counter" if any(map(_COUNTER.fullmatch, words)) else None
 
@@ -96,30 +101,72 @@ def as_clock(
     words, kind = _words(name), role(name)
     rises, falls = np.count_nonzero(steps > 0), np.count_nonzero(steps < 0)
     one_way = 3 * min(rises, falls) <= max(rises, falls)
-    whole = bool(np.all(values == np.rint(values)))
-    if not (one_way and (kind == "time" or (kind == "counter" and whole))):
-        hinted = kind is not None or words[:1] == ["t"] or name in _SECONDS
-        if n_rows < _FEWEST_ROWS or rises < 0.75 * steps.size:
+    if words[:1] in (["epoch"], ["trial"]) and _whole(values) and _in_runs(values):
+        # As a count of rows that jumps with each trial, it gives the seams between them.
+        return Clock(label, lambda a, b: np.arange(a, b) + n_rows * read(a, b), None)
+    if not (one_way and (kind == "time" or (kind == "counter" and _whole(values)))):
+        if n_rows < _FEWEST_ROWS or not one_way:
             return None
         if n_rows > STRETCH:
             steps = np.concatenate([steps, np.diff(read(n_rows - STRETCH // 4, n_rows))])
-        if not _steady(steps, jitter=hinted or (leading and not name and n_rows >= 256)):
+        hinted = kind is not None or words[:1] == ["t"] or name in _SECONDS
+        likely = hinted or (leading and not name and n_rows >= 256)
+        steps = steps if rises > falls else -steps
+        if not (_steady(steps, jitter=likely) or (likely and _ticking(steps))):
             return None
+    return _with_unit(Clock(label, read), name, values)
+
+
+def _with_unit(clock: Clock, name: str, values: Floats) -> Clock:
+    """Give a clock the unit that its name says, or else that its first values suggest."""
+    words, kind, first, read = _words(name), role(name), values[0], clock.read
     if name.casefold() in _ROUNDS:
-        return Clock(label, read, _SECONDS[words[0]], wrap=_ROUNDS[words[0]])
+        return replace(clock, unit=_SECONDS[words[0]], wrap=_ROUNDS[words[0]])
     if kind != "counter" and (units := [_SECONDS[word] for word in words if word in _SECONDS]):
-        return Clock(label, read, units[-1])
+        return replace(clock, unit=units[-1])
     # Unix times of this century, in seconds and their fractions.
     for unit in (1.0, 1e-3, 1e-6, 1e-9):
-        if 9e8 < values[0] * unit < 4e9 and (kind == "time" or values[0] * unit < 2.2e9):
-            return Clock(label, read, unit)
+        if 9e8 < first * unit < (4e9 if kind == "time" else 2.2e9):
+            return replace(clock, unit=unit)
     if {"date", "datetime", "datum"} & set(words):
-        if whole and 1.5e7 < values[0] < 3e7:
-            return Clock(label, lambda start, stop: _days(read(start, stop)), DAY)
-        # Spreadsheets and MATLAB count days.
-        return Clock(label, read, DAY if 1e4 < values[0] < 1e6 else None)
-    counts = whole and kind != "time" and words != ["t"]
-    return Clock(label, read, None if counts else 1.0, assumed=not counts)
+        if _whole(values) and 1.5e7 < first < 3e7:
+            return replace(clock, read=lambda start, stop: _days(read(start, stop)), unit=DAY)
+        return replace(clock, unit=DAY if 1e4 < first < 1e6 else None)
+    if _serial_days(values):
+        return replace(clock, unit=DAY, assumed="days")
+    if _whole(values) and kind != "time" and words != ["t"]:
+        return replace(clock, unit=None)
+    return replace(clock, assumed="seconds")
+
+
+def _whole(values: Floats) -> bool:
+    return bool(np.all(values == np.rint(values)))
+
+
+def _in_runs(values: Floats) -> bool:
+    """Say whether small numbers each stand for many rows, as those of trials do."""
+    return bool(np.abs(values).max() < 1e6 and 16 * np.count_nonzero(np.diff(values)) < values.size)
+
+
+def _serial_days(values: Floats) -> bool:
+    """Recognise the days that spreadsheets and MATLAB count, between 1990 and 2050."""
+    if not (32_874 < values[0] < 54_789 or 726_834 < values[0] < 748_749):
+        return False
+    steps = np.abs(np.diff(values))
+    if not (usual := steps[steps <= 1.5 * np.median(steps)]).any():
+        return False
+    seconds = DAY * usual.mean()
+    return bool(seconds < 1 or np.isclose(seconds, _USUAL_STEPS, rtol=1e-3).any())
+
+
+def _ticking(steps: Floats) -> bool:
+    """Say whether steps are those of a clock that is coarser than the rows."""
+    ticks = np.flatnonzero(steps)
+    return (
+        ticks.size >= _FEWEST_ROWS
+        and _steady(steps[ticks], jitter=False)
+        and _steady(np.diff(ticks).astype(np.float64), jitter=False)
+    )
 
 
 def _steady(steps: Floats, jitter: bool) -> bool:

@@ -6,13 +6,17 @@ from typing import NamedTuple
 import numpy as np
 
 from lagsep.arrays import Floats
-from lagsep.errors import LagsepError, listing
-from lagsep.series.clock import Clock, as_clock, role
+from lagsep.errors import LagsepError
+from lagsep.series.clock import STRETCH, Clock, as_clock, role
 from lagsep.series.recording import Recording
 from lagsep.series.timing import timing
+from lagsep.series.unwanted import CODES, left_out
 
 #: ``read(start, stop, columns)`` returns those rows of those columns.
 Reader = Callable[[int, int, list[int]], Floats]
+
+#: A column with more different values than this holds measurements, whatever its name.
+_MOST_CODES = 32
 
 
 class Sorted(NamedTuple):
@@ -71,12 +75,11 @@ def sort_columns(
         if clock := as_clock(described, label(names, column), values, n_rows, column == 0):
             clocks.append(clock)
             channels.remove(column)
-        elif _row_labels(names, column) and _distinct_integers(values(0, min(n_rows, 1000))):
-            labels.insert(0, column)
+        elif _holds_labels(names, column, values, n_rows):
+            labels.append(column)
             channels.remove(column)
     rate, seams, notes = timing(clocks, n_rows) if clocks else (None, (), [])
-    if labels:
-        notes.append(f"Left out {listing((label(names, at) for at in labels), 20)} (labels).")
+    notes += left_out({label(names, column): "labels" for column in sorted(labels)})
     if not channels:
         raise LagsepError(" ".join(["The table has no column that holds a signal.", *notes]))
     recording = Recording.from_reader(
@@ -93,15 +96,17 @@ def sort_columns(
 
 
 def _suspects(read: Reader, n_rows: int, names: Sequence[str], numeric: list[int]) -> list[int]:
-    """Rule out, from a few rows, the many columns that cannot be clocks."""
+    """Rule out, from a few rows, the many columns that cannot be clocks or labels."""
     if not numeric:
         return []
     head = read(0, min(n_rows, 64), numeric)
     rising = (head[1:] <= head[:-1]).sum(axis=0) <= len(head) // 4
+    # The first column may also hold times that repeat or run backwards.
+    rising[0] |= (head[1:, 0] >= head[:-1, 0]).all() or (head[1:, 0] < head[:-1, 0]).all()
     return [
         column
         for column, rises in zip(numeric, rising.tolist(), strict=True)
-        if rises or role(names[column]) or _row_labels(names, column)
+        if rises or role(names[column]) or CODES.search(names[column]) or _row_labels(names, column)
     ]
 
 
@@ -110,5 +115,15 @@ def _row_labels(names: Sequence[str], column: int) -> bool:
     return column == 0 and names[0] in ("", "Unnamed: 0") and any(names[1:])
 
 
-def _distinct_integers(values: Floats) -> bool:
-    return bool(np.all(values == np.rint(values))) and np.unique(values).size == values.size
+def _holds_labels(
+    names: Sequence[str], column: int, read: Callable[[int, int], Floats], n_rows: int
+) -> bool:
+    """Say whether a column's numbers name the rows, or are the codes of classes or events."""
+    names_rows = _row_labels(names, column)
+    if not (names_rows or CODES.search(names[column])):
+        return False
+    values = read(0, min(n_rows, 1000 if names_rows else STRETCH))
+    distinct = np.unique(values[~np.isnan(values)])
+    if not np.array_equal(distinct, np.rint(distinct)):
+        return False
+    return distinct.size == values.size if names_rows else distinct.size <= _MOST_CODES

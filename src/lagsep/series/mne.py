@@ -11,6 +11,7 @@ from lagsep.arrays import Array, Floats
 from lagsep.errors import LagsepError, listing
 from lagsep.series import Recording, locate, sliceable
 from lagsep.series.annotations import annotated_segments
+from lagsep.series.unwanted import left_out
 
 _FIFF = mne.io.constants.FIFF
 _UNITS = {
@@ -32,11 +33,7 @@ def to_recording(data: Any) -> Recording:
     unwanted = unwanted_channels(data.info)
     if not (names := [name for name in data.ch_names if name not in unwanted]):
         raise LagsepError("There is no good data channel: each is marked bad or is a trigger.")
-    notes = [
-        f"Left out {listing((name for name in unwanted if unwanted[name] == why), 20)} ({why})."
-        for why in dict.fromkeys(unwanted.values())
-    ]
-    return wrap(data, names, notes)
+    return wrap(data, names, left_out(unwanted))
 
 
 def picked(data: Any, picks: Any) -> Recording:

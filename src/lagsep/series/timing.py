@@ -6,8 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from lagsep.arrays import Floats, Integers
-from lagsep.errors import counted, listing
+from lagsep.errors import counted
 from lagsep.series.clock import STRETCH, Clock
+from lagsep.series.unwanted import left_out
 
 
 class Timing(NamedTuple):
@@ -23,13 +24,14 @@ class Timing(NamedTuple):
 def timing(clocks: Sequence[Clock], n_rows: int) -> tuple[float | None, Integers, list[str]]:
     """Return the sampling rate, the rows at which time jumps, and notes that say so."""
     timings = [found for clock in clocks if (found := _measure(clock, n_rows))]
-    best = min(timings, key=lambda found: found.faults, default=None)
-    notes = [] if best is None else [_note(best)]
-    spare = dict.fromkeys(c.name for c in clocks if best is None or c.name != best.clock.name)
-    if spare:
-        why = "times or counts" if best else "times or counts that do not advance row by row"
-        notes.append(f"Left out {listing(spare)} ({why}).")
-    return (best.rate, best.seams, notes) if best else (None, np.empty(0, np.intp), notes)
+    timings.sort(key=lambda found: found.faults)
+    # A counter shows the jumps better than coarse times do, but only they give the rate.
+    timed = next((found for found in timings if found.rate), None)
+    used = timings[:1] + ([timed] if timed and timed is not timings[0] else [])
+    seams = np.unique(np.concatenate([np.empty(0, np.intp), *(found.seams for found in used)]))
+    why = "times or counts" if used else "times or counts that do not advance row by row"
+    spare = {c.name: why for c in clocks if all(c.name != found.clock.name for found in used)}
+    return timed.rate if timed else None, seams, [*map(_note, used), *left_out(spare)]
 
 
 def _note(found: Timing) -> str:
@@ -37,7 +39,7 @@ def _note(found: Timing) -> str:
     if found.rate is None:
         note = f"Left out {name}, which counts the rows."
     else:
-        unit = ", taken as seconds" if found.clock.assumed else ""
+        unit = found.clock.assumed and f", taken as {found.clock.assumed}"
         note = f"The time is in {name}{unit}. It gives a sampling rate of {found.rate:g} Hz."
     if found.uneven:
         note += " Its steps are uneven, and the rows are treated as evenly spaced."

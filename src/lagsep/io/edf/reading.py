@@ -15,13 +15,11 @@ from lagsep.io.edf.layout import RESERVED, File, Signal, runs, slabs
 from lagsep.io.options import ReadOptions
 from lagsep.series import Recording
 from lagsep.series.annotations import BAD, JOINS, annotated_segments, to_sample
+from lagsep.series.unwanted import TRIGGER
 
 #: MNE's name for samples that were never recorded, such as those that fill up the last record.
 SKIPPED = "BAD_ACQ_SKIP"
 
-_TRIGGER = re.compile(
-    r"(?<![a-z])(status|trig(ger)?s?|stim|sti(?= ?\d)|events?|markers?|annotations?)(?![a-z])", re.I
-)
 _ONSET = re.compile(rb"[+-]\d+(?:\.\d*)?(?=[\x14\x15])")
 _RELEVANT = re.compile(rb"\x14(?:%s)" % "|".join([BAD, *JOINS]).encode(), re.I)
 _ANNOTATION = re.compile(rb"([+-]\d+(?:\.\d*)?)(?:\x15(\d+(?:\.\d*)?))?\x14([^\0]*)")
@@ -61,7 +59,7 @@ def _choose(file: File, options: ReadOptions) -> tuple[list[Signal], list[str]]:
     rates = {
         name: f"{one.per_record / layout.record_seconds:g} Hz" for name, one in signals.items()
     }
-    unwanted = {name: "status or trigger" for name in signals if _TRIGGER.search(name)}
+    unwanted = {name: "status or trigger" for name in signals if TRIGGER.search(name)}
     if options.channels is None:
         names, _ = options.pick(list(signals), unwanted)
         unwanted |= dict.fromkeys(_flat(file, [signals[name] for name in names]), "flat")

@@ -90,8 +90,8 @@ def write(path: Path, recording: Recording) -> None:
 
 def rewrite(path: Path, recording: Recording, original: Path, options: ReadOptions) -> None:
     """Copy every byte but the changed samples, and the range of a signal that has outgrown it."""
-    source, names = File.open(original), recording.channel_names
-    replaced_columns(names, read(original, ReadOptions(names)).n_samples, recording)
+    source = File.open(original)
+    replaced_columns(read(original, ReadOptions(recording.channel_names)), recording)
     header = bytearray(source.layout.header)
     header[RECORD_COUNT] = b"%-8d" % source.n_records
     if outgrown := _copy(path, recording, source, Layout.parse(bytes(header))):

@@ -12,9 +12,9 @@ from typing import IO, TYPE_CHECKING
 import numpy as np
 
 from lagsep.errors import LagsepError, counted
-from lagsep.io.cells import COMMENT
 from lagsep.io.tables.dialect import Dialect, open_bytes, open_text
-from lagsep.io.tables.layout import Layout, Row
+from lagsep.io.tables.layout import Layout
+from lagsep.io.tables.rows import Row
 from lagsep.io.tables.table import Table, refuse_summary
 from lagsep.progress import track
 
@@ -101,7 +101,7 @@ def _lines(file: IO[bytes]) -> bytes:
 def data_rows(text: str, dialect: Dialect, first: int = 0) -> Iterator[Row]:
     """Split some lines of the body into rows, without the comments."""
     rows = dialect.rows(io.StringIO(text, newline=None), first)
-    return (row for row in rows if not COMMENT.match(row.cells[0]))
+    return (row for row in rows if not row.commented)
 
 
 def _count(chunk: bytes, character: str) -> int:

@@ -3,6 +3,7 @@
 import csv
 import gzip
 import io
+import math
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -14,7 +15,7 @@ from charset_normalizer import from_bytes
 from lagsep.errors import LagsepError
 from lagsep.io.cells import COMMENT, NUMBERS
 from lagsep.io.options import ReadOptions
-from lagsep.io.tables.layout import Row
+from lagsep.io.tables.rows import Row
 
 _HEAD_BYTES = 1 << 16
 
@@ -86,7 +87,7 @@ def find_dialect(path: Path, options: ReadOptions) -> tuple[Dialect, list[str]]:
         head = file.read(_HEAD_BYTES)
     while len(head) > _HEAD_BYTES // 2 and not head[-2:].isascii():
         head = head[:-2]
-    matches = from_bytes(head, cp_isolation=_ENCODINGS, threshold=1.0)
+    matches = from_bytes(head, cp_isolation=_ENCODINGS, threshold=math.inf)
     # Matches are ranked as prose, which "Δx,Δy" is not. Valid UTF-8 is never an accident.
     match = max(
         matches, key=lambda m: m.encoding == "utf_8" and m.multi_byte_usage > 0, default=None

@@ -1,39 +1,21 @@
 """Where a table's data start and what its columns hold, judged from its first rows."""
 
 import re
-import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from itertools import takewhile
 
 from lagsep.errors import LagsepError
-from lagsep.io.cells import COMMENT, NUMBERS, is_gap, is_number, unguard
+from lagsep.io.cells import NUMBERS, is_gap, is_number
+from lagsep.io.tables.header import find_header
+from lagsep.io.tables.rows import Kind, Row, Stored
 from lagsep.series import stamps
 
 #: A table that is wider than this has a row per channel.
 MOST_COLUMNS = 20_000
 
 _SAMPLE_CELLS = 500
-_UNIT = re.compile(
-    r"|[(\[].*[)\]]|[-%]|units?|a\.?u\.?|(deg|°) ?[CF]?|sec(ond)?s?|min|h|[hm:s.]{5,}|counts?"
-    r"|(milli|micro)?(volts?|seconds?)|[fpnuµμmckM]?(V|s|Hz|Pa|g|m|T|A|N|K|W|S|rad|bar|Ohm|Ω)"
-    r"(/\S+)?|\S+/(s|m|cm)\S*|dB|mmHg|bpm|ppm"
-)
-
-#: An "unknown" column has nothing but gaps in the rows that were looked at.
-Kind = Literal["number", "date", "label", "unknown"]
-
-
-class Stored(str):
-    """The text of a number that a workbook stores as one. It says nothing of the decimal mark."""
-
-
-class Row(NamedTuple):
-    """A row that is not blank, with its position in the file counted from 0."""
-
-    line: int
-    cells: list[str]
 
 
 @dataclass(frozen=True)
@@ -85,7 +67,7 @@ def find_layout(rows: Sequence[Row], separator: str, decimal: str | None) -> Lay
             f"{sample[-1].cells[0][:40]!r}."
         )
     first = _first_data_row(rows, kinds, sample)
-    header, names, units, notes = _header(rows[:first], sample, kinds, separator)
+    header, names, units, notes = find_header(rows[:first], sample, kinds, separator)
     kinds += ["unknown"] * (len(names) - width)
     numbers = [
         (row.line, at, cell)
@@ -99,7 +81,7 @@ def find_layout(rows: Sequence[Row], separator: str, decimal: str | None) -> Lay
 
 def _sample(rows: Sequence[Row]) -> list[Row]:
     """Choose rows that are surely data: spread over the later ones, and of the usual width."""
-    rows = [row for row in rows if not _commented(row) and any(map(is_number, row.cells))]
+    rows = [row for row in rows if not row.commented and any(map(is_number, row.cells))]
     if not rows:
         raise LagsepError("There are no rows of numbers.")
     rows = rows[len(rows) // 2 :][-100:]
@@ -122,10 +104,6 @@ def _kind(cells: list[str]) -> Kind:
     return "number" if 2 * sum(map(is_number, cells)) >= len(cells) else "label"
 
 
-def _commented(row: Row) -> bool:
-    return COMMENT.match(row.cells[0]) is not None
-
-
 def _tally(row: Row, kinds: list[Kind]) -> tuple[int, int]:
     """Count the cells that are what their column holds, and the words that stand in their place."""
     cells = [
@@ -144,7 +122,7 @@ def _first_data_row(rows: Sequence[Row], kinds: list[Kind], sample: list[Row]) -
     usual = _tally(sample[len(sample) // 2], kinds)[0]
     above: list[Row] = []
     for first in rows:
-        if any(first.cells) and not _commented(first):
+        if any(first.cells) and not first.commented:
             values, words = _tally(first, kinds)
             if len(first.cells) == len(kinds) and not words and 2 * values > usual:
                 break
@@ -156,7 +134,10 @@ def _first_data_row(rows: Sequence[Row], kinds: list[Kind], sample: list[Row]) -
     following = [row for row in rows if row.line > first.line and any(row.cells)]
     if not above and following and _numbers_as_names(first, sample):
         first = following[0]
-    return rows.index(first)
+    at = rows.index(first)
+    # One empty row sets a header off. More are gaps, and the rows below must keep their numbers.
+    empty = len(list(takewhile(lambda row: row.cells == [""] * len(kinds), reversed(rows[:at]))))
+    return at - empty if empty > 1 and any(_names_only(row, kinds) for row in above[-2:]) else at
 
 
 def _may_be_data(row: Row, above: list[Row], kinds: list[Kind]) -> bool:
@@ -198,89 +179,6 @@ def _numbers_as_names(row: Row, sample: list[Row]) -> bool:
     ):
         return True
     return not any(cell.lstrip("-").isdigit() for other in sample for cell in other.cells[skip:])
-
-
-def _header(
-    above: Sequence[Row], sample: list[Row], kinds: list[Kind], separator: str
-) -> tuple[int | None, list[str], list[str] | None, list[str]]:
-    """Return the line of the names, the names, the units and notes, from the rows above data."""
-    above = [row for row in above if re.search(r"[^\s\-=_#%`*|+]", "".join(row.cells))]
-    # A header that is not a comment comes before one that is.
-    block = _block([row for row in above if not _commented(row)], sample, kinds, separator)
-    if not (block := block or _block(above, sample, kinds, separator)):
-        notes = [
-            f"The channels have no names: line {row.line + 1} does not name {len(kinds)} columns."
-            for row in above[-1:]
-        ]
-        return None, [""] * len(kinds), None, notes
-    (line, names), units = block.pop(), None
-    while block and _are_units(names, block[-1].cells):
-        units, (line, names) = names, block.pop()
-    if block and len(set(names)) < len(names) == len(block[-1].cells):
-        # The row above has the names of groups.
-        names = [" ".join(pair).strip() for pair in zip(block[-1].cells, names, strict=True)]
-    if [name for name in names if name] == [str(at) for at in range(len(names) - (not names[0]))]:
-        names = [""] * len(names)
-    units = units and [unit.strip("()[]") for unit in (units + [""] * len(names))[: len(names)]]
-    return line, names, units, []
-
-
-def _block(above: list[Row], sample: list[Row], kinds: list[Kind], separator: str) -> list[Row]:
-    """Return the last rows that have a text for each column."""
-    block: list[Row] = []
-    for row in above[:-4:-1]:
-        if (cells := _fit(row, sample, kinds, separator)) is None:
-            break
-        block.insert(0, Row(row.line, cells))
-    return block
-
-
-def _are_units(cells: list[str], names: list[str]) -> bool:
-    if 2 * sum(bool(_UNIT.fullmatch(cell)) for cell in cells) > len(cells):
-        return len(set(names)) >= len(set(cells)) and len(names) <= len(cells) + 1
-    return len(set(cells)) < len(set(names)) == len(names) == len(cells)
-
-
-def _fit(row: Row, sample: list[Row], kinds: list[Kind], separator: str) -> list[str] | None:
-    """Return a row as one name per column, or None if it is a title."""
-    cells, width = list(row.cells), len(kinds)
-    if _commented(row):
-        cells[0] = cells[0].lstrip("#%/ ")
-    if separator == " ":
-        # "Time (s)" and "Lead 1" are one name each.
-        cells = [cell for cell in cells if cell]
-        if len(cells) > width == 1:
-            cells = [" ".join(cells)]
-        elif len(cells) > width:
-            cells = re.sub(r"(?m)\n(?=[(\[]|\d+$)", " ", "\n".join(cells)).split("\n")
-    elif separator == "\t" and len(cells) == 1:
-        cells = cells[0].split()
-    cells = [re.sub(r"^'(.*)'$", r"\1", cell) for cell in cells]
-    while len(cells) > width and not cells[-1]:
-        cells.pop()
-    if len(cells) == width - 1 and kinds[-1] != "unknown":
-        # R gives the column of row names no name.
-        firsts = [row.cells[0] for row in sample]
-        if kinds[0] != "number" or (
-            all(map(str.isdigit, firsts)) and len(set(firsts)) == len(firsts)
-        ):
-            cells.insert(0, "")
-        elif (separator, width) == (",", 2) and all(row.cells[1].isdigit() for row in sample):
-            raise LagsepError(
-                f"Line {sample[0].line + 1} has {','.join(sample[0].cells)!r} under one name. "
-                "If that is one number, give ',' as the decimal mark."
-            )
-    if all(kind == "unknown" for kind in kinds[len(cells) :]):
-        cells += [""] * (width - len(cells))
-    if len(cells) < width or (len(cells) > width and separator == " "):
-        return None
-    # A spreadsheet pads a title with empty cells.
-    if width > 1 and not any(cells[1:]):
-        return None
-    named = [bool(cell) for cell, kind in zip(cells, kinds, strict=False) if kind == "number"]
-    if 2 * sum(named) < len(named):
-        return None
-    return [unguard(unicodedata.normalize("NFC", cell)) for cell in cells]
 
 
 def _decimal_mark(numbers: list[tuple[int, int, str]], separator: str) -> str:

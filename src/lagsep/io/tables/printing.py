@@ -109,6 +109,6 @@ def _row_lines(text: str, dialect: Dialect) -> tuple[list[str], list[int]]:
     merged, places = lines[: edges[0]], []
     for row, stop in zip(rows, edges[1:], strict=True):
         end = row.line + 1 + "".join(row.cells).count("\n")
-        places += [] if COMMENT.match(row.cells[0]) else [len(merged)]
+        places += [] if row.commented else [len(merged)]
         merged += ["\n".join(lines[row.line : end]), *lines[end:stop]]
     return merged, places

@@ -4,20 +4,24 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from lagsep.arrays import Floats
-from lagsep.errors import LagsepError, listing
+from lagsep.errors import LagsepError
 from lagsep.io.cells import NUMBERS, to_numbers
 from lagsep.io.options import ReadOptions
-from lagsep.io.tables.layout import Layout, Row, Stored, find_layout
+from lagsep.io.samples import replaced_columns
+from lagsep.io.tables.layout import Layout, find_layout
+from lagsep.io.tables.rows import Row, Stored
 from lagsep.io.tables.spool import Spool
 from lagsep.series import Recording, locate, stamps
 from lagsep.series.clock import Clock
 from lagsep.series.columns import Sorted, column_reader, label, sort_columns
+from lagsep.series.unwanted import left_out
 
 if TYPE_CHECKING:
     import polars as pl
@@ -39,8 +43,8 @@ class Table:
     """A table's rows, as they come in chunks."""
 
     def __init__(self, layout: Layout, options: ReadOptions) -> None:
-        self.layout, self._options = layout, options
-        excluded = options.exclude or ()
+        self.layout, self._options = layout, options.spelled_as(layout.names)
+        excluded = self._options.exclude or ()
         #: The columns that are read as numbers.
         self.numeric = [
             column
@@ -132,17 +136,14 @@ class Table:
             names,
             [column for column in self.numeric if column not in labels and column not in empty],
             clocks=clocks,
-            labels=sorted(labels),
+            labels=labels,
             wanted=options.channels or (),
             units=layout.units,
         )
-        notes = [*layout.notes, *recording.notes]
-        for why, group in [
-            ("empty", [names[column] for column in empty if names[column]]),
-            ("excluded", [name for name in options.exclude or () if name in names]),
-        ]:
-            notes += [f"Left out {listing(group, 20)} ({why})."] if group else []
-        chosen = options.apply(replace(recording, notes=notes), left_out=names)
+        reasons = {names[column]: "empty" for column in empty if names[column]}
+        reasons |= {name: "excluded" for name in options.exclude or () if name in names}
+        notes = [*layout.notes, *recording.notes, *left_out(reasons)]
+        chosen = options.apply(replace(recording, notes=notes), names)
         return Sorted(
             chosen, [columns[at] for at in locate(chosen.channel_names, recording.channel_names)]
         )
@@ -174,7 +175,9 @@ def _read_grid(
 
     while grid and all(cell == "" for cell in grid[-1]):
         grid.pop()
-    head = [Row(line, _texts(cells)) for line, cells in enumerate(grid[:_HEAD_ROWS])]
+    filled = (line for line, cells in enumerate(grid) if any(cell != "" for cell in cells))
+    end = max(islice(filled, _HEAD_ROWS), default=0) + 1
+    head = [Row(line, _texts(cells)) for line, cells in enumerate(grid[:end])]
     layout = find_layout(head, separator, options.decimal)
     refuse_summary(_texts(grid[-1]), _texts(grid[-2:][0]), lambda: len(grid) - 1)
     columns = []
@@ -218,10 +221,5 @@ def output_columns(recording: Recording) -> tuple[list[str], Iterator[Floats]]:
 
 def columns_to_replace(found: Sorted, recording: Recording) -> list[int]:
     """Return the column of a table that each of a recording's channels goes back to."""
-    if recording.n_samples != found.recording.n_samples:
-        raise LagsepError(
-            f"The table has {found.recording.n_samples:,} rows, but the recording that is to "
-            f"replace them has {recording.n_samples:,}."
-        )
-    places = locate(recording.channel_names, found.recording.channel_names)
+    places = replaced_columns(found.recording, recording)
     return [found.columns[place] for place in places]

@@ -1,0 +1,70 @@
+"""What NPY, NPZ and MAT share: an array as a recording, and new values put back into it."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from lagsep.arrays import Array
+from lagsep.io.options import ReadOptions
+from lagsep.io.samples import first_that_fits, merged
+from lagsep.series import Recording
+from lagsep.series.columns import sort_columns
+
+FLOAT = np.dtype(np.float64)
+
+
+def choose_channels(array: Recording, options: ReadOptions) -> Recording:
+    """Keep the columns of an array that hold signals and that the options ask for."""
+    whole, signals = without_clocks(array, options)
+    return options.apply(signals, set(whole.channel_names) - set(signals.channel_names))
+
+
+def without_clocks(array: Recording, options: ReadOptions) -> tuple[Recording, Recording]:
+    """Find time columns as in a table. Return all columns, and the others under the same names."""
+    if array.n_channels == 1 or array.segments.tolist() != [[0, array.n_samples]]:
+        return array, array
+    signals, columns = sort_columns(
+        lambda start, stop, columns: array.read(start, stop)[:, columns].astype(FLOAT, copy=False),
+        array.n_samples,
+        array.channel_names if array.named else [""] * array.n_channels,
+        list(range(array.n_channels)),
+        wanted=options.channels or (),
+        units=array.units,
+    )
+    if len(columns) == array.n_channels:
+        return array, array
+    kept = dict(zip(columns, signals.channel_names, strict=True))
+    names = [kept.get(at, f"column {at + 1}") for at in range(array.n_channels)]
+    return (
+        array if array.named else replace(array, channel_names=names),
+        replace(signals, sampling_rate=array.sampling_rate or signals.sampling_rate),
+    )
+
+
+def with_values(
+    stored: Array, orient: Callable[[Array], Array], whole: Recording, changed: Recording
+) -> Array:
+    """Copy an array with new values in some channels. `whole` is made of ``orient(stored)``."""
+
+    def attempt(dtype: np.dtype[Any]) -> Array:
+        copy = np.empty_like(stored, dtype)
+        for start, rows in merged(whole, changed, dtype):
+            put_rows(orient(copy), start, rows)
+        return copy
+
+    return first_that_fits(attempt, [stored.dtype, FLOAT])
+
+
+def oriented(stored: Array, transpose: bool) -> Array:
+    """View an array with time down the rows."""
+    return stored.swapaxes(-1, -2) if transpose and stored.ndim > 1 else stored
+
+
+def put_rows(target: Array, start: int, rows: Array) -> None:
+    """Assign consecutive rows, which may run over several epochs."""
+    if target.ndim < 3:
+        target[start : start + len(rows)] = rows if target.ndim == 2 else rows[:, 0]
+    else:
+        target[np.divmod(np.arange(start, start + len(rows)), target.shape[1])] = rows
