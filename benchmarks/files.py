@@ -9,10 +9,12 @@ import sys
 import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from multiprocessing import get_context
 from pathlib import Path
 
 import numpy as np
+from common import duration, print_table, race, ratio
 
 from lagsep import io
 from lagsep.series import Recording
@@ -70,31 +72,17 @@ def whole(path):
     io.read(path).load()
 
 
-def best_times(functions, path):
-    """Take turns for half a second, and at least three times."""
-    best, rounds, deadline = np.full(len(functions), np.inf), 0, time.perf_counter() + 0.5
-    while (rounds := rounds + 1) <= 3 or time.perf_counter() < deadline:
-        for index, function in enumerate(functions):
-            start = time.perf_counter()
-            function(path)
-            best[index] = min(best[index], time.perf_counter() - start)
-    return best
-
-
 def speed(folder, formats):
-    print("| Format | Samples × channels | Library alone | In blocks | As one array |")
-    print("|---|---|---|---|---|")
     for suffix, (name, library) in libraries().items():
         for n_samples, n_channels in SIZES if not formats or suffix in formats else ():
             if suffix == ".flac":
                 n_samples, n_channels = n_samples * n_channels // 8, 8
             path = folder / f"timed{suffix}"
             io.write(path, noise(n_samples, n_channels))
-            alone, blocks, array = best_times([library, in_blocks, whole], path)
-            print(
-                f"| {suffix} | {n_samples:,} × {n_channels} | {name}, {1e3 * alone:.1f} ms "
-                f"| {blocks / alone:.2f}× | {array / alone:.2f}× |"
-            )
+            jobs = (partial(job, path) for job in (library, in_blocks, whole))
+            alone, *ours = race(*jobs, budget=0.3)
+            shape, peer = f"{n_samples:,} × {n_channels}", f"{name}, {duration(alone)}"
+            yield suffix, shape, peer, *(ratio(seconds, alone) for seconds in ours)
 
 
 def stream(path, n_samples):
@@ -113,15 +101,12 @@ def stream(path, n_samples):
 
 
 def memory(folder, formats, gigabytes):
-    print("| Format, 32 channels | Size | Write | Read | Rewrite | Peak memory |")
-    print("|---|---|---|---|---|---|")
     for suffix, width in STREAMED.items():
         for size in (gigabytes / 10, gigabytes) if not formats or suffix in formats else ():
             with ProcessPoolExecutor(1, get_context("spawn")) as fresh:
                 job = fresh.submit(stream, folder / f"large{suffix}", int(size * 1e9 / 32 / width))
                 times, peak = job.result()
-            seconds = " | ".join(f"{one:.2f} s" for one in times)
-            print(f"| {suffix} | {size:g} GB | {seconds} | {peak:.0f} MB |")
+            yield suffix, f"{size:g} GB", *map(duration, times), f"{peak:.0f} MB"
 
 
 def main(arguments=()):
@@ -133,10 +118,11 @@ def main(arguments=()):
     with tempfile.TemporaryDirectory() as folder:
         # Memory comes first: a child's peak starts from what its parent holds.
         if options.only != "speed":
-            memory(Path(folder), options.formats, options.gigabytes)
-            print()
+            header = ["Format, 32 channels", "Size", "Write", "Read", "Rewrite", "Peak memory"]
+            print_table(header, memory(Path(folder), options.formats, options.gigabytes))
         if options.only != "memory":
-            speed(Path(folder), options.formats)
+            header = ["Format", "Samples × channels", "Library alone", "In blocks", "As one array"]
+            print_table(header, speed(Path(folder), options.formats))
 
 
 if __name__ == "__main__":

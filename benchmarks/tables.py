@@ -1,28 +1,17 @@
 """Time tables and data frames against the libraries underneath: python benchmarks/tables.py."""
 
 import tempfile
-import time
+from itertools import chain, starmap
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import polars as pl
+from common import duration, print_table, race, ratio
 from python_calamine import CalamineWorkbook
 
 import lagsep
 from lagsep.io import read, write
-
-
-def best_times(*functions, seconds=1.0):
-    """Time functions in turn, so that a slow moment of the machine hits all alike."""
-    best, rounds, deadline = [np.inf] * len(functions), 0, time.perf_counter() + seconds
-    while rounds < 3 or time.perf_counter() < deadline:
-        for at, function in enumerate(functions):
-            start = time.perf_counter()
-            function()
-            best[at] = min(best[at], time.perf_counter() - start)
-        rounds += 1
-    return best
 
 
 def signals(n_samples, n_channels):
@@ -104,20 +93,15 @@ def frames():
             )
 
 
+def row(title, ours, peer, theirs):
+    mine, other = race(ours, theirs, budget=0.6)
+    return title, duration(mine), peer, duration(other), ratio(mine, other)
+
+
 def main():
-    print("| Work | lagsep (ms) | Against | Its time (ms) | Ratio |\n|---|--:|---|--:|--:|")
     with tempfile.TemporaryDirectory() as folder:
-        for cases in (files(Path(folder)), frames()):
-            for title, ours, peer, theirs in cases:
-                mine, other = best_times(ours, theirs)
-                cells = (
-                    title,
-                    f"{1e3 * mine:.4g}",
-                    peer,
-                    f"{1e3 * other:.4g}",
-                    f"{mine / other:.2f}",
-                )
-                print("|", " | ".join(cells), "|", flush=True)
+        rows = starmap(row, chain(files(Path(folder)), frames()))
+        print_table(["Work", "lagsep", "Against", "Its time", "Ratio"], rows)
 
 
 if __name__ == "__main__":

@@ -66,6 +66,15 @@ def test_a_run_replaces_the_last_one_and_nothing_else(run, table):
         ]
 
 
+def test_the_demo_s_recording_can_be_run_again_in_its_folder(run):
+    run("demo", "-o", "out")
+    run("separate", "out/mixture.csv", "-o", "out", "--no-report", "--sources", "none")
+    assert listed("out") == [
+        "fit.npz", "mixing.csv", "mixture-mixing.csv", "mixture.csv", "unmixing.csv"
+    ]  # fmt: skip
+    run("demo", "-o", "out", "--seed", "1")
+
+
 def test_a_file_that_is_not_ours_stops_the_run_before_the_fit(run, table, snapshot, monkeypatch):
     run("infer", table, "-o", "edited", "--no-report")
     run("separate", table, "-o", "used", "--no-report")
@@ -112,7 +121,7 @@ def test_trouble_while_writing_leaves_the_last_run(
 ):
     run("separate", table, "-o", "out", "--no-report")
     before, handler = snapshot(), signal.getsignal(signal.SIGTERM)
-    monkeypatch.setattr(Separation, "stream_sources", trouble)
+    monkeypatch.setattr(Separation, "save", trouble)
     assert message in run.fails("separate", table, "-o", "out", "--lags", "2", status=[status])
     assert snapshot() == before
     assert signal.getsignal(signal.SIGTERM) == handler
@@ -132,12 +141,16 @@ def test_a_signal_cannot_split_the_move_into_place(run, table, monkeypatch):
 
 
 @posix
-def test_a_write_that_the_system_refuses(run, table, snapshot):
+@pytest.mark.parametrize(
+    ("arguments", "file"),
+    [(["separate", "-o", "out"], b"out/sources.csv"), (["clean", "-o", "y.xlsx"], b"y.xlsx")],
+)
+def test_a_write_that_the_system_refuses(run, table, snapshot, arguments, file):
     before = snapshot()
     limit = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, 20_000))"
-    done = process("separate", table, "-o", "out", before=limit)
+    done = process(*arguments, table, before=limit)
     assert done.returncode == 1
-    assert done.stderr.startswith(b"lagsep: error: Cannot write out/sources.csv: File too large")
+    assert done.stderr.startswith(b"lagsep: error: Cannot write %s: File too large" % file)
     assert done.stderr.count(b"\n") == 1
     assert snapshot() == before
 

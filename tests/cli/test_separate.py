@@ -168,15 +168,42 @@ def test_version(run):
 def test_the_foetal_ecg_has_both_heartbeats(run, shared_data):
     from scipy.signal import find_peaks
 
-    run("separate", shared_data / "foetal_ecg.dat", "-o", "out", "--no-report")
+    found = run.json("separate", shared_data / "foetal_ecg.dat", "-o", "out", "--no-report")
     rates = []
-    for source in np.asarray(lagsep.read("out/sources.csv")).T:
+    sources = np.asarray(lagsep.read("out/sources.csv")).T
+    for source, beat in zip(sources, found["beats_per_minute"], strict=True):
         slope = np.abs(np.diff(source))
         periods = np.diff(find_peaks(slope, height=0.45 * slope.max(), distance=60)[0]) / 250
         if periods.std() < 0.1 * periods.mean():
             rates.append(60 / periods.mean())
+            assert beat == pytest.approx(rates[-1], abs=2)
     assert pytest.approx(81, abs=2) in rates
     assert pytest.approx(133, abs=2) in rates
+
+
+def test_the_summary_gives_the_rate_of_a_pulse(run, save, truth):
+    rows = np.arange(3000)
+    pulses = 9 * np.exp(-((rows % 80 - 40.0) ** 2) / 8)
+    sources = np.column_stack([pulses, truth.sources[:, 1:]])
+    save("x.csv", time=rows / 100, **dict(zip("abc", truth.mixing @ sources.T, strict=True)))
+    assert "Repeating pulses\n- About 75 times a minute: component 0.\n" in run("separate", "x.csv")
+
+
+def test_channels_as_people_type_them(run, save, truth):
+    save("x.csv", **dict(zip(["Fp1.", "CZ", "Cz"], truth.data.T, strict=True)))
+    assert run.json("separate", "x.csv", "--channels", "Cz,fp1")["channel_names"] == ["Cz", "Fp1."]
+    assert run.json("separate", "x.csv", "--exclude", "FP1")["channel_names"] == ["CZ", "Cz"]
+    assert "no channel 'cz'" in run.fails("separate", "x.csv", "--channels", "cz")
+    np.save("x.npy", truth.data)
+    assert run.json("separate", "x.npy", "--channels", "2,0")["channel_names"] == ["ch2", "ch0"]
+
+
+def test_what_is_excluded_need_not_be_in_every_file(run, save, table, truth):
+    save("y.csv", d=truth.data[::-1, 0], **dict(zip("abc", truth.data.T, strict=True)))
+    found = run.json("separate", "y.csv", table, "--exclude", "c,d")
+    assert (found["channel_names"], found["n_samples"]) == (["a", "b"], 6000)
+    assert found["sampling_rate"] == 100
+    assert "no channel 'z'" in run.fails("separate", "y.csv", table, "--exclude", "d,z")
 
 
 def test_the_blink_is_frontal(run, shared_data):

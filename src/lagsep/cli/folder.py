@@ -1,7 +1,7 @@
 """A folder of results, which always holds those of one run.
 
 A hidden list in it says which files that run wrote, and what they held. The next run replaces
-exactly those, and never overwrites or removes any other.
+those results, and never overwrites or removes any other file.
 """
 
 import json
@@ -18,6 +18,8 @@ from lagsep.errors import LagsepError, listing
 from lagsep.storage import whole_files
 
 _LIST = ".lagsep.json"
+#: The demo's recording and its truth are data. They stay until a run writes them again.
+_DATA = {"mixture.csv", "mixture-mixing.csv"}
 #: A larger file is known by its time of writing, which is quicker but does not survive a copy.
 _CHECKSUM_BYTES = 1 << 24
 
@@ -47,7 +49,7 @@ class Folder:
     def check(self, names: Iterable[str]) -> None:
         """Refuse to go on if writing these files, in place of the last run's, would lose any."""
         earlier = self._earlier()
-        for name in dict.fromkeys([*names, *earlier]):
+        for name in [*names, *sorted(earlier.keys() - _DATA)]:
             if not (path := self.path / name).exists():
                 continue
             if any(map(path.samefile, self._inputs)):
@@ -67,8 +69,10 @@ class Folder:
             yield scratch
             stamps = {path.name: _stamp(path) for path in sorted(scratch.iterdir())}
             self.check(stamps)
-            stale += [self.path / name for name in self._earlier() if name not in stamps]
-            (scratch / _LIST).write_text(json.dumps(stamps), encoding="utf-8")
+            earlier = self._earlier()
+            stale += [self.path / name for name in earlier.keys() - stamps.keys() - _DATA]
+            kept = {name: earlier[name] for name in earlier.keys() & _DATA}
+            (scratch / _LIST).write_text(json.dumps(kept | stamps), encoding="utf-8")
         self._written = list(stamps)
 
     def added_to(self, outcome: Outcome) -> Outcome:

@@ -7,7 +7,7 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from lagsep.cli import fitting, reading, results
+from lagsep.cli import beats, fitting, reading, results
 from lagsep.cli.console import Outcome
 from lagsep.cli.folder import Folder
 from lagsep.display import paragraphs
@@ -40,6 +40,7 @@ def run(arguments: Namespace, infer: Inferring | None = None) -> Outcome:
 
     fit, fitted = fitting.fit(recording, arguments)
     pattern, outcome = infer(fit, fitted, arguments) if infer else (None, fitting.describe(fit))
+    outcome = beats.added_to(outcome, fit, fitted)
 
     if not folder:
         hint = "Nothing was written. Add -o DIR for the sources, the matrices and a report."
