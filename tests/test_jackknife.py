@@ -51,6 +51,19 @@ def test_cuts_through_smooth_sources_do_not_inflate_the_variances():
     assert np.mean(estimated) == pytest.approx(np.mean(actual), rel=0.25)
 
 
+def test_intervals_cover_the_weights_of_sources_whose_power_varies():
+    """Intervals of t standard errors cover 84% here."""
+    covered = []
+    for seed in range(100):
+        truth = lagsep.simulate.mixture("ar4", 10_000, np.eye(3), volatility=0.35, rng=seed)
+        fit = separate(truth.data, 10)
+        inference = infer(fit, truth.data)
+        low, high = inference.confidence_interval(0.95)
+        assert np.array_equal(low * high < 0, inference.pvalues > 0.05)
+        covered.append(((low < 1) & (high > 1))[fit.mixing > 0.5])
+    assert 0.9 < np.mean(covered) < 0.99
+
+
 @pytest.mark.parametrize("lengths", [[100] * 64, [100] * 45, [50, 300, 120] * 7, [700] * 9])
 def test_epochs_are_not_split_when_there_are_enough(lengths):
     recording = as_recording([DATA[:length] for length in lengths])

@@ -159,6 +159,13 @@ def test_reach_has_no_line_at_a_zero(pattern):
     ]
 
 
+def test_reach_prefers_decided_components():
+    data = autoregressions([0.9, -0.8, *[0.0] * 8], 3000)
+    with pytest.warns(lagsep.LagsepWarning):
+        many = lagsep.separate(data, lags=3)
+    assert labels(plot.reach(many).yaxis) == ["component 0", "component 1"]
+
+
 def test_weights_show_the_intervals():
     data = autoregressions([0.9, 0.4, -0.2], 3000) @ MIXING.T
     inference = lagsep.infer(lagsep.separate(data, lags=3), data)

@@ -15,6 +15,7 @@ import soundfile
 import lagsep
 from lagsep import simulate
 from lagsep.report import cards, hints, write_report
+from lagsep.report.commands import typed
 
 pytestmark = pytest.mark.filterwarnings("ignore::lagsep.LagsepWarning")
 
@@ -251,3 +252,9 @@ def test_the_blink_among_64_components(tmp_path, shared_data):
     assert re.match(rf"Components? [^:]*\b{blink}\b[^:]* like eye blinks", findings(page))
     assert re.search(r'<article id="component(\d+)', page)[1] == str(blink)
     assert len(page.encode()) < 5e6
+
+
+def test_commands_are_quoted_for_powershell_on_windows():
+    words = ["lagsep", r"C:\eeg\a.edf", "-o", "Ann's $x; y.csv", "@all", "Ann\u2019s"]
+    expected = "lagsep C:\\eeg\\a.edf -o 'Ann''s $x; y.csv' '@all' 'Ann\u2019\u2019s'"
+    assert typed(words, "win32") == expected

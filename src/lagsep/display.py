@@ -18,6 +18,20 @@ class Text(str):
         return f'<div class="tex2jax_ignore mathjax_ignore">{self.html}</div>'
 
 
+class Summarised:
+    """A result that `print` and a notebook show as its `summary`."""
+
+    def summary(self) -> str:
+        """Describe the result for a person to read."""
+        raise NotImplementedError
+
+    def __str__(self) -> str:
+        return self.summary()
+
+    def _repr_html_(self) -> str:
+        return as_html(self.summary())
+
+
 def table(header: Sequence[str], rows: Iterable[Sequence[object]], align: str) -> Text:
     """Lay out rows under a header. `align` has a "<" or ">" for each column."""
     cells = [list(header), *([printable(str(cell)) for cell in row] for row in rows)]

@@ -92,6 +92,9 @@ def test_uncertain_sizes_do_not_become_zeros():
         assert_array_equal(zeros_in_true_order(pattern, truth.mixing), truth.zeros)
     assert "keeps all their p-values large" in " ".join(inference.notes)
     assert inference.select_pattern(undecided=False).zeros.sum() == 6
+    held = inference.select_pattern()
+    assert not held.optimal  # The formula's own optimum has those six zeros.
+    assert "held fixed" in held.summary()
 
 
 def test_average_reference_is_kept(referenced, infer):
@@ -151,3 +154,17 @@ def test_most_of_a_real_montage_is_undecided(shared_data):
     assert "components are undecided" in pattern.summary()
     assert inference.summary().count("undecided") == pattern.undecided.sum()
     assert np.linalg.matrix_rank(pattern.mixing) == 64
+    for criterion in "ebic", "fdr", "h-test":
+        constrained = inference.select_pattern(criterion).mixing
+        assert np.diag(inference.separation.unmixing @ constrained).min() > 0.6
+
+
+def test_weights_that_rest_on_the_zeros_are_named(inference):
+    """Channels that are almost copies leave it open which of them holds a small weight."""
+    mixing = [[1, 0.01, 0], [1, -0.01, 0], [0.3, 0, 1]]
+    data = simulate.mixture("ar4", 2000, mixing, rng=0).data
+    close = lagsep.infer(lagsep.separate(data, 10), data, inference.kind)
+    pattern = close.select_pattern()
+    assert np.sum(~pattern.zeros & (close.pvalues > 0.05)) == 1
+    assert "keeps 1 weight whose own interval includes zero" in " ".join(pattern.notes)
+    assert not inference.select_pattern().notes

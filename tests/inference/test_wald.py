@@ -105,7 +105,7 @@ def test_average_reference_lowers_the_degrees_of_freedom(referenced, infer):
 @pytest.mark.parametrize("value", [0.1, np.nan])
 def test_channels_left_out_count_for_nothing(truth, infer, inference, value):
     wider = infer(np.insert(truth.data, 1, value, axis=1))
-    assert np.isnan(wider.pvalues[1]).all()
+    assert (wider.pvalues[1] == 1).all()
     assert_allclose(np.delete(wider.pvalues, 1, axis=0), inference.pvalues, rtol=1e-4)
     mask = np.insert(truth.zeros, 1, True, axis=0)
     for found in wider.test_zeros(mask), wider.wald_test(np.eye(12)[vec(mask)]):
@@ -162,3 +162,10 @@ def test_infer_refuses_what_has_no_answer(truth):
     ]:
         with pytest.raises(LagsepError, match=message):
             lagsep.infer(**{"separation": fit, "data": truth.data} | arguments)
+
+
+def test_numbers_that_could_be_a_mask_or_pairs_are_refused(truth, infer):
+    two = infer(truth.data[:, 1:])
+    with pytest.raises(LagsepError, match="could be a mask"):
+        two.test_zeros(np.array([[0, 1], [0, 0]]))
+    assert two.test_zeros([(0, 1), (0, 0)]) == two.test_zeros([[True, True], [False, False]])

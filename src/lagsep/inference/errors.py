@@ -33,6 +33,8 @@ class ErrorModel:
     entrywise : ndarray of shape (channels, k), or None
         With fewer components than the rank, the subspace varies too, and E does not tell all.
         These are then the variances of the mixing matrix's entries.
+    size_allowance : ndarray of shape (k,), or float
+        What intervals add to each Var E[j, j], for a source whose power varies.
     """
 
     variances: Floats
@@ -40,6 +42,7 @@ class ErrorModel:
     scales: Floats
     freedom: float = np.inf
     entrywise: Floats | None = None
+    size_allowance: Floats | float = 0.0
 
     @classmethod
     def limiting(cls, errors: PairErrors, n_samples: float) -> Self:
@@ -107,6 +110,23 @@ class ErrorModel:
         from scipy.special import stdtrit
 
         return abs(float(stdtrit(self.freedom, alpha / 2)))
+
+    def margins(self, mixing: Floats, alpha: float) -> Floats:
+        """Return the half-widths of intervals, which hold zero just if the p-value is above alpha.
+
+        The allowance for a column's size acts only on the part of an entry that is clear of zero.
+        """
+        critical = self.critical_value(alpha)
+        squares = (critical * self.standard_errors(mixing)) ** 2
+        share = np.minimum(critical**2 * self.size_allowance, 0.9)
+        return np.sqrt(squares + share * np.maximum(mixing**2 - squares, 0.0))
+
+    def loose_sizes(self, alpha: float) -> Booleans:
+        """Find the columns that tests at some level could call zero for their uncertain size alone.
+
+        However well its direction is known, a column's t statistics are at most 1 / sd(E[j, j]).
+        """
+        return 2 * self.critical_value(alpha) * np.sqrt(self.scales.diagonal()) > 1
 
     def holding(self, mixing: Floats, held: Booleans) -> Self:
         """Return the errors of a mixing matrix with the sizes of some columns all but fixed."""

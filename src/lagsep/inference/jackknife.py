@@ -172,4 +172,21 @@ def _error_model(fit: Separation, unmixing: Floats, replicates: list[Replicate])
     if fit.n_components < fit.rank:
         entrywise = np.zeros(fit.mixing.shape)
         entrywise[fit.used] = (deviations(mixings) ** 2).sum(axis=0) * stretch**2
-    return ErrorModel((errors**2).sum(axis=0), covariances, scales.T @ scales, count - 1, entrywise)
+    allowance, unsteady = np.zeros(len(unmixing)), fit.diagnostics.unsteady
+    allowance[unsteady] = _size_allowance(scales[:, unsteady])
+    variances = (errors**2).sum(axis=0)
+    return ErrorModel(variances, covariances, scales.T @ scales, count - 1, entrywise, allowance)
+
+
+def _size_allowance(deviations: Floats) -> Floats:
+    """Return the variance that the deviations (blocks, k) of the columns' sizes leave out.
+
+    A loud stretch outlasts a block, so neighbours are taken to follow an AR(1). Loud stretches are
+    also rare, and skewness costs a t interval coverage in proportion to its square.
+    """
+    variances = (deviations**2).sum(axis=0)
+    units = deviations / np.sqrt(variances + 1e-300)
+    neighbours = (units[1:] * units[:-1]).sum(axis=0)
+    neighbours = np.clip(neighbours + (1 + 3 * neighbours) / len(units), 0, 0.6)  # Kendall's bias.
+    skew = 1 + 2 * (units**3).sum(axis=0) ** 2
+    return variances * (skew**2 * (1 + neighbours) / (1 - neighbours) - 1)

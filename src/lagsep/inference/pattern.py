@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from lagsep.arrays import Booleans, Floats
-from lagsep.display import as_html, bullets, paragraphs, table
+from lagsep.display import Summarised, bullets, paragraphs, table
 from lagsep.errors import counted, listing
-from lagsep.inference.tables import SHOWN, as_frame, matrix_table
+from lagsep.inference.tables import SHOWN, matrix_table
 from lagsep.separation import Separation
 
 if TYPE_CHECKING:
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Pattern:
+class Pattern(Summarised):
     """A choice of zeros in a mixing matrix. A zero means no evidence of an effect.
 
     Attributes
@@ -25,9 +25,11 @@ class Pattern:
     zeros : ndarray of bool, shape (channels, k)
         False in undecided columns, and at channels that the fit left out.
     mixing : ndarray of shape (channels, k)
-        The maximum-likelihood estimate under those zeros. It has full rank.
+        The maximum-likelihood estimate under those zeros. It has full rank. If it would shrink a
+        column by over 40%, the columns' sizes are held fixed, and a note says so.
     optimal : bool
-        Whether no other pattern has a lower criterion, by proof. False for "h-test" and "fdr".
+        Whether no other pattern in the decided columns has a lower criterion, by proof. False for
+        "h-test" and "fdr".
     undecided : ndarray of bool, shape (k,)
         Components that are too weakly determined to claim any zero.
     criterion : str
@@ -76,12 +78,10 @@ class Pattern:
         )
 
     def table(self) -> dict[str, Any]:
-        """Return the columns of `Inference.table`, with these zeros.
-
-        "estimate" stays the plain one, which the standard error and the p-value belong to. Added
-        are "undecided", "constrained" (the entry of `mixing`) and "largest_effect".
-        """
-        return self.inference._columns(
+        """Return the columns of `to_frame` as a dict of arrays."""
+        return self.inference.separation._columns(
+            standard_error=self.inference.standard_errors,
+            pvalue=self.inference.pvalues,
             zero=self.zeros,
             undecided=np.broadcast_to(self.undecided, self.zeros.shape),
             constrained=self.mixing,
@@ -89,19 +89,25 @@ class Pattern:
         )
 
     def to_frame(self) -> Any:
-        """Return `table` as a pandas data frame."""
-        return as_frame(self.table())
+        """Return the data frame of `Inference.to_frame`, with these zeros.
+
+        "estimate" stays the plain one, which the standard error and the p-value belong to. Added
+        are "undecided", "constrained" (the entry of `mixing`) and "largest_effect".
+        """
+        import pandas as pd
+
+        return pd.DataFrame(self.table())
 
     def headline(self) -> str:
         """Say in two lines what was found, and how."""
-        count = len(self.inference.separation.used) * int((~self.undecided).sum())
+        weak, channels = int(self.undecided.sum()), len(self.inference.separation.used)
+        weights = counted(channels * (len(self.undecided) - weak), "weight")
+        found = f"{counted(int(self.zeros.sum()), 'zero')} among {weights}"
+        if weak:
+            found += f", with {weak} of {counted(len(self.undecided), 'component')} undecided"
         setting = f"level {self.alpha:g}" if self.penalty is None else f"penalty {self.penalty:.3g}"
         proof = "" if self.penalty is None else f", {'' if self.optimal else 'not '}proved optimal"
-        return (
-            f"{counted(int(self.zeros.sum()), 'zero')} among {counted(count, 'weight')}, with "
-            f"{self.undecided.sum()} of {counted(len(self.undecided), 'component')} undecided\n"
-            f"Criterion {self.criterion} ({setting}), by {self.search}{proof}"
-        )
+        return f"{found}\nCriterion {self.criterion} ({setting}), by {self.search}{proof}"
 
     def summary(self) -> str:
         """Describe the pattern and what it means, for a person to read."""
@@ -128,12 +134,6 @@ class Pattern:
             self._matrix() if small else self._by_component(),
             bullets("Notes", meaning + self.notes),
         )
-
-    def __str__(self) -> str:
-        return self.summary()
-
-    def _repr_html_(self) -> str:
-        return as_html(self.summary())
 
     def __repr__(self) -> str:
         first, second = self.headline().splitlines()

@@ -40,7 +40,10 @@ def unit_unmixing(separation: Separation, moments: Moments) -> Floats:
         slack = 1e-5 + 1e-14 * (unmixing**2 @ moments.covariance.diagonal())[:, None]
         if np.all(np.abs(found - separation.autocorrelations) < slack):
             return unmixing
+        reason = "their autocorrelations differ"
+    else:
+        reason = f"{moments.n_samples:,} usable samples here, {separation.n_samples:,} there"
     raise LagsepError(
-        f"These are not the data that the fit was made on ({moments.n_samples:,} usable samples "
-        f"here, {separation.n_samples:,} there). Pass the same data to separate() and infer()."
+        f"These are not the data that the fit was made on ({reason}). Pass the same data to "
+        "separate() and infer()."
     )

@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 
 from lagsep.arrays import Booleans, Floats
-from lagsep.display import as_html, bullets, paragraphs, table
+from lagsep.display import Summarised, bullets, paragraphs, table
 from lagsep.errors import LagsepError, counted, listing
 from lagsep.inference.errors import ErrorModel
 from lagsep.inference.estimate import Estimate
 from lagsep.inference.pattern import Pattern
-from lagsep.inference.selection import loose_sizes, select
-from lagsep.inference.tables import SHOWN, as_frame, matrix_table
+from lagsep.inference.selection import select
+from lagsep.inference.tables import SHOWN, matrix_table
 from lagsep.inference.wald import WaldTest, linear_test, reduced_fit, zeros_test
 from lagsep.separation import Separation
 
@@ -23,7 +23,7 @@ _WEAK = 0.25
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Inference:
+class Inference(Summarised):
     """The uncertainty of a separation's mixing matrix.
 
     Attributes
@@ -44,10 +44,8 @@ class Inference:
 
     @cached_property
     def pvalues(self) -> Floats:
-        """The two-sided p-value of "this entry is zero", (channels, k). NaN if it was left out."""
-        fit, pvalues = self.separation, np.full(self.separation.mixing.shape, np.nan)
-        pvalues[fit.used] = self.errors.pvalues(fit.mixing)[fit.used]
-        return pvalues
+        """The two-sided p-value of "this entry is zero", (channels, k). 1 at a left-out channel."""
+        return self.errors.pvalues(self.separation.mixing)
 
     @cached_property
     def interference(self) -> Floats:
@@ -80,10 +78,10 @@ class Inference:
                 "Error bars are rough for weakly determined components, with interference above "
                 f"-6 dB: {listing(weak, 12)}."
             )
-        if len(loose := np.flatnonzero(loose_sizes(self.errors, 0.05) & ~self.undecided)):
+        if len(loose := np.flatnonzero(self.errors.loose_sizes(0.05) & ~self.undecided)):
             notes.append(
-                "The size of these columns is very uncertain, as when a source comes in a few "
-                f"bursts, which keeps all their p-values large: {listing(loose, 12)}."
+                "The size of these components is very uncertain, as when a source comes in a "
+                f"few bursts, which keeps all their p-values large: {listing(loose, 12)}."
             )
         if checks.drifting:
             notes.append(
@@ -102,6 +100,9 @@ class Inference:
     def confidence_interval(self, level: float = 0.95) -> tuple[Floats, Floats]:
         """Return the lower and upper limits for each entry of the mixing matrix.
 
+        They are t standard errors from the estimate. After a jackknife they are wider for a source
+        whose power varies, since its size is less certain than the blocks suggest.
+
         Parameters
         ----------
         level : float
@@ -113,7 +114,7 @@ class Inference:
         """
         if not isinstance(level, Real) or not 0 < level < 1:
             raise LagsepError(f"The level must be between 0 and 1, such as 0.95, not {level!r}.")
-        margin = self.errors.critical_value(1 - level) * self.standard_errors
+        margin = self.errors.margins(self.separation.mixing, 1 - level)
         return self.separation.mixing - margin, self.separation.mixing + margin
 
     def covariance(self) -> Floats:
@@ -180,8 +181,9 @@ class Inference:
             than the rank only these two work, and "ebic" falls back to "fdr".
         alpha : float
         undecided : bool
-            Whether weakly determined components stay out of the search. False follows Illner et
-            al. to the letter, and calls entries zero for mere lack of evidence.
+            Whether weakly determined components stay out of the search, and no column may shrink
+            its way to zeros. False follows Illner et al. to the letter, and calls entries zero for
+            mere lack of evidence.
         modified : bool
             Use the modified form of any information criterion, which scores a pattern without
             estimating the other entries again.
@@ -192,17 +194,13 @@ class Inference:
         """
         return select(self, criterion, alpha, undecided, modified)
 
-    def table(self) -> dict[str, Any]:
-        """Return a row for each component and used channel, as a dict of equally long arrays.
+    def to_frame(self) -> Any:
+        """Return a pandas data frame with a row for each component and used channel.
 
-        The keys are "channel", "component", "estimate", "standard_error", "pvalue" and "zero".
+        The columns are "channel", "component", "estimate", "standard_error", "pvalue" and "zero".
         The zeros are those of the default `select_pattern`.
         """
-        return self._columns(zero=self.select_pattern().zeros)
-
-    def to_frame(self) -> Any:
-        """Return `table` as a pandas data frame."""
-        return as_frame(self.table())
+        return self.select_pattern().to_frame().loc[:, :"zero"]
 
     def headline(self) -> str:
         """Say in one line what these error bars are."""
@@ -237,15 +235,5 @@ class Inference:
             body = table(header, rows, ">>>><")
         return paragraphs(self.headline(), body, bullets("Notes", self.notes))
 
-    def __str__(self) -> str:
-        return self.summary()
-
-    def _repr_html_(self) -> str:
-        return as_html(self.summary())
-
     def __repr__(self) -> str:
         return f"<Inference: {self.headline()}>"
-
-    def _columns(self, **more: Any) -> dict[str, Any]:
-        errors = {"standard_error": self.standard_errors, "pvalue": self.pvalues}
-        return self.separation._columns(**errors, **more)

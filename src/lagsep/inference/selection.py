@@ -1,13 +1,12 @@
 """Choosing a zero pattern: the criteria, and the columns that no criterion may touch."""
 
 from numbers import Real
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from lagsep.arrays import Booleans, Floats
-from lagsep.errors import LagsepError, listing
-from lagsep.inference.errors import ErrorModel
+from lagsep.errors import LagsepError, counted
 from lagsep.inference.estimate import Estimate
 from lagsep.inference.pattern import Pattern
 from lagsep.inference.search import Found, minimise, minimise_modified
@@ -21,18 +20,28 @@ CRITERIA = ("ebic", "bic", "aic", "bic-mod", "aic-mod", "h-test", "fdr")
 _TESTS = ("h-test", "fdr")
 #: Zeros whose joint p-value is below this get a note.
 _POOR_FIT = 1e-3
+#: Zeros that shrink a column below this fraction are chosen again, with the sizes held fixed.
+_LEAST_SIZE = 0.6
+
+
+class _Choice(NamedTuple):
+    """Zeros, the unit-free matrix under them, their joint p-value, and its most shrunk column."""
+
+    found: Found
+    mixing: Floats
+    pvalue: float = 1.0
+    least_size: float = 1.0
 
 
 def select(
     inference: "Inference", criterion: str | float, alpha: float, undecided: bool, modified: bool
 ) -> Pattern:
     """Do the work of `Inference.select_pattern`."""
-    fit, notes = inference.separation, list[str]()
+    fit, errors, notes = inference.separation, inference.errors, list[str]()
     name = _name(criterion, modified)
     if isinstance(alpha, bool) or not isinstance(alpha, Real) or not 0 < alpha < 1:
         raise LagsepError(f"alpha must be between 0 and 1, such as 0.05, not {alpha!r}.")
-    reduced = inference.errors.entrywise is not None
-    if reduced and name not in _TESTS:
+    if errors.entrywise is not None and name not in _TESTS:
         if name != "ebic":
             raise reduced_fit(fit, f"The criterion {name!r}", "Use 'fdr' or 'h-test'")
         name = "fdr"
@@ -40,67 +49,71 @@ def select(
             "With fewer components than the rank, information criteria cannot be calibrated, so "
             "the zeros were chosen by the false discovery rate (FDR)."
         )
-    weak = inference.undecided if undecided else np.zeros(fit.n_components, bool)
+    weak = inference.undecided & bool(undecided)
     candidates = np.tile(~weak, (len(fit.used), 1))
     penalty = None if name in _TESTS else _penalty(criterion, fit.n_samples, candidates.size)
+    estimate, held = Estimate.of(fit, errors), np.zeros(fit.n_components, bool)
+    search = minimise_modified if name.endswith("-mod") else minimise
     if penalty is None:
-        strictest = alpha / candidates.size if name == "fdr" else alpha
-        held = undecided & loose_sizes(inference.errors, strictest)
-    else:
-        held = undecided & _could_vanish(inference.errors, penalty * (len(fit.used) - 1))
-    if len(named := np.flatnonzero(held & ~weak)):
-        notes.append(
-            "The size of these columns is too uncertain to weigh against their zeros, so it was "
-            f"held fixed: {listing(named)}."
-        )
-    estimate = Estimate.of(fit, errors := inference.errors.holding(fit.mixing, held))
-    if penalty is None:
-        pvalues = errors.pvalues(fit.mixing)[fit.used]
+        if undecided:
+            held = errors.loose_sizes(alpha / candidates.size if name == "fdr" else alpha)
+        pvalues = errors.holding(fit.mixing, held).pvalues(fit.mixing)[fit.used]
         found = _by_tests(estimate.mixing, pvalues, candidates, name, alpha)
     else:
-        search = minimise_modified if name.endswith("-mod") else minimise
         found = search(estimate, candidates, penalty)
+    choice = _imposed(estimate, found)
 
-    # Of a reduced fit only the entries' own variances are known, so the others stay as they are.
-    mixing, zeros, whole = np.where(found.zeros, 0.0, estimate.mixing), found.zeros, True
-    if not reduced:
-        (mixing, zeros, statistic, df), whole = restrict_with_rank(estimate, found.zeros)
-        if df and (pvalue := outcome(statistic, df, estimate.errors).pvalue) < _POOR_FIT:
-            notes.append(
-                f"Tested together, these zeros are rejected (p = {pvalue:.1g}). So some are "
-                "real effects, each too small for the criterion to keep."
-            )
-    all_mixing, all_zeros = np.zeros(fit.mixing.shape), np.zeros(fit.mixing.shape, bool)
-    all_mixing[fit.used], all_zeros[fit.used] = mixing * estimate.lengths[:, None], zeros
+    # To the formula, a column of uncertain size can reach any zeros by shrinking. Yet every source
+    # has some variance, and whether an entry is zero does not depend on how much.
+    if undecided and choice.least_size < _LEAST_SIZE:
+        held = np.ones_like(held)
+        estimate = Estimate.of(fit, errors.holding(fit.mixing, held))
+        if penalty is not None:
+            zeros, _, how = search(estimate, candidates, penalty)
+            found = Found(zeros, found.optimal and np.array_equal(zeros, found.zeros), how)
+        choice = _imposed(estimate, found)
+    if (held & ~weak).any():
+        notes.append(
+            "The overall size of some components is uncertain. It was held fixed, so that "
+            "shrinking a whole column could not pass for zeros."
+        )
+    if choice.pvalue < _POOR_FIT:
+        notes.append(
+            f"Tested together, these zeros are rejected (p = {choice.pvalue:.1g}). So some are "
+            "real effects, each too small for the criterion to keep."
+        )
+    mixing, zeros = np.zeros(fit.mixing.shape), np.zeros(fit.mixing.shape, bool)
+    mixing[fit.used] = choice.mixing * estimate.lengths[:, None]
+    zeros[fit.used] = choice.found.zeros
+    doubtful = candidates & (~zeros & (inference.pvalues > alpha))[fit.used]
+    if penalty and zeros.any() and (count := int((estimate.evidence[doubtful] < penalty).sum())):
+        notes.append(
+            f"The pattern keeps {counted(count, 'weight')} whose own interval "
+            "includes zero. Such a weight rests on the chosen zeros being exact, and another "
+            "pattern may fit about as well. The criterion 'fdr' judges each weight by itself."
+        )
     return Pattern(
-        zeros=all_zeros,
-        mixing=all_mixing,
-        optimal=found.optimal and whole,
+        zeros=zeros,
+        mixing=mixing,
+        optimal=choice.found.optimal,
         undecided=weak,
         criterion=name,
         penalty=penalty,
         alpha=float(alpha),
-        search=found.search,
+        search=choice.found.search,
         notes=notes,
         inference=inference,
     )
 
 
-def loose_sizes(errors: ErrorModel, alpha: float) -> Booleans:
-    """Find the columns that tests at some level could call zero for their uncertain size alone.
-
-    However well its direction is known, a column's t statistics are at most 1 / sd(E[j, j]). Yet
-    every source has some variance, and whether an entry is zero does not depend on how much.
-    """
-    return 2 * errors.critical_value(alpha) * np.sqrt(errors.scales.diagonal()) > 1
-
-
-def _could_vanish(errors: ErrorModel, reward: float) -> Booleans:
-    """Find the columns that a criterion would gain by shrinking to nothing, for the same reason.
-
-    That costs 1 / Var E[j, j], and less where correlated columns share the cost.
-    """
-    return reward * np.maximum(errors.scales, 0.0).sum(axis=1) > 1
+def _imposed(estimate: Estimate, found: Found) -> _Choice:
+    """Estimate the other entries again, given the zeros."""
+    if estimate.errors.entrywise is not None:  # Only the entries' own variances are known.
+        return _Choice(found, np.where(found.zeros, 0.0, estimate.mixing))
+    (mixing, zeros, statistic, df), whole = restrict_with_rank(estimate, found.zeros)
+    pvalue = outcome(statistic, df, estimate.errors).pvalue if df else 1.0
+    least_size = np.vecdot(estimate.unmixing, mixing.T).min()
+    return _Choice(Found(zeros, found.optimal and whole, found.search), mixing, pvalue, least_size)
 
 
 def _name(criterion: str | float, modified: bool) -> str:

@@ -1,7 +1,6 @@
-"""The layouts that error bars and patterns share."""
+"""The layout that error bars and patterns share."""
 
 from collections.abc import Callable
-from typing import Any
 
 from lagsep.display import table
 from lagsep.separation import Separation
@@ -18,10 +17,3 @@ def matrix_table(fit: Separation, cell: Callable[[int, int], str]) -> str:
         for channel in fit.used.tolist()
     ]
     return table(["channel", *map(str, components)], rows, "<" + ">" * len(components))
-
-
-def as_frame(columns: dict[str, Any]) -> Any:
-    """Make a pandas data frame of columns."""
-    import pandas as pd
-
-    return pd.DataFrame(columns)

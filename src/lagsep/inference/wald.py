@@ -145,8 +145,14 @@ def _mask(fit: Separation, entries: Any) -> Booleans:
         if given.shape != shape:
             raise LagsepError(f"The mask has shape {given.shape}, and the mixing matrix {shape}.")
         return given.astype(bool)
-    if given.shape == shape and shape[1] != 2 and np.isin(given, [0, 1]).all():
-        return given.astype(bool)
+    if given.shape == shape and np.isin(given, [0, 1]).all():
+        if shape[1] != 2:
+            return given.astype(bool)
+        if not all(isinstance(entry, tuple) for entry in entries):
+            raise LagsepError(
+                "These zeros and ones could be a mask, or (channel, component) pairs. Give "
+                "booleans for a mask, or tuples for pairs."
+            )
     if given.size and (given.ndim not in (1, 2) or given.shape[-1] != 2):
         raise LagsepError(
             f"Give a boolean mask of shape {shape}, or a list of (channel, component) pairs."

@@ -9,7 +9,7 @@ from lagsep.errors import LagsepError
 from lagsep.plot import style
 from lagsep.plot.head import Head
 from lagsep.plot.style import Components
-from lagsep.plot.weighting import RELATIVE, Result, Weights
+from lagsep.plot.weighting import RELATIVE, Result, Weights, largest, variance_shares
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -27,7 +27,7 @@ def mixing(result: Result, *, ax: "Axes | None" = None) -> "Axes":
     Parameters
     ----------
     result : Separation, Inference or Pattern
-        A pattern's zeros are marked by dots. Undecided columns are hatched.
+        A pattern shows its own estimate, with dots at the zeros. Undecided columns are hatched.
     ax : Axes, optional
 
     Returns
@@ -114,7 +114,7 @@ def reach(result: Result, components: Components = None, *, ax: "Axes | None" = 
     result : Separation, Inference or Pattern
         A pattern's zeros have no line. The lines of undecided components are dashed.
     components : int or sequence of int, optional
-        By default the 8 with the most variance.
+        By default all. Of more than 8, the decided ones with the most variance.
     ax : Axes, optional
 
     Returns
@@ -124,6 +124,9 @@ def reach(result: Result, components: Components = None, *, ax: "Axes | None" = 
     from matplotlib.collections import LineCollection
 
     found = Weights.of(result)
+    if components is None and len(found.undecided) > _MOST_LINKED and not found.undecided.all():
+        decided = np.flatnonzero(~found.undecided)
+        components = decided[largest(variance_shares(found.fit)[decided], _MOST_LINKED)]
     numbers, count = style.chosen(found.fit, components, _MOST_LINKED), len(found.names)
     ax = ax or style.new_axes(6, style.room(max(count, len(numbers)), 0.45))
     places = (np.arange(len(numbers)) + 0.5) * count / len(numbers) - 0.5

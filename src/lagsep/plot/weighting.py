@@ -29,6 +29,7 @@ class Weights:
     ----------
     fit : Separation
     inference : Inference or None
+    pattern : Pattern or None
     names, units : list of str
         A unit is empty if it is not known.
     values : ndarray of shape (channels, k)
@@ -41,6 +42,7 @@ class Weights:
 
     fit: Separation
     inference: "Inference | None"
+    pattern: "Pattern | None"
     names: list[str]
     units: list[str]
     values: Floats
@@ -64,6 +66,7 @@ class Weights:
         return cls(
             fit,
             inference,
+            pattern,
             [fit.channel_names[channel] for channel in used],
             [units[channel].replace("uV", "µV") if units else "" for channel in used],
             values,
@@ -103,13 +106,17 @@ class Weights:
         steps = -np.floor(np.log10(np.median(self.deviations)) / 3)
         return int(np.clip(steps, 0, len(_PREFIXES) - 1)) if self.units[0] in ("V", "T") else 0
 
-    def estimates(self, level: float = 0.95) -> tuple[Floats, Floats | None]:
-        """Return the fit's own weights on one axis, and their intervals' half-widths if known."""
-        used, scale = self.fit.used, 1e-3**self._thousands if self.comparable else self.deviations
-        mixing = self.fitted
+    def margins(self, level: float = 0.95) -> Floats | None:
+        """Return the half-widths of the intervals around `fitted`, if there are any."""
         if self.inference is None:
-            return mixing / scale, None
-        return mixing / scale, (self.inference.confidence_interval(level)[1][used] - mixing) / scale
+            return None
+        return self.inference.confidence_interval(level)[1][self.fit.used] - self.fitted
+
+    def estimates(self, level: float = 0.95) -> tuple[Floats, Floats | None]:
+        """Return `fitted` and its `margins`, scaled to share one axis."""
+        scale = 1e-3**self._thousands if self.comparable else self.deviations
+        margins = self.margins(level)
+        return self.fitted / scale, None if margins is None else margins / scale
 
 
 def largest(sizes: Floats, count: int) -> Integers:

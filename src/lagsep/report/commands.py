@@ -1,35 +1,45 @@
 """The commands and settings that a report shows."""
 
+import re
 import shlex
+import sys
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from lagsep.moments import describe_lags
 from lagsep.plot.weighting import Weights
 
-if TYPE_CHECKING:
-    from lagsep.inference import Pattern
-
 #: A sample that `separate` would call a glitch puts some source beyond this.
 _GLITCH_SIZE = 10
+
+
+def typed(command: Sequence[str], platform: str = sys.platform) -> str:
+    """Quote a command for a POSIX shell or, on Windows, for PowerShell."""
+    if platform != "win32":
+        return shlex.join(map(str, command))
+
+    def quoted(word: str) -> str:
+        if re.fullmatch(r"--?[a-z-]+|\w[\w.:/\\-]*", word):
+            return word
+        # PowerShell takes curly single quotes for straight ones.
+        return "'" + re.sub("['\u2018-\u201b]", r"\g<0>\g<0>", word) + "'"
+
+    return " ".join(quoted(str(word)) for word in command)
 
 
 def removal(clean_command: Sequence[str] | None) -> tuple[str, str, str]:
     """Return the text before, between and after the numbers of the components to remove."""
     if clean_command is None:
         return "cleaned = sep.remove(data, [", ", ", "])"
-    return f"{shlex.join(map(str, clean_command))} --remove ", ",", ""
+    return f"{typed(clean_command)} --remove ", ",", ""
 
 
-def reproduction(
-    command: Sequence[str] | None, weights: Weights, pattern: "Pattern | None", peak: float
-) -> str:
+def reproduction(command: Sequence[str] | None, weights: Weights, peak: float) -> str:
     """Return the shell command, or else the Python calls. `peak` is the largest source value."""
     if command is not None:
-        return shlex.join(map(str, command))
-    fit, inference = weights.fit, weights.inference
+        return typed(command)
+    fit, inference, pattern = weights.fit, weights.inference, weights.pattern
     arguments = {"lags": describe_lags(fit.lags), "method": fit.method, **fit.options}
     imposed = arguments.pop("pattern", None)
     if fit.n_components < fit.rank:
@@ -58,13 +68,13 @@ def reproduction(
     return "\n".join(lines)
 
 
-def settings(weights: Weights, pattern: "Pattern | None") -> list[str]:
+def settings(weights: Weights) -> list[str]:
     """Say in a line each how the fit, its error bars and its zeros were found."""
     fit = weights.fit
     options = ", ".join(f"{name} {value}" for name, value in fit.options.items())
     lines = [f"{fit.headline().splitlines()[1]} ({options})"]
     if weights.inference:
         lines.append(weights.inference.headline())
-    if pattern:
-        lines.append(pattern.headline().splitlines()[1])
+    if weights.pattern:
+        lines.append(weights.pattern.headline().splitlines()[1])
     return lines

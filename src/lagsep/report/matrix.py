@@ -1,16 +1,13 @@
 """The mixing matrix on the page: a table while it is small, and then an image."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from lagsep.display import figure
 from lagsep.plot.weighting import Weights
 from lagsep.report import drawing
-
-if TYPE_CHECKING:
-    from lagsep.inference import Pattern
 
 _TABLE_SHAPE = (32, 12)
 _MOST_LABELS = 80
@@ -37,7 +34,7 @@ class Matrix:
     column_step: int = 1
 
     @classmethod
-    def of(cls, weights: Weights, pattern: "Pattern | None") -> "Matrix":
+    def of(cls, weights: Weights) -> "Matrix":
         """Colour each weight by its size relative to its channel, which suits any units."""
         values = np.where(weights.zeros, 0, weights.fitted)
         relative = values / weights.deviations / weights.colour_limit
@@ -47,14 +44,13 @@ class Matrix:
             steps = -(-n_rows // _MOST_LABELS), -(-n_columns // _MOST_LABELS)
             return cls([], drawing.image(relative), dots, *steps)
 
-        used, inference = weights.fit.used, weights.inference
-        margins = (inference.confidence_interval()[1] - weights.fit.mixing) if inference else None
+        pattern, margins = weights.pattern, weights.margins()
+        allowed = pattern.largest_effects[weights.fit.used] if pattern else None
 
         def cell(row: int, column: int) -> Cell:
-            entry, zero = (used[row], column), bool(weights.zeros[row, column])
-            detail = "" if margins is None else f"± {figure(margins[entry], 2)}"
-            if pattern and zero:
-                detail = f"under {figure(pattern.largest_effects[entry], 2)}"
+            zero = bool(weights.zeros[row, column])
+            sizes, prefix = (allowed, "under") if zero else (margins, "±")
+            detail = "" if sizes is None else f"{prefix} {figure(sizes[row, column], 2)}"
             shade = relative[row, column]
             text = figure(values[row, column])
             return Cell(text, detail, drawing.colour(shade), abs(shade) > 0.7, zero)
