@@ -95,23 +95,25 @@ def rewrite(path: Path, recording: Recording, original: Path, options: ReadOptio
     header = bytearray(source.layout.header)
     header[RECORD_COUNT] = b"%-8d" % source.n_records
     if outgrown := _copy(path, recording, source, Layout.parse(bytes(header))):
-        lows, highs = extremes(path, recording.blocks("Scaling"))
-        for column, signal in outgrown.items():
-            ends = [lows[column], highs[column], *signal.fields.physical_range]
+        for signal, levels in outgrown:
+            offset, gain = signal.calibration()
+            ends = [*(levels + offset) * gain, *signal.fields.physical_range]
             _set_range(header, signal.index, min(ends), max(ends))
         if _copy(path, recording, source, Layout.parse(bytes(header))):
             raise LagsepError(f"{path.name} cannot hold these values. Write another format.")
 
 
-def _copy(path: Path, recording: Recording, source: File, layout: Layout) -> dict[int, Signal]:
-    """Write the copy under a header. Return the signals, by column, whose values did not fit it."""
+def _copy(
+    path: Path, recording: Recording, source: File, layout: Layout
+) -> list[tuple[Signal, Array]]:
+    """Write the copy under a header. Return the signals that overstep it, with their end levels."""
     by_name = {signal.name: signal for signal in layout.signals}
     signals = [by_name[name] for name in recording.channel_names]
     count, limit = signals[0].per_record, 1 << (8 * layout.width - 1)
     bottoms, tops = (
         np.sort([signal.fields.digital_range for signal in signals]).clip(-limit, limit - 1).T
     )
-    outgrown = np.zeros(len(signals), bool)
+    outgrown, least, most = np.zeros(len(signals), bool), tops, bottoms
     with path.open("wb") as file:
         file.write(layout.header)
         for start, stop in _tracked_slabs(source.n_records, layout):
@@ -123,7 +125,8 @@ def _copy(path: Path, recording: Recording, source: File, layout: Layout) -> dic
                     f"{path.name} cannot keep its original's annotations and mark new gaps or "
                     "infinities. Write another format."
                 )
-            if (lows < bottoms).any() or (highs > tops).any():
+            least, most = np.minimum(least, lows), np.maximum(most, highs)
+            if (((lows < bottoms) | (highs > tops)) & ~outgrown).any():
                 # Some recorders overstep their own range. Only changed samples count against it.
                 changed = levels != source.read_levels(signals, start * count, end)
                 outgrown |= (changed & ((levels < bottoms) | (levels > tops))).any(axis=0)
@@ -133,7 +136,9 @@ def _copy(path: Path, recording: Recording, source: File, layout: Layout) -> dic
                 records = np.array(source.records(start, stop))
                 _put(layout, records, signals, levels)
                 file.write(records[1:].data)
-    return {column: signals[column] for column in np.flatnonzero(outgrown).tolist()}
+    # A value may lie half a level beyond the one that it was rounded to.
+    ends = np.column_stack([least - 0.5, most + 0.5])
+    return [(signals[column], ends[column]) for column in np.flatnonzero(outgrown)]
 
 
 def _to_levels(rows: Array, signals: Sequence[Signal]) -> Array:
