@@ -1,6 +1,7 @@
 """Time tables and data frames against the libraries underneath: python benchmarks/tables.py."""
 
 import tempfile
+import warnings
 from itertools import chain, starmap
 from pathlib import Path
 
@@ -99,6 +100,7 @@ def row(title, ours, peer, theirs):
 
 
 def main():
+    warnings.simplefilter("ignore", lagsep.LagsepWarning)
     with tempfile.TemporaryDirectory() as folder:
         rows = starmap(row, chain(files(Path(folder)), frames()))
         print_table(["Work", "lagsep", "Against", "Its time", "Ratio"], rows)

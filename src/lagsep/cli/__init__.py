@@ -10,7 +10,6 @@ that ``lagsep --help`` needs nothing heavy. Its docstring is its help, and it ha
 """
 
 import argparse
-import gc
 import sys
 import warnings
 from collections.abc import Sequence
@@ -45,41 +44,33 @@ def main(argv: Sequence[str] | None = None) -> int:
     argv : sequence of str, optional
         The arguments after ``lagsep``. By default, those of this process.
     """
-    # After a failed write, a library's half-open files fail again as they are collected.
-    hook, sys.unraisablehook = sys.unraisablehook, lambda _: None
-    try:
-        with stoppable():
-            if status := _status(list(sys.argv[1:] if argv is None else argv)):
-                gc.collect()
-            return status
-    finally:
-        sys.unraisablehook = hook
-
-
-def _status(argv: list[str]) -> int:
-    """Run a command, and turn whatever stops it into one line and an exit status."""
-    try:
-        arguments = _parse(argv)
-        console.show(*_run(arguments), as_json=arguments.json)
-    except SystemExit as done:
-        return int(done.code or 0)
-    except Stopped as stopped:
-        return console.fail("Interrupted.", 128 + stopped.signal)
-    except KeyboardInterrupt:
-        return console.fail("Interrupted.", 130)
-    except LagsepError as error:
-        return console.fail(str(error))
-    except OSError as error:
-        place = f"{error.filename}: " if error.filename else ""
-        return console.fail(f"{place}{error.strerror or error}.")
-    except MemoryError:
-        return console.fail("Out of memory. Use fewer channels, components or lags.")
-    except Exception as error:
-        if sys.flags.dev_mode:
-            raise
-        return console.fail(
-            f"Unexpected {type(error).__name__}: {error} (PYTHONDEVMODE=1 shows where).", 70
-        )
+    if argv is None:
+        argv = sys.argv[1:]
+        # After a failed write, a library's half-open files fail again as they are collected.
+        sys.unraisablehook = lambda _: None
+    with stoppable():
+        try:
+            arguments = _parse(list(argv))
+            console.show(*_run(arguments), as_json=arguments.json)
+        except SystemExit as done:
+            return int(done.code or 0)
+        except Stopped as stopped:
+            return console.fail("Interrupted.", 128 + stopped.signal)
+        except KeyboardInterrupt:
+            return console.fail("Interrupted.", 130)
+        except LagsepError as error:
+            return console.fail(str(error))
+        except OSError as error:
+            place = f"{error.filename}: " if error.filename else ""
+            return console.fail(f"{place}{error.strerror or error}.")
+        except MemoryError:
+            return console.fail("Out of memory. Use fewer channels, components or lags.")
+        except Exception as error:
+            if sys.flags.dev_mode:
+                raise
+            return console.fail(
+                f"Unexpected {type(error).__name__}: {error} (PYTHONDEVMODE=1 shows where).", 70
+            )
     return 0
 
 
