@@ -80,6 +80,11 @@ class Moments:
         return abs(self.extremes).max(axis=0)
 
     @property
+    def squared_offsets(self) -> Floats:
+        """The mean square of what centring took off each channel, of shape (channels,)."""
+        return self.mean**2 + self.between.diagonal() / self.n_samples
+
+    @property
     def lagged(self) -> Array:
         """The mean symmetrised product at each of `lags`, of shape (lags, channels, channels)."""
         pairs = np.maximum(self.pairs[1:, None, None], 1.0)
