@@ -89,6 +89,18 @@ def test_a_weak_white_source_is_not_taken_for_rounding(size):
         assert whiten(scan(as_recording(sources @ mixing.T), (1, 2))).rank == size
 
 
+@pytest.mark.parametrize("shape", [(5000, 5), (100, 50, 5)])
+def test_a_weak_source_that_is_white_at_the_one_lag_is_not_taken_for_rounding(shape):
+    for seed in range(30):
+        data = autoregressions(seed=seed) @ conditioned(5, 1e6, seed).T + 10
+        assert whiten(scan(as_recording(data.reshape(shape)), (1,))).rank == 5
+
+
+def test_an_offset_too_large_for_float32_hides_no_white_source():
+    data = autoregressions((0.0,) * 3) @ conditioned(3, 1e3).T + 1e9
+    assert whiten(scan(as_recording(data), (1, 2))).rank == 3
+
+
 def test_an_interpolated_channel_in_float32_adds_no_component():
     data = np.c_[DATA, DATA @ [0.31, 0.12, 0.47, -0.08, 0.18]] + 20
     assert separate(data.astype(np.float32)).n_components == 5
@@ -127,6 +139,17 @@ def test_gaps_are_skipped_and_counted(gaps):
     assert_array_equal(separate(np.ma.masked_invalid(data)).mixing, fit.mixing)
 
 
+def test_segments_may_be_empty_or_come_in_an_array_of_objects():
+    segments = np.array([DATA[:0], DATA], object)
+    assert_array_equal(separate(segments).mixing, CLEAN.mixing)
+    assert [part.shape for part in CLEAN.remove(segments, np.array(1))] == [(0, 5), (5000, 5)]
+
+
+@pytest.mark.filterwarnings("ignore::lagsep.LagsepWarning")
+def test_every_other_row_missing_makes_no_misfit():
+    assert separate(changed(slice(None, None, 2), np.nan), [2, 4]).diagnostics.misfit < 0.08
+
+
 def test_an_epoch_of_nan():
     fit = separate(changed(3, np.nan, DATA.reshape(10, 500, 5)))
     assert fit.n_samples == 4500
@@ -146,6 +169,7 @@ def test_an_infinite_value_is_located(action):
         {70: -1e4},
         {0: 1e30, 4999: 100},
         {10: 100, 11: -90, 900: 110, 2000: 100, 3000: 95},
+        {row * row: 100 * row for row in range(1, 40)},
     ],
 )
 def test_glitches_become_gaps(glitches):
@@ -163,13 +187,20 @@ def test_glitches_can_be_kept():
     assert (fit.glitches, fit.n_samples) == ([], len(DATA))
 
 
+@pytest.mark.filterwarnings("ignore::lagsep.LagsepWarning")
+@pytest.mark.parametrize(("samples", "size"), [(200, 100), (1000, 25)])
+def test_a_glitch_in_a_short_recording_with_a_gap(samples, size):
+    data = changed(([9, 70], 1), [np.nan, size * DATA[:, 1].std()])[:samples]
+    assert separate(data).glitches == [70]
+
+
 def test_a_glitch_in_a_long_recording():
     data, _ = mixed(samples=100_000)
     assert separate(changed((5, 0), 100 * data[:, 0].std(), data)).glitches == [5]
 
 
 @pytest.mark.filterwarnings("ignore::lagsep.LagsepWarning")
-@pytest.mark.parametrize(("period", "width"), [(200, 1.0), (400, 2.0), (5000, 10.0)])
+@pytest.mark.parametrize(("period", "width"), [(200, 0.1), (200, 1.0), (400, 2.0), (5000, 10.0)])
 def test_heartbeats_and_blinks_are_not_glitches(period, width):
     pulses = 200 * np.exp(-(((np.arange(len(DATA)) % period - 100) / width) ** 2) / 2)
     assert separate(DATA + np.outer(pulses, [1, 0.5, 0, 0, 0.1])).glitches == []
@@ -214,6 +245,8 @@ def test_epochs_that_were_centred_keep_unit_variance():
         (DATA, {"method": "ica"}, "Unknown method 'ica'"),
         (DATA, {"solver": "newton"}, "Unknown solver 'newton'"),
         (DATA, {"method": "amuse", "solver": "jacobi"}, "no option 'solver'"),
+        (DATA, {"sampling_rate": "fast"}, "must be a positive number"),
+        ({"a": DATA}, {}, "not dict"),
         (DATA, {"tol": 0}, "tol must be"),
         (np.broadcast_to(0.0, (10**7, 3000)), {}, "limit is 2,048 channels"),
         (np.broadcast_to(0.0, (10**7, 1000)), {"lags": 5000}, "GiB.*fewer"),

@@ -125,7 +125,7 @@ def test_bad_input_is_refused(matrices, arguments, message):
 @every_rotation_solver
 def test_two_sources_get_the_best_angle_of_all(solver):
     stack = symmetric(np.random.default_rng(1), 6, 2)
-    turns = [expm(np.array([[0, a], [-a, 0]])) for a in np.linspace(0, np.pi / 2, 300)]
+    turns = [np.array([[z.real, z.imag], [-z.imag, z.real]]) for z in 1j ** np.linspace(0, 1, 300)]
     best = max(criterion(stack, turn) for turn in turns)
     assert best <= criterion(stack, joint_diagonalize(stack, solver)) < best * (1 + 1e-4)
 

@@ -183,12 +183,12 @@ def test_glitches_are_left_out_by_fit_and_warned_of_by_partial_fit():
     data = changed(2_000, 1, 1e4)
     assert SOBI().fit(data).separation_.glitches == [2_000]
     for cuts in (100, [2_000, 2_001], []):
-        with pytest.warns(LagsepWarning, match="quarter of the variance of ch1"):
+        with pytest.warns(LagsepWarning, match="much of the variance of ch1"):
             in_chunks(SOBI(), data, cuts)
     estimator = in_chunks(SOBI(), data[:2_001], [2_000])
     with pytest.warns(LagsepWarning) as caught:
         estimator.transform(DATA)
-    assert "quarter of the variance of ch1" in str(caught[0].message)
+    assert "much of the variance of ch1" in str(caught[0].message)
 
 
 @pytest.mark.parametrize(
@@ -210,11 +210,21 @@ def test_partial_fit_refuses_methods_that_need_samples():
         TDSEP(method="tdsep-hybrid").partial_fit(DATA[:9])
 
 
-def test_partial_fit_after_fit_says_that_it_starts_afresh():
-    estimator = SOBI().fit(DATA[:2_000])
-    with pytest.warns(LagsepWarning, match="afresh"):
-        estimator.partial_fit(DATA[2_000:])
-    assert_same_fit(estimator, lagsep.separate(DATA[2_000:]))
+@pytest.mark.parametrize(
+    "data",
+    [DATA, timed_frame(), timed_frame(jumps=[4_000]), changed(70, 1, 1e4)],
+    ids=["array", "frame", "jump at the cut", "glitch"],
+)
+def test_partial_fit_goes_on_from_fit(data):
+    estimator = SOBI().fit(data[:4_000]).partial_fit(data[4_000:])
+    assert_same_fit(estimator, lagsep.separate(data))
+
+
+def test_what_a_short_fit_decided_stands_in_partial_fit():
+    data = np.c_[DATA, np.where(np.arange(len(DATA)) % 3, np.nan, DATA[:, 0])]
+    estimator = SOBI().fit(data[:1_500])
+    lags = estimator.separation_.lags
+    assert_same_fit(estimator.partial_fit(data[1_500:]), lagsep.separate(data, lags))
 
 
 def test_pipeline_with_named_output():

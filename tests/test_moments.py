@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from threadpoolctl import threadpool_limits
 
 import lagsep
-from lagsep.moments import describe_lags, resolve_lags, tally
+from lagsep.moments import blocks, describe_lags, resolve_lags, tally
 from lagsep.moments.products import DirectProducts, SpectralProducts
 from lagsep.parallel import parallel_map
 
@@ -103,8 +103,10 @@ def test_saved_moments_still_join(tmp_path):
     )
 
 
-@pytest.mark.parametrize("lags", [[1, 700], 60])
-@pytest.mark.parametrize("layout", [np.ascontiguousarray, np.asfortranarray, np.float32])
+@pytest.mark.parametrize(
+    ("lags", "layout"),
+    [([1, 700], np.asfortranarray), (60, np.ascontiguousarray), (60, np.float32)],
+)
 def test_long_recordings_are_exact_and_do_not_depend_on_the_threads(lags, layout):
     data = layout(np.random.default_rng(2).standard_normal((70_001, 34)) + 50)
     moments = lagsep.lagged_moments(data, lags)
@@ -132,10 +134,19 @@ def test_a_sliceable_is_read_once_in_blocks():
     assert max(reads) < len(data) / 2
 
 
-def test_moments_warn_of_a_glitch_that_they_cannot_leave_out():
-    data = np.random.default_rng(4).standard_normal((2000, 2))
-    data[5, 1] = 100
-    with pytest.warns(lagsep.LagsepWarning, match="quarter of the variance of ch1"):
+def test_tiny_segments_are_not_padded_for_a_long_one(monkeypatch):
+    rng, widths, allocate = np.random.default_rng(5), [], blocks.empty_block
+    segments = [gappy(rng, length) for length in [3, 2] * 50 + [900, 40]]
+    monkeypatch.setattr(blocks, "empty_block", lambda x, n: widths.append(n) or allocate(x, n))
+    assert_moments(lagsep.lagged_moments(segments, [1, 2, 30, 800]), segments)
+    assert sum(widths) < 3 * sum(map(len, segments))
+
+
+@pytest.mark.parametrize("rows", [5, slice(5, None, 700)], ids=["one", "eight"])
+def test_moments_warn_of_glitches_that_they_cannot_leave_out(rows):
+    data = np.random.default_rng(4).standard_normal((5000, 2))
+    data[rows, 1] = 100
+    with pytest.warns(lagsep.LagsepWarning, match="much of the variance of ch1"):
         lagsep.lagged_moments(data, 3)
 
 

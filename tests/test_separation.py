@@ -44,6 +44,15 @@ def test_moments_stand_in_for_the_data(lags):
         separate(moments, 9)
 
 
+@pytest.mark.parametrize("method", ["sobi", "mle"])
+@pytest.mark.parametrize("lags", [12, 100, "auto"])
+def test_moments_are_fitted_at_the_lags_that_they_were_made_for(lags, method):
+    fit = separate(lagsep.lagged_moments(DATA, lags), method=method)
+    expected = separate(DATA, lags, method)
+    assert fit.lags == expected.lags
+    assert_allclose(fit.mixing, expected.mixing, atol=1e-6)
+
+
 @given(st.integers(1, 5), st.integers(0, 100))
 def test_removing_nothing_changes_nothing(components, seed):
     data, _ = mixed(samples=3000, seed=seed)

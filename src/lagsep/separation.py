@@ -263,6 +263,8 @@ class Separation:
         }
 
     def _indices(self, components: int | Iterable[int]) -> list[int]:
+        if hasattr(components, "tolist"):
+            components = components.tolist()
         chosen = list(components) if isinstance(components, Iterable) else [components]
         count = self.n_components
         if len(chosen) == count and all(isinstance(item, bool | np.bool_) for item in chosen):

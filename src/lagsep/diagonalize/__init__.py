@@ -10,6 +10,7 @@ from lagsep.diagonalize import acdc, fast, fixed_point, jacobi
 from lagsep.diagonalize.result import ROUGHLY, Diagonalization, Stopping
 from lagsep.errors import LagsepError, choose, warn
 from lagsep.parallel import own_threads
+from lagsep.series.sliceable import as_sliceable, real_rows
 
 __all__ = ["ROTATION_SOLVERS", "ROUGHLY", "Diagonalization", "Stopping", "joint_diagonalize"]
 
@@ -49,12 +50,10 @@ def joint_diagonalize(
         B, with its rows in no particular order.
     """
     solve, stopping = choose(_SOLVERS, solver, "solver"), Stopping(tol, max_iter)
-    stack = matrices if hasattr(matrices, "__dlpack__") else np.asarray(matrices)
+    stack = real_rows(as_sliceable(matrices))
     xp, shape = namespace(stack), tuple(stack.shape)
     if len(shape) != 3 or shape[1] != shape[2] or 0 in shape:
         raise LagsepError(f"Expected a stack of shape (K, p, p), not {shape}.")
-    if not xp.isdtype(stack.dtype, ("real floating", "integral")):
-        raise LagsepError(f"The matrices must be real, not {stack.dtype}.")
     stack = xp.astype(stack, xp.float64)
     largest = float(xp.max(xp.abs(stack)))
     if not np.isfinite(largest):

@@ -10,10 +10,13 @@ from sklearn.utils import _safe_indexing
 
 from lagsep.arrays import Integers, to_numpy
 from lagsep.errors import LagsepError, choose, listing
-from lagsep.fitting import lags_to_offer, separate
+from lagsep.fitting import separate
+from lagsep.fitting.intake import Intake
 from lagsep.methods import METHODS
-from lagsep.moments import Moments, resolve_lags
-from lagsep.moments.survey import GLITCH_SAMPLES, check_size, joinable_moments, warn_of_glitches
+from lagsep.moments import Moments, resolve_lags, scan
+from lagsep.moments.lags import ALL_CANDIDATES, is_auto
+from lagsep.moments.mergeable import GLITCH_SAMPLES, warn_of_glitches, with_ends
+from lagsep.moments.survey import check_size
 from lagsep.separation import Separation
 from lagsep.series import Layout, Recording, as_recording
 
@@ -41,6 +44,9 @@ class Stream:
         Rows before the last of them had one, which are gaps.
     finished, current : Moments or None
         Those of the segments that have ended, and of the one that the next rows may continue.
+    first_fit : Separation or None
+        If `fit` took the first chunk. The channels that it left out stay out, and the lags that it
+        chose stand unless it kept all the candidates.
     """
 
     settings: dict[str, Any]
@@ -52,6 +58,18 @@ class Stream:
     n_skipped: int = 0
     finished: Moments | None = None
     current: Moments | None = None
+    first_fit: Separation | None = None
+
+    @classmethod
+    def after(cls, settings: dict[str, Any], chunk: Any, intake: Intake, fit: Separation) -> Self:
+        """Start from what a fit to the first chunk has read."""
+        moments, rows = intake.scan.moments, intake.recording
+        live = tuple(intake.columns)
+        stream = cls(settings, layout=intake.layout, live=live, finished=moments, first_fit=fit)
+        if not (rows and _is_rows(chunk) and len(rows.segments) == 1):
+            return stream
+        stream = replace(stream, finished=None, current=with_ends(moments, rows))
+        return stream._overlapping(chunk) if is_frame(chunk) else stream
 
     def add(self, chunk: Any) -> Self:
         """Take in rows that follow the last ones, or any other input as segments of its own."""
@@ -59,7 +77,7 @@ class Stream:
         # A few rows of a frame may not yet show the sampling rate that durations need.
         if not self.waiting and (recording.sampling_rate or not is_frame(chunk)):
             check_size(recording, self._lags(recording.sampling_rate))
-        if isinstance(chunk, Recording) or len(getattr(chunk, "shape", ())) != 2:
+        if not _is_rows(chunk):
             stream = self._flushed()._ended()._counting(recording)._ended()
         elif recording.n_samples >= self._batch and not is_frame(chunk):
             stream = self._flushed()._counting(recording)
@@ -80,7 +98,10 @@ class Stream:
             raise LagsepError("Every value so far is missing.")
         if self.n_waiting > self.n_counted:
             warn_of_glitches(moments)
-        found = separate(moments, **self.settings)
+        settings = self.settings
+        if self.first_fit and is_auto(settings["lags"]) and moments.lags != ALL_CANDIDATES:
+            settings = settings | {"lags": self.first_fit.lags}
+        found = separate(moments, **settings)
         names = stream.layout.channel_names
         if not (absent := [name for at, name in enumerate(names) if at not in stream.live]):
             return found
@@ -91,7 +112,7 @@ class Stream:
             unmixing=found.unmixing @ spread.T,
             mean=spread @ found.mean,
             layout=stream.layout,
-            notes=[f"Left out because always missing: {listing(absent, 20)}.", *found.notes],
+            notes=[f"Left out because too often missing: {listing(absent, 20)}.", *found.notes],
         )
 
     @cached_property
@@ -104,8 +125,9 @@ class Stream:
         name, lags = self.settings["method"], self.settings["lags"]
         if (method := choose(METHODS, name, "method")).needs_samples:
             raise LagsepError(f"Method {name!r} needs all the samples at once. Use fit.")
-        automatic = isinstance(lags, str) and lags == "auto"
-        return lags_to_offer(method) if automatic else resolve_lags(lags, sampling_rate)
+        if is_auto(lags) and (earlier := self.finished or self.current):
+            return earlier.lags
+        return resolve_lags(1 if is_auto(lags) and method.lags == "one" else lags, sampling_rate)
 
     def _holding(self, chunk: Any, recording: Recording) -> Self:
         """Keep a copy of a chunk, whose owner may fill it again."""
@@ -139,8 +161,11 @@ class Stream:
                 notes=[] if self.layout else recording.notes,
             )
         )
+        return stream._overlapping(frame)
+
+    def _overlapping(self, frame: Any) -> Self:
         tail = _rows(frame, max(len(frame) - _OVERLAP, 0))
-        return replace(stream, waiting=(tail,), n_waiting=len(tail), n_counted=len(tail))
+        return replace(self, waiting=(tail,), n_waiting=len(tail), n_counted=len(tail))
 
     def _counting(self, recording: Recording) -> Self:
         """Add the moments of a recording whose first segment continues the current one."""
@@ -155,7 +180,8 @@ class Stream:
         recording = recording.take(list(stream.live))
 
         def moments(part: Integers) -> Moments | None:
-            return joinable_moments(replace(recording, segments=part), lags) if len(part) else None
+            rows = replace(recording, segments=part)
+            return with_ends(scan(rows, lags).moments, rows) if len(part) else None
 
         stream = replace(stream, current=_joined(stream.current, moments(segments[:1])))
         if len(segments) == 1:
@@ -166,7 +192,7 @@ class Stream:
     def _awake_to(self, recording: Recording) -> Self:
         """Start again if a channel has its first value, since all rows before that are gaps."""
         live = np.isin(np.arange(recording.n_channels), self.live)
-        for _, rows in () if live.all() else recording.blocks():
+        for _, rows in () if live.all() or self.first_fit else recording.blocks():
             live |= ~np.isnan(to_numpy(rows)).all(axis=0)
             if live.all():
                 break
@@ -192,6 +218,11 @@ class Stream:
 def is_frame(data: Any) -> bool:
     """Say whether data are a frame of pandas or polars."""
     return hasattr(data, "to_numpy") and hasattr(data, "columns")
+
+
+def _is_rows(chunk: Any) -> bool:
+    """Say whether a chunk continues the one before it."""
+    return not isinstance(chunk, Recording) and len(getattr(chunk, "shape", ())) == 2
 
 
 def _rows(frame: Any, start: int) -> Any:

@@ -1,6 +1,7 @@
 """The transformers, which differ only in their method and its settings."""
 
 from dataclasses import replace
+from operator import itemgetter
 from typing import Any, Self
 
 import numpy as np
@@ -10,9 +11,10 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import check_array, check_is_fitted
 
 from lagsep.arrays import Floats
-from lagsep.errors import LagsepError, listing, warn
+from lagsep.errors import LagsepError, listing
 from lagsep.estimators.stream import Stream, is_frame
 from lagsep.fitting import separate
+from lagsep.fitting.intake import take_in
 from lagsep.moments import Lags
 from lagsep.separation import Separation
 from lagsep.series import as_recording, locate
@@ -26,7 +28,8 @@ class _Separator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
     """Passes its parameters to `separate`."""
 
     method: str
-    _state: Separation | Stream
+    _stream: Stream
+    _fitted: Separation | None
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Fit to a whole recording.
@@ -38,13 +41,17 @@ class _Separator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
         y : None
             Not used.
         """
-        data = _checked(X)
-        self._state = separate(data, **self._settings())
-        self._remember_features(data, len(self._state.mean))
+        data, settings = _checked(X), self._settings()
+        reading = itemgetter("lags", "method", "sampling_rate", "keep_glitches")
+        lags, method, rate, keep_glitches = reading(settings)
+        intake = take_in(data, lags, method, rate, keep_glitches, settings.get("device"))
+        self._fitted = separate(intake, **settings)
+        self._stream = Stream.after(settings, data, intake, self._fitted)
+        self._remember_features(data, len(self._fitted.mean))
         return self
 
     def partial_fit(self, X: Any, y: Any = None) -> Self:
-        """Add a chunk to those before it. The fit is solved when it is next needed.
+        """Add a chunk to the data so far, `fit`'s too. The fit is solved when it is next needed.
 
         Any chunking gives the result of `fit`, except that there is no second pass: glitches are
         warned of and not left out, and a channel is left out only if it has no value at all.
@@ -57,16 +64,14 @@ class _Separator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
         y : None
             Not used.
         """
-        data, state = _checked(X), getattr(self, "_state", None)
-        if state is not None:
+        data, settings = _checked(X), self._settings()
+        if hasattr(self, "_stream"):
             self._check_width(data)
-        if isinstance(state, Stream):
-            self._state = replace(state, settings=self._settings()).add(self._in_first_order(data))
-            return self
-        if state is not None:
-            warn("partial_fit starts afresh after fit. To add to those data, use it on them too.")
-        self._state = Stream(self._settings()).add(data)
-        self._remember_features(data, as_recording(data).n_channels)
+            self._stream = replace(self._stream, settings=settings).add(self._in_first_order(data))
+        else:
+            self._stream = Stream(settings).add(data)
+            self._remember_features(data, as_recording(data).n_channels)
+        self._fitted = None
         return self
 
     def transform(self, X: Any) -> Any:
@@ -114,10 +119,8 @@ class _Separator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
     def separation_(self) -> Separation:
         """The fit itself, with its notes and diagnostics, as `lagsep.infer` takes it."""
         check_is_fitted(self)
-        if isinstance(self._state, Separation):
-            return self._state
         try:
-            return self._state.separation
+            return self._fitted or self._stream.separation
         except LagsepError as error:
             raise _NoFitYet(f"The chunks so far give no fit. {error}") from None
 

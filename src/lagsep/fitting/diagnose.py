@@ -161,7 +161,7 @@ def _asymmetry(excerpt: Floats) -> tuple[float, list[int]]:
     flat = excerpt.reshape(len(excerpt), -1).astype(np.float32)
     # The few pairs that join two stretches are unrelated samples, which add only noise.
     lagged = np.array([flat[:, :-lag] @ flat[:, lag:].T for lag in (1, 2)])
-    pairs = max(float(lagged[0, -1, -1]), 1.0)
+    pairs = max(*lagged[:, -1, -1].tolist(), 1.0)
     skew = np.abs(lagged - lagged.mT)[:, :-1, :-1].max(axis=(0, 1)) / (2 * pairs)
     return float(skew.max()), (skew > max(0.08, 5 / pairs**0.5)).nonzero()[0].tolist()
 

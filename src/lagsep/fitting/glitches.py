@@ -7,44 +7,75 @@ import numpy as np
 
 from lagsep.arrays import Floats, Integers, to_numpy
 from lagsep.moments import Scan
-from lagsep.moments.survey import GLITCH_SAMPLES
+from lagsep.moments.mergeable import GLITCH_SAMPLES
 from lagsep.progress import track
 from lagsep.series import Recording
 from lagsep.series.recording import BLOCK_VALUES
 from lagsep.series.spans import measure_all
 
-#: A channel with more large samples than this has a signal, such as a heartbeat, not glitches.
-_MOST_GLITCHES = 10
-#: However long the recording, an isolated sample so many standard deviations out is a glitch.
-_GLITCH_DEVIATIONS = 50
+#: A channel with more large samples than a few may have a signal, such as a heartbeat. Up to
+#: the most are glitches only if they are far larger still, and scattered in time.
+_FEW, _MOST = 10, 100
+#: However long or short the recording, a sample so many standard deviations out is a glitch,
+_DEVIATIONS = 50
+#: unless there are too few others to measure them by.
+_FEWEST_SAMPLES = 100
 
 
 def find_glitches(recording: Recording, seen: Scan) -> dict[int, str]:
-    """Find up to a few samples per channel that would each dominate it alone.
+    """Find isolated samples that would each dominate their channel alone.
 
     Returns their rows, each with its channel's name. The recording is read again only if the
-    moments show that there may be any.
+    scan shows that there may be any.
     """
     moments, n_samples = seen.moments, seen.moments.n_samples
-    if n_samples < GLITCH_SAMPLES or seen.segment_means is None:
+    if n_samples < _FEWEST_SAMPLES or seen.segment_means is None:
         return {}
-    squares = moments.covariance.diagonal() * n_samples
-    # Holding a quarter of the variance is being a third the size of the rest.
-    limit = min(1 / 3, _GLITCH_DEVIATIONS**2 / n_samples)
-    peaks = moments.peak**2
-    suspects = (peaks > limit * (squares - _MOST_GLITCHES * peaks)).nonzero()[0]
+    squares, peaks = moments.covariance.diagonal() * n_samples, moments.peak**2
+    # The least square of a glitch, over the sum of the rest. A third is a quarter of the whole.
+    limit = _DEVIATIONS**2 / n_samples
+    if n_samples + moments.n_gaps >= GLITCH_SAMPLES:
+        limit = min(limit, max(1 / 3, GLITCH_SAMPLES / 3 / n_samples))
+    if not len(suspects := (peaks > limit * (squares - _MOST * peaks)).nonzero()[0]):
+        return {}
+    few = peaks[suspects] > limit * (squares - _FEW * peaks)[suspects]
+    suspects = suspects[few | (peaks[suspects] > (_DEVIATIONS * _usual_sizes(seen, suspects)) ** 2)]
     if not len(suspects):
         return {}
     search = partial(_largest_deviations, suspects, seen.segment_means[:, suspects])
     largest = measure_all(recording, search)
-    sizes, rows = largest.sizes, largest.rows
-    rest = squares[suspects] - np.cumsum(sizes, axis=0)
-    dominant = (sizes > limit * rest)[:-1] & (sizes[:-1] > 4 * sizes[1:])
-    return {
-        int(row): recording.channel_names[channel]
-        for index, channel in enumerate(suspects)
-        for row in rows[: np.flatnonzero(dominant[:, index]).max(initial=-1) + 1, index]
-    }
+    found: dict[int, str] = {}
+    for channel, sizes, rows in zip(suspects, largest.sizes.T, largest.rows.T, strict=True):
+        count = _count_glitches(sizes, rows, limit * (squares[channel] - sizes.cumsum()))
+        found |= dict.fromkeys(rows[:count].tolist(), recording.channel_names[channel])
+    return found
+
+
+def _usual_sizes(seen: Scan, columns: Integers) -> Floats | float:
+    """Estimate some channels' standard deviations in a way that glitches do not sway."""
+    if seen.excerpt is None:
+        return 0.0
+    values = seen.excerpt[columns, :, ::8][:, seen.excerpt[-1, :, ::8] > 0]
+    if not (count := values.shape[1]):
+        return 0.0
+    values.sort()
+    return (values[:, 5 * count // 6] - values[:, count // 6]) / 2
+
+
+def _count_glitches(sizes: Floats, rows: Integers, least: Floats) -> int:
+    """Count how many of a channel's largest squares exceed `least` and stand clear of the rest."""
+    many = int(np.count_nonzero(sizes > max(least[-1], 10**2 * sizes[-1])))
+    if many > _FEW and _are_scattered(rows[:many]):
+        return many
+    clear = sizes[:_FEW] > np.maximum(least[:_FEW], 2**2 * sizes[1 : _FEW + 1])
+    return int(np.flatnonzero(clear).max(initial=-1)) + 1
+
+
+def _are_scattered(rows: Integers) -> bool:
+    """Say whether rows come neither in bursts, as a blink's do, nor in a rhythm."""
+    waits = np.diff(np.sort(rows))
+    short, long = np.quantile(waits, [0.25, 0.75])
+    return bool(short > max(waits.mean() / 20, 1) and long > 1.5 * short)
 
 
 @dataclass(frozen=True)
@@ -56,7 +87,7 @@ class _Largest:
 
     def __add__(self, other: "_Largest") -> "_Largest":
         sizes, rows = np.vstack([self.sizes, other.sizes]), np.vstack([self.rows, other.rows])
-        top = np.argpartition(-sizes, _MOST_GLITCHES, axis=0)[: _MOST_GLITCHES + 1]
+        top = np.argpartition(-sizes, _MOST, axis=0)[: _MOST + 1]
         top = np.take_along_axis(top, np.argsort(-np.take_along_axis(sizes, top, 0), axis=0), 0)
         return _Largest(np.take_along_axis(sizes, top, 0), np.take_along_axis(rows, top, 0))
 
@@ -65,7 +96,7 @@ def _largest_deviations(
     columns: Integers, means: Floats, recording: Recording, first: int, last: int
 ) -> _Largest:
     """Search rows `first` to `last` for the samples furthest from their segments' means."""
-    shape, edges = (_MOST_GLITCHES + 1, len(columns)), recording.segments.ravel()
+    shape, edges = (_MOST + 1, len(columns)), recording.segments.ravel()
     largest = _Largest(np.zeros(shape), np.zeros(shape, np.intp))
     starts = range(first, last, max(1, BLOCK_VALUES // recording.n_channels))
     for start in track(starts, "Looking for glitches", len(starts)):

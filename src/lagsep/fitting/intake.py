@@ -6,14 +6,16 @@ from typing import Any
 import numpy as np
 
 from lagsep.arrays import Floats
-from lagsep.errors import LagsepError, counted, listing
+from lagsep.errors import LagsepError, choose, counted, listing
 from lagsep.fitting.glitches import find_glitches
 from lagsep.fitting.lag_choice import given_lags, lags_to_offer
-from lagsep.methods import METHODS, Method
+from lagsep.methods import METHODS
 from lagsep.moments import Lags, Moments, Scan, describe_lags, resolve_lags, scan
+from lagsep.moments.lags import ALL_CANDIDATES, is_auto
 from lagsep.moments.survey import transformed_samples
 from lagsep.series import Layout, Recording, as_recording
 from lagsep.series.devices import on_device
+from lagsep.series.layout import hertz
 
 #: A huge glitch hides smaller ones, so the search is repeated once it is out, so many times.
 _GLITCH_ROUNDS = 4
@@ -64,19 +66,26 @@ def take_in(
     data: Any, lags: Lags, name: str, rate: float | None, keep_glitches: bool, device: str | None
 ) -> Intake:
     """Get from any input to moments that the method called `name` can be fitted to."""
-    method, automatic = METHODS[name], isinstance(lags, str) and lags == "auto"
+    if isinstance(data, Intake):  # From an estimator, which keeps the moments for `partial_fit`.
+        return data
+    method, automatic = choose(METHODS, name, "method"), is_auto(lags)
     if isinstance(data, Moments):
         if method.needs_samples:
             raise LagsepError(f"Method {name!r} needs the samples, not only their moments.")
-        layout = replace(data.layout, sampling_rate=rate or data.layout.sampling_rate)
-        wanted = _held_lags(data, method) if automatic else resolve_lags(lags, layout.sampling_rate)
+        layout = data.layout if rate is None else replace(data.layout, sampling_rate=hertz(rate))
+        if not automatic:
+            wanted = resolve_lags(lags, layout.sampling_rate)
+        elif automatic := data.lags == ALL_CANDIDATES:
+            wanted = lags_to_offer(method, data.n_samples + data.n_gaps, data.longest)
+        else:  # The lags were chosen when the moments were made.
+            wanted = data.lags
         wanted, notes = given_lags(method, name, wanted)
         intake = Intake(Scan(data), layout, None, list(range(len(data.mean))))
     else:
         recording = on_device(as_recording(data, rate), device)
         longest = int(recording.lengths.max(initial=0))
         if automatic:
-            wanted = lags_to_offer(method, recording.lengths.sum(), longest)
+            wanted = lags_to_offer(method, int(recording.lengths.sum()), longest)
         else:
             wanted = resolve_lags(lags, recording.sampling_rate)
         wanted, notes = given_lags(method, name, wanted)
@@ -93,12 +102,6 @@ def take_in(
             "the other way round, swap the last two axes: epochs are (epochs, samples, channels)."
         )
     return intake
-
-
-def _held_lags(moments: Moments, method: Method) -> tuple[int, ...]:
-    """Offer all the lags of some moments, or what the data would get if they hold that much."""
-    usual = lags_to_offer(method, moments.n_samples + moments.n_gaps, moments.longest)
-    return usual if set(lags_to_offer(method)) <= set(moments.lags) else moments.lags
 
 
 def _screen(recording: Recording, lags: tuple[int, ...], keep_glitches: bool) -> Intake:

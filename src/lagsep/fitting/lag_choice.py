@@ -9,34 +9,22 @@ from lagsep.errors import LagsepError
 from lagsep.fitting.diagnose import effective_samples
 from lagsep.methods import Method, Problem
 from lagsep.methods.likelihood import FLOORS
-from lagsep.moments import describe_lags
+from lagsep.moments.lags import ALL_CANDIDATES, CANDIDATES, describe_lags
 from lagsep.parallel import transform_stack
 from lagsep.separation import conventional_order
 from lagsep.spectra import autoregressive_spectra, best_orders, grid_size, prediction_filters
 
-_DEFAULT = tuple(range(1, 13))
-_LONG = tuple(range(1, 101))
-#: The sets that "auto" chooses from. A longer reach than 320 would double the cost of the pass.
-_CANDIDATES = (
-    _DEFAULT,
-    (1, 2, 3, 4),
-    tuple(range(1, 33)),
-    _LONG,
-    (1, 2, 3, 4, 6, 8, 11, 16, 22, 30, 40, 60, 80, 120, 160, 240, 320),
-    tuple(range(10, 321, 10)),
-)
-_ALL = tuple(sorted(set().union(*_CANDIDATES)))
+_DEFAULT = CANDIDATES[0]
+_ORDERS = tuple(range(1, 101))
 _SPECTRAL_ORDER = 32
 #: A component counts for no more interference than this. Most of a full EEG montage is past it
 #: with any lags, and estimates of such large errors are too poor to rank the sets.
 _HOPELESS = 0.1
 
 
-def lags_to_offer(
-    method: Method, n_samples: float = np.inf, longest: float = np.inf
-) -> tuple[int, ...]:
+def lags_to_offer(method: Method, n_samples: int, longest: int) -> tuple[int, ...]:
     """Return all the lags that "auto" may want, given the length of the longest segment."""
-    wanted = {"set": _ALL, "order": _LONG, "unused": _DEFAULT, "one": (1,)}[method.lags]
+    wanted = {"set": ALL_CANDIDATES, "order": _ORDERS, "unused": _DEFAULT, "one": (1,)}[method.lags]
     reach = max(1, min(longest / 2, max(n_samples / 10, max(_DEFAULT))))
     return wanted if wanted[-1] <= reach else tuple(lag for lag in wanted if lag <= reach)
 
@@ -63,7 +51,7 @@ def choose_lags(method: Method, offered: Problem) -> tuple[Problem, list[str]]:
     if method.lags in ("one", "unused") or offered.stack.shape[1] == 1:
         return offered.restricted(offered.lags[: len(_DEFAULT)]), []
     if method.lags == "order":
-        lags = _LONG[: _best_order(offered)]
+        lags = _ORDERS[: _best_order(offered)]
         note = f"Chose autoregressions of order {len(lags)} from the data, by AIC."
     else:
         lags = _best_set(method, offered)
@@ -74,9 +62,7 @@ def choose_lags(method: Method, offered: Problem) -> tuple[Problem, list[str]]:
 def _best_set(method: Method, offered: Problem) -> tuple[int, ...]:
     """Estimate each candidate's error from one rough fit on all the lags, and take the least."""
     position = {lag: index for index, lag in enumerate(offered.lags)}
-    candidates = [tuple(lag for lag in lags if lag in position) for lags in _CANDIDATES]
-    if not position.keys() <= set(_ALL):
-        candidates.append(offered.lags)
+    candidates = [tuple(lag for lag in lags if lag in position) for lags in CANDIDATES]
     candidates = [lags for lags in dict.fromkeys(candidates) if lags]
     members = np.zeros((len(candidates), len(position)))
     for row, lags in zip(members, candidates, strict=True):
@@ -132,7 +118,7 @@ def _pair_sums(rotated: Array, members: Floats) -> Floats:
 
 def _best_order(offered: Problem) -> int:
     rotation = fast.solve(offered.stack, None, ROUGHLY).matrix
-    known = offered.tapered(to_numpy(fast.diagonals(offered.stack, rotation)))[:, : len(_LONG) + 1]
+    known = offered.tapered(to_numpy(fast.diagonals(offered.stack, rotation)))
     known[:, 0] += FLOORS[-1]
     innovations = prediction_filters(known)[1]
     return max(1, int(best_orders(np.exp(np.log(innovations).mean(axis=0)), offered.pairs[0])))

@@ -44,7 +44,7 @@ def separate(
         a gap. Each segment is centred by itself, and no lagged product crosses a seam or a gap.
     lags : int, duration, sequence or "auto"
         K means 1..K, and a sequence is taken as it is. A duration, such as ``"40ms"``, needs a
-        sampling rate. "auto" chooses from the data.
+        sampling rate. "auto" chooses from the data, or takes the lags that `Moments` were made for.
     method : str
         "sobi" (also called "sobi-sym" and "tdsep"), "sobi-def", "amuse", "tdsep-avg", "acdc",
         "tdsep-hybrid", "jade" or "mle".

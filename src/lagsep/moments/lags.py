@@ -15,8 +15,24 @@ from lagsep.limits import MAX_LAG, MAX_LAGS
 
 Lags: TypeAlias = int | str | timedelta | Iterable[int | str | timedelta]
 
+#: The sets that "auto" chooses from, the default first. A reach beyond 320 would double the cost.
+CANDIDATES = (
+    tuple(range(1, 13)),
+    (1, 2, 3, 4),
+    tuple(range(1, 33)),
+    tuple(range(1, 101)),
+    (1, 2, 3, 4, 6, 8, 11, 16, 22, 30, 40, 60, 80, 120, 160, 240, 320),
+    tuple(range(10, 321, 10)),
+)
+ALL_CANDIDATES = tuple(sorted(set().union(*CANDIDATES)))
+
 _DURATION = re.compile(r"(\d+\.?\d*(?:e-?\d+)?|\.\d+)\s*(s|ms|us|µs)")
 _SECONDS = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "µs": 1e-6}
+
+
+def is_auto(lags: Lags) -> bool:
+    """Say whether the lags are to be chosen from the data."""
+    return isinstance(lags, str) and lags == "auto"
 
 
 def resolve_lags(lags: Lags, sampling_rate: float | None) -> tuple[int, ...]:
@@ -24,8 +40,10 @@ def resolve_lags(lags: Lags, sampling_rate: float | None) -> tuple[int, ...]:
 
     One value K means 1..K, and a sequence is taken as it is. A value is a whole number or a
     duration such as "40ms". Text may list values and ranges, as in "1-10,20,0.5s", and a
-    range may have a step: "10-320/10".
+    range may have a step: "10-320/10". "auto" gives every lag that it may choose.
     """
+    if is_auto(lags):
+        return ALL_CANDIDATES
     if isinstance(lags, str) and not _is_one_value(lags):
         ranges = [_range(part, sampling_rate) for part in lags.split(",") if part.strip()]
         _check_count(sum(map(len, ranges)))

@@ -9,9 +9,12 @@ from typing import Protocol
 
 import numpy as np
 
-from lagsep.arrays import Array, Integers, beside, namespace
+from lagsep.arrays import Array, Floats, Integers, beside, namespace
 from lagsep.limits import MAX_BYTES
 from lagsep.parallel import in_tiles
+
+#: Up to so many lags and so long a window, a product with a table of cosines beats an inverse FFT.
+_TABLE_LAGS, _TABLE_SIZE = 160, 4096
 
 
 class Products(Protocol):
@@ -73,11 +76,11 @@ class SpectralProducts:
         """Return the symmetrised sums, of shape (lags, channels, channels)."""
         power, channels = self.windows.power, self.windows.channels
         xp = namespace(power)
-        lags = xp.asarray(self.lags, device=power.device)
         packed = xp.empty((len(self.lags), power.shape[1]), dtype=xp.float64, device=power.device)
 
         def invert(pairs: slice) -> None:
-            packed[:, pairs] = self.windows.at(lags, pairs) - self.overlaps.at(lags, pairs)
+            whole, overlaps = (part.at(self.lags, pairs) for part in (self.windows, self.overlaps))
+            packed[:, pairs] = whole - overlaps
 
         in_tiles(invert, power.shape[1], self.windows.size, power)
         unpacked = xp.take(packed, beside(_triangle(channels)[1], packed), axis=1)
@@ -131,11 +134,13 @@ class _CrossSpectra:
             in_tiles(partial(transform, slice(0, channels)), count + 1, channels * self.size, block)
         in_tiles(multiply, frequencies, channels * (channels // 2 + count), block)
 
-    def at(self, lags: Array, pairs: slice) -> Array:
+    def at(self, lags: tuple[int, ...], pairs: slice) -> Array:
         """Transform back to the sums of products, of shape (lags, pairs)."""
-        xp = namespace(self.power)
-        power = xp.astype(self.power[:, pairs], xp.complex128)
-        return xp.take(xp.fft.irfft(power, n=self.size, axis=0), lags, axis=0)
+        xp, power = namespace(self.power), self.power[:, pairs]
+        if len(lags) <= _TABLE_LAGS and self.size <= _TABLE_SIZE:
+            return beside(_inverse_transform(lags, self.size), power) @ power
+        every = xp.fft.irfft(xp.astype(power, xp.complex128), n=self.size, axis=0)
+        return xp.take(every, beside(np.array(lags), power), axis=0)
 
 
 def fastest_products(lags: tuple[int, ...], channels: int, samples: int, block: int) -> Products:
@@ -165,6 +170,14 @@ def _fastest_size(n_lags: int, reach: int, channels: int, samples: int, block: i
 def _fast_size(least: int) -> int:
     """Return the next even size of the form 2^k, 3 * 2^k or 5 * 2^k."""
     return min(odd << max(1, (-(-least // odd) - 1).bit_length()) for odd in (1, 3, 5))
+
+
+@lru_cache(8)
+def _inverse_transform(lags: tuple[int, ...], size: int) -> Floats:
+    """Return the rows of the inverse FFT of a real, even spectrum that give some lags."""
+    rows = np.cos(2 * np.pi / size * np.arange(size))[np.outer(lags, range(size // 2 + 1)) % size]
+    rows[:, 1:-1] *= 2
+    return rows / size
 
 
 @lru_cache(8)

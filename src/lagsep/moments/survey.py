@@ -1,24 +1,19 @@
-"""From a recording to its moments."""
+"""One pass over a whole recording, which gives its moments and what else a fit needs to see."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 import numpy as np
 
 from lagsep.arrays import Floats, to_numpy
-from lagsep.errors import LagsepError, counted, listing, warn
+from lagsep.errors import LagsepError, counted
 from lagsep.limits import MAX_CHANNELS, check_memory
 from lagsep.moments.blocks import batches_of, pack
-from lagsep.moments.lags import Lags, resolve_lags
 from lagsep.moments.statistics import Moments
 from lagsep.moments.tally import tally_span
 from lagsep.parallel import own_threads
-from lagsep.series import Recording, as_recording
+from lagsep.series import Recording
 from lagsep.series.spans import measure_all
-
-#: In fewer samples than this, one that holds much of the variance need not be a glitch.
-GLITCH_SAMPLES = 1000
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,54 +42,6 @@ class Scan:
         flat = self.excerpt.reshape(len(self.excerpt), -1)
         return np.concatenate([unmixing @ flat[:-1], flat[-1:]]).reshape(
             -1, *self.excerpt.shape[1:]
-        )
-
-
-def lagged_moments(data: Any, lags: Lags, *, sampling_rate: float | None = None) -> Moments:
-    """Compute the lagged moments of a recording in one pass.
-
-    Parameters
-    ----------
-    data : array of shape (samples, channels), or any input that `separate` takes
-        It may be shorter than the lags, if its moments are to be joined with others.
-    lags : int, duration or sequence
-        K means 1..K. A duration, such as ``"40ms"``, needs a sampling rate.
-    sampling_rate : float, optional
-        In hertz, if the data do not carry it.
-
-    Returns
-    -------
-    Moments
-        `separate` takes them in place of data. They merge by `Moments.join` and `Moments.pool`.
-    """
-    moments = joinable_moments(as_recording(data, sampling_rate), lags)
-    warn_of_glitches(moments)
-    return moments
-
-
-def joinable_moments(recording: Recording, lags: Lags) -> Moments:
-    """Compute moments that keep the ends of an unbroken recording, for `Moments.join`."""
-    moments = scan(recording, resolve_lags(lags, recording.sampling_rate)).moments
-    if len(recording.segments) != 1:
-        return moments
-    (start, stop), reach = recording.segments[0].tolist(), max(moments.lags)
-    head, tail = (
-        np.array(to_numpy(recording.read(*rows)), np.float64)
-        for rows in [(start, min(start + reach, stop)), (max(stop - reach, start), stop)]
-    )
-    return replace(moments, head=head, tail=tail)
-
-
-def warn_of_glitches(moments: Moments) -> None:
-    """Warn of single samples that dominate a channel, where no second pass can leave them out."""
-    if moments.n_samples < GLITCH_SAMPLES:
-        return
-    squares = np.diagonal(moments.covariance) * moments.n_samples
-    if len(channels := np.flatnonzero(moments.peak**2 > squares / 4)):
-        names = listing(moments.layout.channel_names[channel] for channel in channels)
-        warn(
-            f"One sample holds over a quarter of the variance of {names}, which spoils a fit. "
-            "Make it NaN, or pass the data themselves to separate(), which leaves glitches out."
         )
 
 

@@ -4,7 +4,7 @@ A lagged product belongs to the span that its earlier sample is in. The tallies 
 a recording therefore add up to the whole exactly, wherever the cuts fall.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -137,10 +137,16 @@ def _tally_whole(
     recording: Recording, lags: tuple[int, ...], begins: Integers, ends: Integers, size: int
 ) -> Tally:
     """Tally segments that each fit in a block, packed end to end with zeros between them."""
-    longest = int((ends - begins).max())
+    lengths = ends - begins
+    longest, samples = int(lengths.max()), int(lengths.sum())
     usable = tuple(lag for lag in lags if lag < longest)
     reach, channels = max(usable), recording.n_channels + 1
-    total = int((ends - begins).sum()) + reach * len(begins)
+    total = samples + reach * len(begins)
+    if total > 3 * samples:
+        # Segments much shorter than the reach go by themselves, with fewer lags and fewer zeros.
+        kinds = sorted([lengths < reach / 2, lengths >= reach / 2], key=lambda k: lengths[k].sum())
+        less, more = (_tally_whole(recording, lags, begins[k], ends[k], size) for k in kinds)
+        return more + replace(less, excerpt=[])
     products, tally = fastest_products(usable, channels, total, size), Tally()
     batches = list(batches_of(begins, ends, reach, size))
     for batch in track(batches, "Lagged moments", len(batches)):

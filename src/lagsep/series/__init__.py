@@ -16,7 +16,7 @@ import numpy as np
 from lagsep.arrays import Array
 from lagsep.errors import LagsepError
 from lagsep.series import sliceable
-from lagsep.series.layout import Layout, locate
+from lagsep.series.layout import Layout, hertz, locate
 from lagsep.series.recording import Recording, concatenate
 
 __all__ = ["Layout", "Recording", "as_recording", "concatenate", "locate", "map_rows"]
@@ -28,9 +28,7 @@ _ADAPTERS = {"pandas": "frames", "polars": "frames", "mne": "mne", "dask": "dask
 def as_recording(data: Any, sampling_rate: float | None = None) -> Recording:
     """Wrap any supported input, without reading or copying it."""
     if sampling_rate is not None:
-        if not 0 < sampling_rate < np.inf:
-            raise LagsepError(f"The sampling rate must be positive, not {sampling_rate}.")
-        return replace(as_recording(data), sampling_rate=float(sampling_rate))
+        return replace(as_recording(data), sampling_rate=hertz(sampling_rate))
     if isinstance(data, Recording):
         return data
     if isinstance(data, str | os.PathLike):
@@ -57,6 +55,8 @@ def map_rows(
 
 def _is_segments(data: Any) -> bool:
     """Tell a list of tables from a list of rows."""
+    if isinstance(data, np.ndarray):  # As MATLAB's cell arrays and NumPy's ragged ones are.
+        return data.dtype == object and data.ndim == 1 and _is_segments(data[:1].tolist())
     if not isinstance(data, list | tuple) or not data:
         return False
     first = data[0]

@@ -1,7 +1,9 @@
 """Channels by name: how one input's channels are matched with another's."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from numbers import Real
 
 from lagsep.arrays import Floats
 from lagsep.errors import LagsepError, counted, listing
@@ -53,6 +55,13 @@ class Layout:
                     f"Channel {self.channel_names[mine]} is in {unit} in {label} but in "
                     f"{other_unit} in {other_label}."
                 )
+
+
+def hertz(sampling_rate: float) -> float:
+    """Check a sampling rate that a user gave."""
+    if not (isinstance(sampling_rate, Real) and 0 < sampling_rate < math.inf):
+        raise LagsepError(f"The sampling rate must be a positive number, not {sampling_rate}.")
+    return float(sampling_rate)
 
 
 def locate(wanted: Sequence[str], available: Sequence[str]) -> list[int]:

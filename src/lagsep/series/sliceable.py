@@ -12,9 +12,10 @@ from lagsep.series.recording import Recording
 
 def to_recording(data: Any) -> Recording:
     """Wrap (samples,), (samples, channels) or (epochs, samples, channels), without copying."""
-    data = _sliceable(data)
+    data = as_sliceable(data)
     shape = tuple(data.shape)
-    if not 1 <= len(shape) <= 3 or 0 in shape:
+    # A table with no rows is fine as one segment among others.
+    if not 1 <= len(shape) <= 3 or 0 in (shape[1:] if len(shape) == 2 else shape):
         raise LagsepError(
             f"The data have shape {shape}. Expected (samples, channels) or "
             "(epochs, samples, channels), with at least one of each."
@@ -47,21 +48,25 @@ def map_rows(
 ) -> Array:
     """Return the mapped rows in the shape of the input."""
     rows = recording.map(function, names).load()
-    shape = tuple(_sliceable(data).shape)
+    shape = tuple(as_sliceable(data).shape)
     if names is not None:
         shape = (*shape[: max(len(shape) - 1, 1)], len(names))
     return namespace(rows).reshape(rows, shape)
 
 
-def _sliceable(data: Any) -> Any:
+def as_sliceable(data: Any) -> Any:
+    """Return what has a shape as it is, and make an array of anything else."""
     if hasattr(data, "toarray"):
         raise LagsepError("The data are a sparse matrix. Pass data.toarray().")
     if hasattr(data, "shape") and hasattr(data, "__getitem__"):
         return data
     try:
-        return np.asarray(data)
+        array = np.asarray(data)
     except ValueError as error:
         raise LagsepError(f"The data are not a table of numbers: {error}") from None
+    if not array.ndim:
+        raise LagsepError(f"Expected an array or a list of arrays, not {type(data).__name__}.")
+    return array
 
 
 def real_rows(rows: Any) -> Array:
