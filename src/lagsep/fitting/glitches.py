@@ -1,12 +1,13 @@
 """Isolated samples so large that they would spoil a fit."""
 
+import math
 from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
 from lagsep.arrays import Floats, Integers, to_numpy
-from lagsep.moments import Scan
+from lagsep.moments import Moments, Scan
 from lagsep.moments.mergeable import GLITCH_SAMPLES
 from lagsep.progress import track
 from lagsep.series import Recording
@@ -14,7 +15,7 @@ from lagsep.series.recording import BLOCK_VALUES
 from lagsep.series.spans import measure_all
 
 #: A channel with more large samples than a few may have a signal, such as a heartbeat. Up to
-#: the most are glitches only if they are far larger still, and scattered in time.
+#: the most are glitches only if they are far larger still, scattered, and in that channel alone.
 _FEW, _MOST = 10, 100
 #: However long or short the recording, a sample so many standard deviations out is a glitch,
 _DEVIATIONS = 50
@@ -22,33 +23,52 @@ _DEVIATIONS = 50
 _FEWEST_SAMPLES = 100
 
 
-def find_glitches(recording: Recording, seen: Scan) -> dict[int, str]:
+def find_glitches(recording: Recording, seen: Scan) -> tuple[dict[int, str], list[str]]:
     """Find isolated samples that would each dominate their channel alone.
 
-    Returns their rows, each with its channel's name. The recording is read again only if the
-    scan shows that there may be any.
+    Returns their rows, each with its channel's name, and the channels with many more that may as
+    well be a source. The recording is read again only if the scan shows that there may be any.
     """
     moments, n_samples = seen.moments, seen.moments.n_samples
     if n_samples < _FEWEST_SAMPLES or seen.segment_means is None:
-        return {}
+        return {}, []
     squares, peaks = moments.covariance.diagonal() * n_samples, moments.peak**2
-    # The least square of a glitch, over the sum of the rest. A third is a quarter of the whole.
-    limit = _DEVIATIONS**2 / n_samples
-    if n_samples + moments.n_gaps >= GLITCH_SAMPLES:
-        limit = min(limit, max(1 / 3, GLITCH_SAMPLES / 3 / n_samples))
-    if not len(suspects := (peaks > limit * (squares - _MOST * peaks)).nonzero()[0]):
-        return {}
-    few = peaks[suspects] > limit * (squares - _FEW * peaks)[suspects]
-    suspects = suspects[few | (peaks[suspects] > (_DEVIATIONS * _usual_sizes(seen, suspects)) ** 2)]
-    if not len(suspects):
-        return {}
+    limit = _least_deviations(moments) ** 2 / n_samples
+    if not (possible := peaks > limit * (squares - _MOST * peaks)).any():
+        return {}, []
+    usual = np.zeros(len(peaks))
+    usual[possible] = _usual_sizes(seen, possible.nonzero()[0])
+    may_be_few = peaks > limit * (squares - _FEW * peaks)
+    may_be_many = (usual > 0) & (moments.peak > _DEVIATIONS * usual)
+    if not len(suspects := np.flatnonzero(may_be_few | may_be_many)):
+        return {}, []
+
     search = partial(_largest_deviations, suspects, seen.segment_means[:, suspects])
     largest = measure_all(recording, search)
+    sizes, rows = largest.sizes, largest.rows
+    least = limit * (squares[suspects] - sizes.cumsum(axis=0))
+    few = sizes[:_FEW] > np.maximum(least[:_FEW], 2**2 * sizes[1 : _FEW + 1])
+    many = sizes > np.maximum(least[-1], 10**2 * sizes[-1])
     found: dict[int, str] = {}
-    for channel, sizes, rows in zip(suspects, largest.sizes.T, largest.rows.T, strict=True):
-        count = _count_glitches(sizes, rows, limit * (squares[channel] - sizes.cumsum()))
-        found |= dict.fromkeys(rows[:count].tolist(), recording.channel_names[channel])
-    return found
+    doubtful = []
+    for index, channel in enumerate(suspects):
+        name, own = recording.channel_names[channel], rows[many[:, index], index]
+        if may_be_many[channel] and len(own) > _FEW and _are_scattered(own):
+            if np.isin(rows[many], own).sum() < 1.5 * len(own):  # Few are in other channels too.
+                found |= dict.fromkeys(own.tolist(), name)
+                continue
+            doubtful.append(name)
+        count = np.flatnonzero(few[:, index]).max(initial=-1) + 1
+        found |= dict.fromkeys(rows[:count, index].tolist(), name)
+    return found, doubtful
+
+
+def _least_deviations(moments: Moments) -> float:
+    """Return by how many standard deviations of the rest of its channel a glitch is out."""
+    if moments.n_samples + moments.n_gaps < GLITCH_SAMPLES:
+        return _DEVIATIONS
+    # Holding a quarter of the variance is being a third the size of the rest.
+    return min(_DEVIATIONS, math.sqrt(max(moments.n_samples, GLITCH_SAMPLES) / 3))
 
 
 def _usual_sizes(seen: Scan, columns: Integers) -> Floats | float:
@@ -60,15 +80,6 @@ def _usual_sizes(seen: Scan, columns: Integers) -> Floats | float:
         return 0.0
     values.sort()
     return (values[:, 5 * count // 6] - values[:, count // 6]) / 2
-
-
-def _count_glitches(sizes: Floats, rows: Integers, least: Floats) -> int:
-    """Count how many of a channel's largest squares exceed `least` and stand clear of the rest."""
-    many = int(np.count_nonzero(sizes > max(least[-1], 10**2 * sizes[-1])))
-    if many > _FEW and _are_scattered(rows[:many]):
-        return many
-    clear = sizes[:_FEW] > np.maximum(least[:_FEW], 2**2 * sizes[1 : _FEW + 1])
-    return int(np.flatnonzero(clear).max(initial=-1)) + 1
 
 
 def _are_scattered(rows: Integers) -> bool:

@@ -116,8 +116,10 @@ def _screen(recording: Recording, lags: tuple[int, ...], keep_glitches: bool) ->
         seen = scan(recording, lags)
 
     glitches: dict[int, str] = {}
+    spiky: list[str] = []
     for _ in range(0 if keep_glitches else _GLITCH_ROUNDS):
-        if not (found := find_glitches(recording, seen)):
+        found, spiky = find_glitches(recording, seen)
+        if not found:
             break
         glitches |= found
         recording = recording.with_gaps(sorted(found))
@@ -125,7 +127,14 @@ def _screen(recording: Recording, lags: tuple[int, ...], keep_glitches: bool) ->
     if glitches:
         places = listing(f"{recording.where(row)} of {glitches[row]}" for row in sorted(glitches))
         notes.append(f"Left out as a glitch, far beyond the rest of its channel: {places}.")
-    return Intake(seen, layout, recording, columns, glitches=sorted(glitches), notes=notes)
+    intake = Intake(seen, layout, recording, columns, glitches=sorted(glitches), notes=notes)
+    if spiky:
+        intake.warnings.append(
+            f"Over ten scattered samples dominate {listing(spiky)}. They reach several channels, "
+            "so they were kept as a source. If they are glitches, they spoil the fit: make them "
+            "NaN. If not, pass keep_glitches=True."
+        )
+    return intake
 
 
 def _check_shape(shape: tuple[int, int], longest: int, lags: tuple[int, ...]) -> None:
