@@ -3,6 +3,7 @@
 import warnings
 from functools import partial
 
+import dask
 import dask.array as da
 from common import duration, mixture, print_table, race, ratio
 from distributed import Client, LocalCluster, wait
@@ -19,18 +20,22 @@ def seconds_with(workers, data):
         lazy = lazy.map_blocks(lambda rows: rows.copy()).persist()
         wait(lazy)
         fit = lagsep.separate(lazy, 100)
-        return race(partial(lagsep.separate, lazy, 100), partial(lagsep.infer, fit, lazy), budget=4)
+        return race(partial(lagsep.separate, lazy, 100), partial(lagsep.infer, fit, lazy), budget=2)
+
+
+def rows(data):
+    # In this order, because starting a worker leaves the variable set in this process.
+    for label, trim in [(", without Dask's trimming", None), ("", 65536)]:
+        with dask.config.set({"distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": trim}):
+            one, two = seconds_with(1, data), seconds_with(2, data)
+        for name, slow, fast in zip(["separate", "infer"], one, two, strict=True):
+            yield name + label, duration(slow), duration(fast), ratio(slow, fast)
 
 
 def main():
-    data = mixture(64, 200_000)
-    one, two = seconds_with(1, data), seconds_with(2, data)
     print_table(
         ["64 × 3,200,000, 100 lags", "One worker", "Two workers", "Speed-up"],
-        [
-            (name, duration(slow), duration(fast), ratio(slow, fast))
-            for name, slow, fast in zip(["separate", "infer"], one, two, strict=True)
-        ],
+        rows(mixture(64, 200_000)),
     )
 
 

@@ -81,8 +81,8 @@ def transformed_samples(recording: Recording, matrix: Floats, reach: int) -> Flo
     begins, ends = recording.segments.T
     total = int((ends - begins + reach).sum())
     check_memory(
-        total * recording.n_channels,
-        "The samples, which this method holds in memory,",
+        3 * total * recording.n_channels,
+        "The samples, of which this method holds about three copies,",
         "Use a second-order method such as 'sobi', which streams, or part of the recording.",
     )
     block = to_numpy(pack(recording, next(batches_of(begins, ends, reach, total)), reach)[0])
