@@ -102,3 +102,15 @@ def test_flips_equal_a_fresh_sweep():
     assert_array_equal(sweep.zeros, fresh.zeros)
     assert_allclose(sweep.matrix, fresh.matrix)
     assert_allclose(sweep.values, fresh.values)
+
+
+@pytest.mark.parametrize("seed", [3273, 3371])
+def test_a_weak_pair_is_not_left_turned_the_wrong_way(seed):
+    """In these draws, a single descent ends with a few false zeros that lock out the true ones."""
+    rng = np.random.default_rng(seed)
+    zeros = (rng.random((20, 20)) < 0.53) & ~np.eye(20, dtype=bool)
+    truth = simulate.mixture(20, 50_000, simulate.mixing_matrix(zeros, rng=rng), rng=rng)
+    fit = lagsep.separate(truth.data, 10)
+    pattern = lagsep.infer(fit, truth.data).select_pattern()
+    order = match_components(fit.unmixing, truth.mixing).order
+    assert np.array_equal(pattern.zeros[:, order], zeros & ~pattern.undecided[order])

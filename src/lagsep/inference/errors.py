@@ -128,9 +128,9 @@ class ErrorModel:
         """
         return 2 * self.critical_value(alpha) * np.sqrt(self.scales.diagonal()) > 1
 
-    def holding(self, mixing: Floats, held: Booleans) -> Self:
-        """Return the errors of a mixing matrix with the sizes of some columns all but fixed."""
-        factors, variances = np.where(held, 1e-3, 1.0), self.variances.copy()
+    def holding(self, mixing: Floats, held: Booleans | bool = True) -> Self:
+        """Return the errors of a mixing matrix with the sizes of some or all columns held fixed."""
+        factors, variances = np.where(held, 1e-3, np.ones(len(self.scales))), self.variances.copy()
         scales, entrywise = self.scales * np.outer(factors, factors), self.entrywise
         np.fill_diagonal(variances, scales.diagonal())
         if entrywise is not None:

@@ -182,7 +182,8 @@ def _size_allowance(deviations: Floats) -> Floats:
     """Return the variance that the deviations (blocks, k) of the columns' sizes leave out.
 
     A loud stretch outlasts a block, so neighbours are taken to follow an AR(1). Loud stretches are
-    also rare, and skewness costs a t interval coverage in proportion to its square.
+    also rare, and skewness costs a t interval coverage in proportion to its square. The factor 2 is
+    from simulation.
     """
     variances = (deviations**2).sum(axis=0)
     units = deviations / np.sqrt(variances + 1e-300)

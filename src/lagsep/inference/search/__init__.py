@@ -75,9 +75,21 @@ def _local_search(estimate: Estimate, candidates: Booleans, penalty: float) -> t
     if not 0 < len(channels) <= _DENSE_ENTRIES:
         return zeros, _BY_COLUMNS
     covariance = estimate.errors.among(estimate.mixing[channels], columns)
-    sweep = Sweep(estimate.mixing[entries], covariance, zeros[entries])
-    sweep.descend(penalty)
-    zeros[entries] = sweep.zeros
+
+    def descended(start: Booleans) -> tuple[float, Booleans]:
+        sweep, found = Sweep(estimate.mixing[entries], covariance, start[entries]), start.copy()
+        sweep.descend(penalty)
+        found[entries] = sweep.zeros
+        statistic = sweep.values @ (estimate.mixing[entries] * sweep.zeros / sweep.deviations)
+        return statistic - penalty * sweep.zeros.sum(), found
+
+    cost, zeros = descended(zeros)
+    # A false zero can turn a weak pair of columns the wrong way, and lock out many true ones. They
+    # look zero by themselves, so those columns start again from them alone.
+    locked = candidates & ~zeros & (estimate.evidence < penalty)
+    if locked.any():
+        rival_cost, rival = descended(np.where(locked.any(axis=0), locked, zeros))
+        zeros = rival if rival_cost < cost else zeros
     return zeros, "local search"
 
 
