@@ -10,7 +10,7 @@ import numpy as np
 
 from lagsep.arrays import Array, Floats, Integers, beside, namespace
 from lagsep.diagnostics import Diagnostics
-from lagsep.display import as_html, bullets, paragraphs, table
+from lagsep.display import Summarised, bullets, paragraphs, table
 from lagsep.errors import LagsepError, counted, listing
 from lagsep.moments import Moments, describe_lags
 from lagsep.series import Layout, Recording, locate, map_rows
@@ -18,7 +18,7 @@ from lagsep.storage import PathLike, load_record, save_record
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Separation:
+class Separation(Summarised):
     """Sources and their mixing: ``x(t) - mean = mixing @ z(t)``, with z of unit variance.
 
     Components are sorted by the sum of their squared autocorrelations, largest first. Each column
@@ -242,12 +242,6 @@ class Separation:
         """
         order = np.argsort(-self.shares[:, component], kind="stable")[: min(count, len(self.used))]
         return [self.channel_names[channel] for channel in order]
-
-    def __str__(self) -> str:
-        return self.summary()
-
-    def _repr_html_(self) -> str:
-        return as_html(self.summary())
 
     def __repr__(self) -> str:
         first, second = self.headline().splitlines()

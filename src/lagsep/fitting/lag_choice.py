@@ -94,7 +94,7 @@ def _best_set(method: Method, offered: Problem) -> tuple[int, ...]:
         interference = leaks.sum(axis=1)
         totals.append((interference / (1 + interference / _HOPELESS)).sum())
     # Another set must beat the default clearly, and the more so the poorer the fit.
-    totals[0] *= 0.95 - 0.1 * totals[0] / (_HOPELESS * len(profiles))
+    totals[0] *= max(0.95 - 0.4 * totals[0] / (_HOPELESS * len(profiles)), 0.75)
     return candidates[int(np.argmin(totals))]
 
 

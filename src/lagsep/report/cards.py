@@ -138,9 +138,9 @@ class Cards:
         numbers = sorted(largest(shares, MOST_CARDS).tolist())
         sources, count = fitted_sources(weights.fit, data, numbers), len(numbers)
         found = digest(sources, 1000 if count <= 64 else 500)
-        audible = bool(rate and 4000 <= rate <= 192_000 and not any(weights.units))
+        audible = hints.is_sound(data.layout)
 
-        beats = _beats(sources, found.envelope) if not audible else [None] * count
+        beats = hints.beats_in(sources, data.layout)
         pulsed = found.kurtosis.max() > hints.PULSED
 
         whole, close = Timeline.of(sources, found.envelope), None
@@ -193,18 +193,6 @@ def _lively(envelope: Envelope, length: int) -> tuple[int, int]:
     best = np.argmax(scores - 0.002 * np.abs(np.linspace(-1, 1, len(scores))))
     start = min(int(edges[best]), int(edges[-1]) - length)
     return start, start + length
-
-
-def _beats(sources: Recording, envelope: Envelope) -> list[float | None]:
-    rate = sources.sampling_rate or 0
-    start, stop = _lively(envelope, int(hints.BEAT_SECONDS * rate))
-    step = max(1, int(rate / hints.BEAT_RATE))
-    bins = (stop - start) // step
-    # Equal epochs would pass for a beat, with a step at each seam.
-    if bins < 2 or np.ptp(np.searchsorted(sources.segments[:, 0], [start + 1, stop])) > 1:
-        return [None] * sources.n_channels
-    coarse = Envelope.of(sources, start, start + bins * step, bins)
-    return hints.beats((coarse.low + coarse.high) / 2, rate / step)
 
 
 def _sounds(sources: Recording, envelope: Envelope) -> list[str | None]:

@@ -1,16 +1,49 @@
 """What stands out in a component: a beat, a rhythm, or the marks of an eye blink."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from lagsep.arrays import Floats
+from lagsep.plot.digest import Envelope
 from lagsep.plot.head import Head
 from lagsep.plot.weighting import Weights
+from lagsep.series import Layout, Recording
 from lagsep.spectra import sample_autocorrelations
 
 #: Beyond these kurtoses a signal may hold pulses, and is called spiky. Gaussian noise has 3.
 PULSED, SPIKY = 4.0, 7.0
 #: A beat is looked for in so many seconds, at about this rate, with a period between these.
-BEAT_SECONDS, BEAT_RATE, _PERIODS = 20, 100, (0.24, 2.0)
+_BEAT_SECONDS, _BEAT_RATE, _PERIODS = 20, 100, (0.24, 2.0)
+
+
+def is_sound(layout: Layout) -> bool:
+    """Say whether a recording has the sampling rate of sound, and no physical units."""
+    return 4000 <= (layout.sampling_rate or 0) <= 192_000 and not any(layout.units or ())
+
+
+def beats_in(sources: Recording, layout: Layout) -> list[float | None]:
+    """Find each channel's `beats` in the middle of the longest segment, unless it is sound."""
+    rate, longest = sources.sampling_rate or 0, int(sources.lengths.max())
+    if not rate or longest < rate or is_sound(layout):
+        return [None] * sources.n_channels
+    step = max(1, int(rate / _BEAT_RATE))
+    bins = min(int(_BEAT_SECONDS * rate), longest) // step
+    if bins < 2:
+        return [None] * sources.n_channels
+    start = int(sources.segments[np.argmax(sources.lengths)].sum() - bins * step) // 2
+    coarse = Envelope.of(sources, start, start + bins * step, bins)
+    return beats((coarse.low + coarse.high) / 2, rate / step)
+
+
+def by_beat(rates: Sequence[float | None]) -> list[tuple[float, list[int]]]:
+    """Group the components that carry one pulse, which each measures a little differently."""
+    groups: list[list[tuple[float, int]]] = []
+    for rate, number in sorted((rate, number) for number, rate in enumerate(rates) if rate):
+        if not groups or rate > 1.04 * groups[-1][0][0]:
+            groups.append([])
+        groups[-1].append((rate, number))
+    return [(group[len(group) // 2][0], sorted(n for _, n in group)) for group in groups]
 
 
 def beats(signals: Floats, rate: float) -> list[float | None]:

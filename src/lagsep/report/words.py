@@ -8,6 +8,7 @@ from lagsep.display import figure
 from lagsep.errors import counted, listing
 from lagsep.plot.digest import time_unit
 from lagsep.plot.weighting import Weights
+from lagsep.report.hints import by_beat
 from lagsep.series import Recording
 
 if TYPE_CHECKING:
@@ -87,13 +88,8 @@ def findings(cards: "list[Card]") -> list[tuple[list[int], str]]:
     if blinks := [card.number for card in cards if card.blinks]:
         verb = "looks" if len(blinks) == 1 else "look"
         found.append((blinks, f"{verb} like eye blinks: spiky, and strongest at the forehead."))
-    groups: list[list[tuple[float, int]]] = []
-    for beat, number in sorted((card.beat, card.number) for card in cards if card.beat):
-        if not groups or beat > 1.04 * groups[-1][0][0]:
-            groups.append([])
-        groups[-1].append((beat, number))
-    for group in groups[:4]:
-        rates, numbers = zip(*group, strict=True)
-        verb = "repeats" if len(group) == 1 else "repeat"
-        found.append((sorted(numbers), f"{verb} about {np.median(rates):.0f} times a minute."))
+    for rate, members in by_beat([card.beat for card in cards])[:4]:
+        verb = "repeats" if len(members) == 1 else "repeat"
+        numbers = sorted(cards[member].number for member in members)
+        found.append((numbers, f"{verb} about {rate:.0f} times a minute."))
     return found

@@ -29,7 +29,7 @@ class Layout:
             )
         if len(mine) != len(theirs):
             raise LagsepError(
-                f"There are {counted(len(mine), 'channel')} in {label} but {len(theirs)} in "
+                f"Found {counted(len(mine), 'channel')} in {label} but {len(theirs)} in "
                 f"{other_label}. Time must run down the rows of each."
             )
         rate, other_rate = self.sampling_rate, other.sampling_rate
