@@ -6,6 +6,7 @@ pair (E[i, j], E[j, i]) is uncorrelated with every other, so two k x k matrices 
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -150,10 +151,9 @@ def _orthogonal_errors(
 
     # For equal sources the differences of autocorrelation are noise. Its total variance over the
     # lags, divided by its variance along the difference that was seen, counts its dimensions.
-    doubled = tuple(2 * lag for lag in lags)
-    squares = (len(lags) + cosine_sums(np.ones((1, len(lags))), doubled, points)) / 2
     crossed = cosine_sums(sources.autocorrelations, lags, points)
-    distances = squares - 2 * crossed + (sources.autocorrelations**2).sum(axis=1, keepdims=True)
+    strengths = np.vecdot(sources.autocorrelations, sources.autocorrelations)[:, None]
+    distances = _squared_cosines(lags, points) - 2 * crossed + strengths
     total = (spectra * distances) @ mean_against
     ratio = (
         np.abs(contrast)
@@ -162,6 +162,12 @@ def _orthogonal_errors(
     )
     freedom = np.minimum(np.maximum(ratio, 1.0), len(lags))
     return _pair_errors(variances, covariances, contrast**2, spectra, freedom)
+
+
+@lru_cache(16)
+def _squared_cosines(lags: tuple[int, ...], points: int) -> Floats:
+    doubled = tuple(2 * lag for lag in lags)
+    return (len(lags) + cosine_sums(np.ones((1, len(lags))), doubled, points)) / 2
 
 
 def _pair_errors(

@@ -31,7 +31,9 @@ class Landscape:
     def __init__(self, stack: Array, rotation: Array):
         xp = namespace(stack)
         self.rotation, self.rotated = rotation, transform_stack(rotation, stack)
-        diagonals = to_numpy(xp.asarray(xp.linalg.diagonal(self.rotated), copy=True))
+        diagonals = to_numpy(
+            xp.reshape(self.rotated, (stack.shape[0], -1))[:, :: stack.shape[1] + 1]
+        )
         inner = diagonals.T @ diagonals
         power = inner.diagonal()
         self.squares: Floats = 4 * to_numpy(xp.sum(self.rotated * self.rotated, axis=0))

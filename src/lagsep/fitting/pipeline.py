@@ -111,7 +111,9 @@ def _fit(
         problem, options = estimator.tune(problem, **options)
     found = estimator.solve(problem, stopping, options)
 
-    rows, mixing, autocorrelations = _in_order(to_numpy(found.matrix), whitening, problem)
+    rows, mixing, autocorrelations = _in_order(
+        to_numpy(found.matrix), whitening, problem, estimator.orthogonal
+    )
     unmixing = rows @ whitening.forward
     excerpt = intake.scan.unmixed_excerpt(unmixing)
     sources = describe_sources(estimator, options, problem, autocorrelations, excerpt)
@@ -141,12 +143,14 @@ def _fit(
     )
 
 
-def _in_order(rows: Floats, whitening: Whitening, problem: Problem) -> tuple[Floats, ...]:
+def _in_order(
+    rows: Floats, whitening: Whitening, problem: Problem, orthogonal: bool
+) -> tuple[Floats, ...]:
     """Scale, sort and sign a solution. Return it, the mixing matrix and the autocorrelations."""
     rows = rows / np.sqrt(np.vecdot(rows, rows))[:, None]
     autocorrelations = to_numpy(fast.diagonals(problem.stack, beside(rows, problem.stack)))
     order = conventional_order(autocorrelations)
     rows = rows[order]
-    mixing = whitening.backward @ np.linalg.inv(rows)
+    mixing = whitening.backward @ (rows.T if orthogonal else np.linalg.inv(rows))
     signs = conventional_signs(mixing)
     return rows * signs[:, None], mixing * signs, autocorrelations[order]

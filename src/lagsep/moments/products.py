@@ -162,7 +162,8 @@ def _fastest_size(n_lags: int, reach: int, channels: int, samples: int, block: i
             windows * (2.2 * channels + 0.026 * pairs) + blocks * (300 + 0.3 * pairs) + pairs
         )
         if points * pairs * 2 <= MAX_BYTES:  # Half the frequencies of half the pairs, 8 bytes each.
-            costs[size] = points * per_point + 8e4 * blocks
+            slower = 1.0 if size.bit_count() == 1 else 1.06  # FFTs like powers of two best.
+            costs[size] = slower * points * per_point + 8e4 * blocks
         size = _fast_size(size + 1)
     return min(costs, key=costs.__getitem__)
 

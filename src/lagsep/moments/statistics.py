@@ -74,7 +74,7 @@ class Moments:
         """The covariance at lag 0, of shape (channels, channels)."""
         return to_numpy(self.products[0, :-1, :-1]) / self.n_samples
 
-    @property
+    @cached_property
     def peak(self) -> Floats:
         """The largest distance of a sample from its segment's mean, of shape (channels,)."""
         return abs(self.extremes).max(axis=0)
