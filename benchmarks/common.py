@@ -59,7 +59,7 @@ def race(*jobs, budget=2.0):
     return best
 
 
-def time_in_r(call, data, budget=2.0):
+def time_in_r(call, data, budget=2.0, timeout=None):
     """Return the best seconds of an R call on the matrix `x`, or None without R and JADE."""
     if not RSCRIPT:
         return None
@@ -77,7 +77,9 @@ def time_in_r(call, data, budget=2.0):
     with tempfile.TemporaryDirectory() as folder:
         data.astype(np.float64).tofile(values := Path(folder, "x.bin"))
         (program := Path(folder, "time.R")).write_text(script)
-        done = subprocess.run([RSCRIPT, program, values], capture_output=True, text=True)
+        done = subprocess.run(
+            [RSCRIPT, program, values], capture_output=True, text=True, timeout=timeout
+        )
     return float(done.stdout) if done.returncode == 0 else None
 
 

@@ -1,6 +1,7 @@
 """Each method's whole `separate` call against the whole job in R JADE and with pyRiemann."""
 
 import warnings
+from subprocess import TimeoutExpired
 
 import numpy as np
 from common import duration, mixture, print_table, race, ratio, time_in_r
@@ -9,6 +10,8 @@ from pyriemann.geometry.ajd import rjd
 import lagsep
 
 SAMPLES = 10_000
+#: R is stopped after so many seconds.
+PATIENCE = 31
 #: Channels, and the number of lags for each.
 SIZES = {3: 10, 17: 50, 32: 100}
 #: Our arguments, and the same estimate in R.
@@ -42,8 +45,17 @@ def against_r(sizes):
         for channels, lags in sizes.items():
             data = heavy_tailed(channels) if name == "JADE" else mixture(channels, SAMPLES)
             ours = time_ours(data, **{"lags": lags, **arguments})
-            theirs = time_in_r(call.format(lags=lags), data, budget=0.5)
-            yield name, channels, duration(ours), duration(theirs), ratio(theirs, ours)
+            try:
+                theirs, over = time_in_r(call.format(lags=lags), data, 0.5, PATIENCE), ""
+            except TimeoutExpired:
+                theirs, over = PATIENCE - 1, "over "  # R starts in well under a second.
+            yield (
+                name,
+                channels,
+                duration(ours),
+                over + duration(theirs),
+                over + ratio(theirs, ours),
+            )
 
 
 def against_pyriemann(sizes):

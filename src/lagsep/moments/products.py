@@ -122,8 +122,8 @@ class _CrossSpectra:
             products = xp.reshape(parts @ parts.mT, (-1, channels * channels))
             self.power[band, :] += xp.take(products, upper, axis=1)
 
-        # Tiles cut across the longer side, so that they stay small and share out evenly.
-        if channels > count:
+        # A few channels would make tiles too large and too few, so then they cut across time.
+        if channels >= 8:
             in_tiles(
                 partial(transform, which=slice(0, count + 1)),
                 channels,
