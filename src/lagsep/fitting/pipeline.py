@@ -85,8 +85,10 @@ def separate(
         method, options if solver == "auto" else {**options, "solver": solver}
     )
     intake = take_in(data, lags, method, sampling_rate, keep_glitches, device)
-    # Methods that work on the samples make large products, which BLAS spreads well by itself.
-    with nullcontext() if estimator.needs_samples else own_threads(len(intake.columns)):
+    # Methods that work on the samples, and what a GPU leaves over, are large products, which BLAS
+    # spreads well by itself.
+    in_pieces = isinstance(intake.scan.moments.products, np.ndarray) and not estimator.needs_samples
+    with own_threads(len(intake.columns)) if in_pieces else nullcontext():
         separation = _fit(intake, method, n_components, stopping, options)
     for warning in separation.warnings:
         warn(warning)

@@ -126,10 +126,9 @@ def move_centre(products: Array, sums: Floats, shift: Floats) -> None:
 
 def _block_samples(recording: Recording, reach: int, start: int, stop: int) -> int:
     """Choose a block long enough that per-frequency products are worth their overhead."""
-    channels = recording.n_channels + 1
-    samples = max((1 << 20) // channels, min(1 << 15, (9 << 18) // channels), 1 << 13, 8 * reach)
+    samples = max((1 << 20) // (recording.n_channels + 1), 1 << 15, 8 * reach)
     if stop - start > samples and not isinstance(recording.read(start, start + 1), np.ndarray):
-        return 32 * samples  # A GPU needs far more work in each call.
+        return 8 * samples  # A GPU needs far more work in each call.
     return samples
 
 
@@ -194,7 +193,7 @@ def _tally_piece(
     del buffer
     tally.products = products.total()
     if edges:
-        tally.products += _edge_terms(edges, lags)
+        tally.products[1:, ...] += _edge_terms(edges, lags)
     if centres is not None and extremes is not None:
         sums = to_numpy(tally.products[:, -1, :]).copy()
         tally.pieces.append(OpenPiece(segment, centres[0], sums, extremes))
@@ -211,8 +210,10 @@ def _edge_terms(edges: list[tuple[float, Array]], lags: tuple[int, ...]) -> Arra
     xp, near = namespace(edges[0][1]), edges[0][1].shape[1]
     samples = xp.stack([block.T for _, block in edges], axis=2)
     weighted = xp.stack([weight * block.T for weight, block in edges], axis=1)
-    sums = xp.cumulative_sum(samples @ weighted, axis=0, include_initial=True)
-    return xp.take(sums, beside(np.minimum(lags, near), sums), axis=0)
+    sums = samples @ weighted
+    for step in range(1, near):  # A cumulative sum along the first axis is five times slower.
+        sums[step, ...] += sums[step - 1, ...]
+    return xp.take(sums, beside(np.minimum(lags[1:], near) - 1, sums), axis=0)
 
 
 def _stretches(
