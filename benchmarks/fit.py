@@ -29,7 +29,7 @@ def cases():
     for channels, samples, lags in [
         (64, 150_000, 100),
         (128, 300_000, 100),
-        # Sizes that nothing was tuned on.
+        # Other sizes, as a check.
         (5, 2_000, 20),
         (9, 60_000, 12),
         (23, 500_000, 70),
