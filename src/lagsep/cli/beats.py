@@ -9,6 +9,10 @@ from lagsep.series import Recording
 
 def added_to(outcome: Outcome, fit: Separation, recording: Recording) -> Outcome:
     """Say in an outcome how many times a minute each pulsing component repeats."""
+    if not recording.sampling_rate:  # There are no minutes, so spare the import of the report.
+        return Outcome(
+            outcome.summary, {**outcome.fields, "beats_per_minute": [None] * fit.n_components}
+        )
     from lagsep.plot.digest import as_fitted
     from lagsep.report.hints import beats_in, by_beat
 

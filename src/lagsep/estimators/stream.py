@@ -176,7 +176,7 @@ class Stream:
         stream = replace(self._awake_to(recording), layout=layout)._holding_nothing()
         segments, lags = recording.segments, self._lags(layout.sampling_rate)
         if not stream.live:
-            return replace(stream, n_skipped=stream.n_skipped + int(np.diff(segments).sum()))
+            return replace(stream, n_skipped=stream.n_skipped + int(recording.lengths.sum()))
         recording = recording.take(list(stream.live))
 
         def moments(part: Integers) -> Moments | None:

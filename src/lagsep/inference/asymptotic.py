@@ -69,7 +69,7 @@ def _scale_variances(spectra: Floats, n_samples: float) -> Floats:
 
 def _order(fit: Separation, recording: Recording, window: int | None) -> int:
     """Return the longest lag that the spectra are made from."""
-    longest = int(np.diff(recording.segments).max())
+    longest = int(recording.lengths.max())
     if window is None:
         wanted = int(np.clip(max(fit.lags), *_ORDERS))
         return max(1, min(wanted, fit.n_samples // 10, longest // 2))

@@ -124,7 +124,7 @@ def jackknife(separation: Separation, recording: Recording, blocks: int | None) 
 def block_edges(recording: Recording, reach: int, blocks: int | None) -> Integers:
     """Cut a recording into blocks of about equal size, keeping epochs whole if there are enough."""
     begins, ends = recording.segments.T
-    done = np.append(0, np.cumsum(ends - begins))
+    done = np.append(0, np.cumsum(recording.lengths))
     total = int(done[-1])
     if blocks is None:
         # Blocks must be long against the sources' memory, of which the lags are a measure.
@@ -134,7 +134,7 @@ def block_edges(recording: Recording, reach: int, blocks: int | None) -> Integer
     if total - recording.n_channels < 2 * blocks:
         raise LagsepError(f"{total:,} samples are too few for a jackknife with {blocks} blocks.")
     targets = np.arange(blocks) * total // blocks
-    if len(begins) >= _FEWEST_BLOCKS and (ends - begins).max() * _FEWEST_BLOCKS <= 1.25 * total:
+    if len(begins) >= _FEWEST_BLOCKS and recording.lengths.max() * _FEWEST_BLOCKS <= 1.25 * total:
         starts = begins[np.searchsorted((done[:-2] + done[1:-1]) / 2, targets)]
     else:
         segment = np.searchsorted(done, targets, "right") - 1

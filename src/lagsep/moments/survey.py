@@ -79,7 +79,7 @@ def scan(recording: Recording, lags: tuple[int, ...]) -> Scan:
 def transformed_samples(recording: Recording, matrix: Floats, reach: int) -> Floats:
     """Load the centred signals ``matrix @ x`` as one block, with `reach` zeros after a segment."""
     begins, ends = recording.segments.T
-    total = int((ends - begins + reach).sum())
+    total = int((recording.lengths + reach).sum())
     check_memory(
         3 * total * recording.n_channels,
         "The samples, of which this method holds about three copies,",

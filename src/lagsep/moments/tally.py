@@ -4,6 +4,7 @@ A lagged product belongs to the span that its earlier sample is in. The tallies 
 a recording therefore add up to the whole exactly, wherever the cuts fall.
 """
 
+import math
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -172,7 +173,8 @@ def _tally_piece(
     """Tally part of one segment, centred on the mean of its first block that has any samples."""
     reach, (first, end) = max(lags), recording.segments[segment].tolist()
     near, edges = min(reach, 2 * len(lags) + 16), []
-    size = -((start - stop) // -((start - stop) // size))  # Blocks of even length.
+    n_blocks = math.ceil((stop - start) / size)
+    size = math.ceil((stop - start) / n_blocks)  # Blocks of even length.
     products, tally = fastest_products(lags, recording.n_channels + 1, stop - start, size), Tally()
     buffer, centres, extremes = None, None, None
     starts = range(start, stop, size)

@@ -249,7 +249,7 @@ def wide_band(rate: float | None) -> bool:
 def _frame_length(recording: Recording, longest_lag: int) -> int:
     """Aim for four seconds, within what the segments allow and leaving several to average."""
     wanted = min(np.clip(4 * (recording.sampling_rate or 1), 512, 4096), recording.n_samples / 8)
-    longest = np.diff(recording.segments).max(initial=0)
+    longest = recording.lengths.max(initial=0)
     return 1 << int(np.ceil(np.log2(max(min(max(wanted, 4 * longest_lag), longest), 8))))
 
 

@@ -17,7 +17,7 @@ Components: TypeAlias = int | Iterable[int] | None
 
 #: Okabe and Ito's colours for colour-blind readers, with grey for their yellow.
 COLOURS = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000", "#999999"]
-BLUE, RED, GREY = COLOURS[0], COLOURS[1], COLOURS[-1]
+BLUE, GREY = COLOURS[0], COLOURS[-1]
 
 #: Puts a legend in one line above the Axes, where it hides nothing.
 ABOVE: dict[str, Any] = {
