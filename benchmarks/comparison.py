@@ -17,8 +17,8 @@ from sklearn.decomposition import FastICA
 import lagsep
 from lagsep import simulate
 from lagsep.metrics import minimum_distance_index
-from lagsep.studies.statistics import median
-from lagsep.studies.tables import with_error
+from lagsep.reproduce.statistics import median
+from lagsep.reproduce.tables import with_error
 
 SAMPLES = 10_000
 

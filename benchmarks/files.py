@@ -17,7 +17,7 @@ import numpy as np
 from common import duration, print_table, race, ratio
 
 from lagsep import io
-from lagsep.series import Recording
+from lagsep.recording import Recording
 
 #: Samples and channels. FLAC holds 8 channels at most, and gets as many values in those.
 SIZES = [(20_000, 16), (400_000, 32)]

@@ -7,8 +7,8 @@ from support import COEFFICIENTS, autoregressions, conditioned, error, has_note,
 
 import lagsep
 from lagsep import LagsepError, LagsepWarning, separate
-from lagsep.moments import scan
-from lagsep.series import as_recording
+from lagsep.recording import as_recording
+from lagsep.statistics import scan
 from lagsep.whitening import whiten
 
 SOURCES = autoregressions()

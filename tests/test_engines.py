@@ -16,7 +16,7 @@ from support import mixed
 import lagsep
 from lagsep import infer, separate
 from lagsep.arrays import to_numpy
-from lagsep.series import dask as adapter
+from lagsep.recording import dask as adapter
 
 DATA = mixed((0.8, 0.3, -0.5), 3000)[0] + 1000
 DATA[700:720], DATA[1500, 1] = np.nan, 1e7

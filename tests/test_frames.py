@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from lagsep.errors import LagsepError
-from lagsep.series import as_recording, clock, map_rows, timing
+from lagsep.recording import as_recording, clock, map_rows, timing
 
 N = 2000
 VALUES = np.random.default_rng(0).normal(size=(N, 3))

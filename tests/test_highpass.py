@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 import lagsep
 from lagsep import LagsepError, highpass
 from lagsep.metrics import minimum_distance_index
-from lagsep.series import as_recording
+from lagsep.recording import as_recording
 from lagsep.simulate import ARMA, mixture
 
 RATE = 100.0

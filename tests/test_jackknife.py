@@ -8,7 +8,7 @@ import lagsep
 from lagsep import LagsepError, infer, separate
 from lagsep.inference.jackknife import block_edges
 from lagsep.metrics import match_components
-from lagsep.series import as_recording
+from lagsep.recording import as_recording
 
 DATA, MIXING = mixed((0.8, 0.3, -0.5), 6400)
 

@@ -13,11 +13,11 @@ from scipy.signal import lfilter
 
 import lagsep
 from lagsep import LagsepError, LagsepWarning, metrics, separate
-from lagsep.diagonalize import ROTATION_SOLVERS, Stopping, deflation
 from lagsep.methods import METHODS, Problem, jade
 from lagsep.methods.hybrid_cost import Cost, guide_slope
 from lagsep.methods.nonlinear import FUNCTIONS, Term
 from lagsep.metrics import minimum_distance_index as distance
+from lagsep.solvers import ROTATION_SOLVERS, Stopping, deflation
 
 REFERENCE = Path(__file__).parent / "reference"
 ROUTES = [(method, "auto") for method in METHODS]

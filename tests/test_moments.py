@@ -9,9 +9,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from threadpoolctl import threadpool_limits
 
 import lagsep
-from lagsep.moments import blocks, describe_lags, resolve_lags, tally
-from lagsep.moments.products import DirectProducts, SpectralProducts
 from lagsep.parallel import parallel_map
+from lagsep.statistics import blocks, describe_lags, resolve_lags, tally
+from lagsep.statistics.products import DirectProducts, SpectralProducts
 
 lag_sets = st.lists(st.integers(1, 40), min_size=1, max_size=6, unique=True)
 seeds = st.integers(0, 2**32 - 1)

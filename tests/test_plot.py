@@ -17,7 +17,7 @@ from lagsep.plot import digest as digests
 from lagsep.plot.digest import Envelope, digest
 from lagsep.plot.head import Head, standard_positions
 from lagsep.plot.weighting import Weights
-from lagsep.series import as_recording
+from lagsep.recording import as_recording
 
 matplotlib.use("agg")
 

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any
 from lagsep.version import __version__ as __version__
 
 if TYPE_CHECKING:
-    from lagsep.diagonalize import joint_diagonalize as joint_diagonalize
     from lagsep.errors import LagsepError as LagsepError
     from lagsep.errors import LagsepWarning as LagsepWarning
     from lagsep.estimators import ACDC as ACDC
@@ -24,24 +23,25 @@ if TYPE_CHECKING:
     from lagsep.inference import limiting_covariance as limiting_covariance
     from lagsep.io import read as read
     from lagsep.io import write as write
-    from lagsep.moments import Moments as Moments
-    from lagsep.moments import lagged_moments as lagged_moments
+    from lagsep.recording import Recording as Recording
+    from lagsep.recording.highpass import highpass as highpass
     from lagsep.separation import Separation as Separation
     from lagsep.separation import load as load
-    from lagsep.series import Recording as Recording
-    from lagsep.series.highpass import highpass as highpass
+    from lagsep.solvers import joint_diagonalize as joint_diagonalize
+    from lagsep.statistics import Moments as Moments
+    from lagsep.statistics import lagged_moments as lagged_moments
 
 _NAMES = {
-    "diagonalize": ["joint_diagonalize"],
+    "solvers": ["joint_diagonalize"],
     "errors": ["LagsepError", "LagsepWarning"],
     "estimators": ["ACDC", "AMUSE", "SOBI", "TDSEP"],
     "fitting": ["separate"],
     "inference": ["Inference", "Pattern", "cramer_rao_bound", "infer", "limiting_covariance"],
     "io": ["read", "write"],
-    "moments": ["Moments", "lagged_moments"],
+    "statistics": ["Moments", "lagged_moments"],
     "separation": ["Separation", "load"],
-    "series": ["Recording"],
-    "series.highpass": ["highpass"],
+    "recording": ["Recording"],
+    "recording.highpass": ["highpass"],
 }
 _SUBMODULES = ["metrics", "mne", "plot", "report", "simulate"]
 _HOMES = {name: module for module, names in _NAMES.items() for name in names}

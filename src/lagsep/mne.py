@@ -9,9 +9,9 @@ import numpy as np
 from lagsep.arrays import Floats
 from lagsep.errors import LagsepError
 from lagsep.fitting import separate
-from lagsep.moments import Lags, scan
+from lagsep.recording import Recording, as_recording
 from lagsep.separation import Separation
-from lagsep.series import Recording, as_recording
+from lagsep.statistics import Lags, scan
 
 __all__ = ["fit_ica"]
 
@@ -51,7 +51,7 @@ def fit_ica(
         raise ModuleNotFoundError("lagsep.mne needs MNE: pip install 'lagsep[mne]'", name="mne")
     import mne
 
-    from lagsep.series.mne import picked
+    from lagsep.recording.mne import picked
 
     if not isinstance(inst, mne.io.BaseRaw | mne.BaseEpochs):
         raise LagsepError(f"Expected MNE's Raw or Epochs, not {type(inst).__name__}.")

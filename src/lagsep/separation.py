@@ -12,8 +12,8 @@ from lagsep.arrays import Array, Floats, Integers, beside, namespace
 from lagsep.diagnostics import Diagnostics
 from lagsep.display import Summarised, bullets, paragraphs, table
 from lagsep.errors import LagsepError, counted, listing
-from lagsep.moments import Moments, describe_lags
-from lagsep.series import Layout, Recording, locate, map_rows
+from lagsep.recording import Layout, Recording, locate, map_rows
+from lagsep.statistics import Moments, describe_lags
 from lagsep.storage import PathLike, load_record, save_record
 
 

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import lagsep
-from lagsep.series import as_recording
+from lagsep.recording import as_recording
 
 
 def values(path):

@@ -7,7 +7,7 @@ import pytest
 
 from lagsep import io
 from lagsep.errors import LagsepError, LagsepWarning
-from lagsep.series import as_recording
+from lagsep.recording import as_recording
 
 KINDS = {
     ".edf": (edfio.Edf, edfio.EdfSignal, edfio.read_edf),

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 from lagsep import io
 from lagsep.errors import LagsepError
-from lagsep.series import as_recording
+from lagsep.recording import as_recording
 
 SUFFIXES = [".npy", ".npz", ".mat", ".wav", ".flac", ".edf", ".bdf", ".fif"]
 #: The error allowed in a new file, for values between -1 and 1.

@@ -7,7 +7,7 @@ from scipy.io import loadmat
 
 from lagsep import io
 from lagsep.errors import LagsepError
-from lagsep.series import as_recording, map_rows
+from lagsep.recording import as_recording, map_rows
 
 GOOD = [0, 2, 3]
 

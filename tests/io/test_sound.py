@@ -7,7 +7,7 @@ from scipy.io import wavfile
 
 from lagsep import io
 from lagsep.errors import LagsepError, LagsepWarning
-from lagsep.series import as_recording
+from lagsep.recording import as_recording
 
 #: Values that even 8 bits hold exactly, with both ends of the scale.
 VALUES = np.column_stack([np.arange(-128, 128), np.arange(127, -129, -1)]) / 128

@@ -17,7 +17,7 @@ from lagsep.errors import LagsepError
 from lagsep.io import read, write
 from lagsep.io.cells import write_csv
 from lagsep.io.tables import chunks, spool
-from lagsep.series import Recording
+from lagsep.recording import Recording
 
 NAMES = ["Fp1", "Cz µV", "Größe"]
 VALUES = (np.random.default_rng(0).normal(size=(120, 3)) * [1, 30, 3000]).round(4)

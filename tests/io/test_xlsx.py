@@ -10,7 +10,7 @@ from numpy.testing import assert_array_equal
 
 from lagsep.errors import LagsepError
 from lagsep.io import read, write
-from lagsep.series import Recording
+from lagsep.recording import Recording
 
 NAMES = ["a", "b", "c"]
 VALUES = (100 * np.random.default_rng(0).normal(size=(60, 3))).round(3)

@@ -3,8 +3,8 @@
 from lagsep.cli.console import Outcome
 from lagsep.display import bullets, paragraphs
 from lagsep.errors import listing
+from lagsep.recording import Recording
 from lagsep.separation import Separation
-from lagsep.series import Recording
 
 
 def added_to(outcome: Outcome, fit: Separation, recording: Recording) -> Outcome:

@@ -14,8 +14,8 @@ from lagsep.cli import fitting, reading
 from lagsep.cli.console import Outcome
 from lagsep.display import bullets, paragraphs, printable, table
 from lagsep.errors import LagsepError, counted
+from lagsep.recording import Recording
 from lagsep.separation import Separation, load
-from lagsep.series import Recording
 
 
 def add_arguments(parser: ArgumentParser) -> None:

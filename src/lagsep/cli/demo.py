@@ -17,7 +17,7 @@ from lagsep.cli.simulate import seed, write_truth
 from lagsep.display import paragraphs, table
 from lagsep.inference import Pattern
 from lagsep.metrics import match_components, minimum_distance_index
-from lagsep.series import as_recording
+from lagsep.recording import as_recording
 
 _MIXING = {"left": [1.0, 0.5, 0.0], "middle": [0.6, 1.0, 0.4], "right": [0.0, 0.0, 1.0]}
 _SAMPLES, _RATE = 10_000, 250.0

@@ -7,9 +7,9 @@ from typing import Any
 from lagsep.cli.console import Outcome
 from lagsep.fitting import separate
 from lagsep.methods import METHODS
+from lagsep.recording import Recording
+from lagsep.recording.highpass import highpass
 from lagsep.separation import Separation
-from lagsep.series import Recording
-from lagsep.series.highpass import highpass
 
 _OPTIONS: dict[str, dict[str, Any]] = {
     "--lags": {

@@ -12,8 +12,8 @@ from lagsep.cli.console import Outcome
 from lagsep.display import bullets, paragraphs
 from lagsep.inference import CRITERIA, Pattern, infer
 from lagsep.inference.tables import SHOWN
+from lagsep.recording import Recording
 from lagsep.separation import Separation
-from lagsep.series import Recording
 
 
 def add_arguments(parser: ArgumentParser) -> None:

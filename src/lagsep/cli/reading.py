@@ -7,7 +7,7 @@ from typing import Any
 
 from lagsep.io import read
 from lagsep.io.options import ReadOptions
-from lagsep.series import Recording
+from lagsep.recording import Recording
 
 
 def add_arguments(parser: ArgumentParser) -> None:

@@ -17,12 +17,12 @@ from lagsep.cli.simulate import seed
 from lagsep.display import bullets, paragraphs, table
 from lagsep.errors import LagsepError, counted
 from lagsep.io.cells import write_csv
-from lagsep.series.highpass import highpass
-from lagsep.studies import STUDIES
-from lagsep.studies.drawing import draw
-from lagsep.studies.runner import choose_cases, run_study
-from lagsep.studies.study import Material
-from lagsep.studies.tables import as_records, as_text
+from lagsep.recording.highpass import highpass
+from lagsep.reproduce import STUDIES
+from lagsep.reproduce.drawing import draw
+from lagsep.reproduce.runner import choose_cases, run_study
+from lagsep.reproduce.study import Material
+from lagsep.reproduce.tables import as_records, as_text
 
 #: Each of a recording's interleaved pieces must outlast 100 lags.
 _SHORTEST_RECORDING = 10_000

@@ -12,8 +12,8 @@ from lagsep.arrays import Floats
 from lagsep.cli import reading
 from lagsep.errors import LagsepError
 from lagsep.io.cells import write_csv
+from lagsep.recording import Recording
 from lagsep.separation import Separation
-from lagsep.series import Recording
 
 if TYPE_CHECKING:
     from lagsep.inference import Pattern

@@ -11,8 +11,8 @@ from lagsep.cli import beats, fitting, reading, results
 from lagsep.cli.console import Outcome
 from lagsep.cli.folder import Folder
 from lagsep.display import paragraphs
+from lagsep.recording import Recording
 from lagsep.separation import Separation
-from lagsep.series import Recording
 
 if TYPE_CHECKING:
     from lagsep.inference import Pattern

@@ -13,7 +13,7 @@ from lagsep.cli.folder import together
 from lagsep.cli.results import is_sound, write_matrix
 from lagsep.display import bullets, paragraphs, printable
 from lagsep.errors import LagsepError, counted, listing
-from lagsep.series import Recording, as_recording
+from lagsep.recording import Recording, as_recording
 from lagsep.simulate import DATA_SETS, MODELS, PATTERNS, Mixture
 
 #: The sampling rate of the stand-ins for real sound.

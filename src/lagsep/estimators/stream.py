@@ -13,12 +13,12 @@ from lagsep.errors import LagsepError, choose, listing
 from lagsep.fitting import separate
 from lagsep.fitting.intake import Intake
 from lagsep.methods import METHODS
-from lagsep.moments import Moments, resolve_lags, scan
-from lagsep.moments.lags import ALL_CANDIDATES, is_auto
-from lagsep.moments.mergeable import GLITCH_SAMPLES, warn_of_glitches, with_ends
-from lagsep.moments.survey import check_size
+from lagsep.recording import Layout, Recording, as_recording
 from lagsep.separation import Separation
-from lagsep.series import Layout, Recording, as_recording
+from lagsep.statistics import Moments, resolve_lags, scan
+from lagsep.statistics.lags import ALL_CANDIDATES, is_auto
+from lagsep.statistics.mergeable import GLITCH_SAMPLES, warn_of_glitches, with_ends
+from lagsep.statistics.survey import check_size
 
 #: A join costs the same for one row as for many, so chunks wait for a batch of up to so many rows.
 _LARGEST_BATCH = 1 << 14

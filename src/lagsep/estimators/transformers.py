@@ -15,9 +15,9 @@ from lagsep.errors import LagsepError, listing
 from lagsep.estimators.stream import Stream, is_frame
 from lagsep.fitting import separate
 from lagsep.fitting.intake import take_in
-from lagsep.moments import Lags
+from lagsep.recording import as_recording, locate
 from lagsep.separation import Separation
-from lagsep.series import as_recording, locate
+from lagsep.statistics import Lags
 
 
 class _NoFitYet(LagsepError, NotFittedError):  # type: ignore[misc]

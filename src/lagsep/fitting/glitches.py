@@ -7,12 +7,12 @@ from functools import partial
 import numpy as np
 
 from lagsep.arrays import Floats, Integers, to_numpy
-from lagsep.moments import Moments, Scan
-from lagsep.moments.mergeable import GLITCH_SAMPLES
 from lagsep.progress import track
-from lagsep.series import Recording
-from lagsep.series.recording import BLOCK_VALUES
-from lagsep.series.spans import measure_all
+from lagsep.recording import Recording
+from lagsep.recording.base import BLOCK_VALUES
+from lagsep.recording.spans import measure_all
+from lagsep.statistics import Moments, Scan
+from lagsep.statistics.mergeable import GLITCH_SAMPLES
 
 #: A channel with more large samples than a few may have a signal, such as a heartbeat. Up to
 #: the most are glitches only if they are far larger still, scattered, and in that channel alone.

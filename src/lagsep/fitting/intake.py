@@ -10,12 +10,12 @@ from lagsep.errors import LagsepError, choose, counted, listing
 from lagsep.fitting.glitches import find_glitches
 from lagsep.fitting.lag_choice import given_lags, lags_to_offer
 from lagsep.methods import METHODS
-from lagsep.moments import Lags, Moments, Scan, describe_lags, resolve_lags, scan
-from lagsep.moments.lags import ALL_CANDIDATES, is_auto
-from lagsep.moments.survey import transformed_samples
-from lagsep.series import Layout, Recording, as_recording
-from lagsep.series.devices import on_device
-from lagsep.series.layout import hertz
+from lagsep.recording import Layout, Recording, as_recording
+from lagsep.recording.devices import on_device
+from lagsep.recording.layout import hertz
+from lagsep.statistics import Lags, Moments, Scan, describe_lags, resolve_lags, scan
+from lagsep.statistics.lags import ALL_CANDIDATES, is_auto
+from lagsep.statistics.survey import transformed_samples
 
 #: A huge glitch hides smaller ones, so the search is repeated once it is out, so many times.
 _GLITCH_ROUNDS = 4

@@ -4,15 +4,15 @@ import numpy as np
 
 from lagsep.arrays import Array, Floats, beside, namespace, to_numpy
 from lagsep.asymptotics import Sources, expected_leaks, symmetric_errors
-from lagsep.diagonalize import ROUGHLY, fast
 from lagsep.errors import LagsepError
 from lagsep.fitting.diagnose import effective_samples
 from lagsep.methods import Method, Problem
 from lagsep.methods.likelihood import FLOORS
-from lagsep.moments.lags import ALL_CANDIDATES, CANDIDATES, describe_lags
 from lagsep.parallel import transform_stack
 from lagsep.separation import conventional_order
+from lagsep.solvers import ROUGHLY, fast
 from lagsep.spectra import autoregressive_spectra, best_orders, grid_size, prediction_filters
+from lagsep.statistics.lags import ALL_CANDIDATES, CANDIDATES, describe_lags
 
 _DEFAULT = CANDIDATES[0]
 _ORDERS = tuple(range(1, 101))

@@ -7,16 +7,16 @@ from typing import Any
 import numpy as np
 
 from lagsep.arrays import Floats, beside, to_numpy
-from lagsep.diagonalize import Stopping, fast
 from lagsep.errors import choose, warn
 from lagsep.fitting.diagnose import describe_sources, diagnose, doubts, white_noise_statistics
 from lagsep.fitting.intake import Intake, take_in
 from lagsep.fitting.lag_choice import choose_lags
 from lagsep.fitting.short_segments import scales_after_centring
 from lagsep.methods import METHODS, Problem
-from lagsep.moments import Lags
 from lagsep.parallel import own_threads, transform_stack
 from lagsep.separation import Separation, conventional_order, conventional_signs
+from lagsep.solvers import Stopping, fast
+from lagsep.statistics import Lags
 from lagsep.whitening import Whitening, whiten
 
 

@@ -8,8 +8,8 @@ import numpy as np
 
 from lagsep.arrays import Floats
 from lagsep.methods import Problem
-from lagsep.moments import Moments
 from lagsep.spectra import autoregressive_spectra, toeplitz
+from lagsep.statistics import Moments
 
 _ORDER = 4
 #: A smaller loss is below the noise of the estimate.

@@ -11,8 +11,8 @@ from lagsep.inference.refit_data import fitted_recording
 from lagsep.inference.result import Inference
 from lagsep.inference.selection import CRITERIA
 from lagsep.inference.wald import WaldTest
+from lagsep.recording.devices import on_device
 from lagsep.separation import Separation
-from lagsep.series.devices import on_device
 
 __all__ = [
     "CRITERIA",

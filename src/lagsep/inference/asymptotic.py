@@ -7,7 +7,6 @@ import numpy as np
 
 from lagsep.arrays import Floats, beside, to_numpy
 from lagsep.asymptotics import Sources
-from lagsep.diagonalize.fast import diagonals
 from lagsep.errors import LagsepError
 from lagsep.fitting.diagnose import effective_samples
 from lagsep.inference.errors import ErrorModel
@@ -15,10 +14,11 @@ from lagsep.inference.limiting import formula_of
 from lagsep.inference.refit_data import unit_unmixing
 from lagsep.inference.wald import reduced_fit
 from lagsep.methods import METHODS
-from lagsep.moments import resolve_lags, scan
+from lagsep.recording import Recording
 from lagsep.separation import Separation
-from lagsep.series import Recording
+from lagsep.solvers.fast import diagonals
 from lagsep.spectra import autoregressive_spectra, grid_size, spectra_of
+from lagsep.statistics import resolve_lags, scan
 
 #: The highest order of the autoregressions is the fit's longest lag, held within this range.
 _ORDERS = 100, 320

@@ -7,19 +7,19 @@ from typing import NamedTuple
 import numpy as np
 
 from lagsep.arrays import Array, Floats, Integers, beside, to_numpy
-from lagsep.diagonalize import Stopping
 from lagsep.errors import LagsepError
 from lagsep.inference.errors import ErrorModel
 from lagsep.inference.refit_data import unit_unmixing
 from lagsep.methods import METHODS, Problem
 from lagsep.metrics import match_components
-from lagsep.moments import scan
-from lagsep.moments.survey import transformed_samples
-from lagsep.moments.tally import Tally, tally_span
 from lagsep.parallel import own_threads, transform_stack
+from lagsep.recording import Recording
+from lagsep.recording.spans import measure_spans
 from lagsep.separation import Separation
-from lagsep.series import Recording
-from lagsep.series.spans import measure_spans
+from lagsep.solvers import Stopping
+from lagsep.statistics import scan
+from lagsep.statistics.survey import transformed_samples
+from lagsep.statistics.tally import Tally, tally_span
 from lagsep.whitening import principal_directions
 
 _BLOCKS, _FEWEST_BLOCKS = 32, 8

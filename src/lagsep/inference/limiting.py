@@ -12,9 +12,9 @@ from lagsep.errors import LagsepError, choose, listing
 from lagsep.inference.errors import ErrorModel
 from lagsep.limits import check_memory
 from lagsep.methods import METHODS
-from lagsep.moments import Lags, describe_lags, resolve_lags
 from lagsep.separation import conventional_order
 from lagsep.spectra import spectra_of
+from lagsep.statistics import Lags, describe_lags, resolve_lags
 
 #: The inverse of a spectrum is no finite sum of cosines, so it takes a fine grid.
 _FINE = 1 << 12

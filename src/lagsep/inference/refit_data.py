@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 
 from lagsep.arrays import Floats, beside, to_numpy
-from lagsep.diagonalize.fast import diagonals
 from lagsep.errors import LagsepError
-from lagsep.moments import Moments
+from lagsep.recording import Recording, as_recording
 from lagsep.separation import Separation
-from lagsep.series import Recording, as_recording
+from lagsep.solvers.fast import diagonals
+from lagsep.statistics import Moments
 
 
 def fitted_recording(separation: Separation, data: Any) -> Recording:

@@ -9,8 +9,8 @@ from lagsep.arrays import Booleans, Floats
 from lagsep.errors import LagsepError
 from lagsep.inference.errors import ErrorModel
 from lagsep.inference.estimate import Estimate
+from lagsep.recording import locate
 from lagsep.separation import Separation
-from lagsep.series import locate
 
 
 class WaldTest(NamedTuple):

@@ -25,7 +25,7 @@ from typing import Any
 from lagsep.arrays import Array, to_numpy
 from lagsep.errors import LagsepError
 from lagsep.io.options import ReadOptions
-from lagsep.series import Recording, as_recording, concatenate
+from lagsep.recording import Recording, as_recording, concatenate
 from lagsep.storage import PathLike, whole_file
 
 __all__ = ["check_output", "read", "write"]

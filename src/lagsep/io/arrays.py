@@ -9,8 +9,8 @@ import numpy as np
 from lagsep.arrays import Array
 from lagsep.io.options import ReadOptions
 from lagsep.io.samples import first_that_fits, merged
-from lagsep.series import Recording
-from lagsep.series.columns import sort_columns
+from lagsep.recording import Recording
+from lagsep.recording.columns import sort_columns
 
 FLOAT = np.dtype(np.float64)
 

@@ -15,7 +15,7 @@ from lagsep.io.arrays import choose_channels, oriented, with_values, without_clo
 from lagsep.io.mat_structure import HEADER_BYTES, verified
 from lagsep.io.options import ReadOptions
 from lagsep.io.variables import choose_variable, described, details
-from lagsep.series import Recording
+from lagsep.recording import Recording
 
 _MOST_BYTES = 1 << 31
 

@@ -16,8 +16,8 @@ from lagsep.io import FORMATS, mat
 from lagsep.io.mat_structure import verified
 from lagsep.io.options import ReadOptions
 from lagsep.io.samples import needed_rate, segment_annotations
-from lagsep.series import Recording
-from lagsep.series.mne import unwanted_channels, with_values, wrap
+from lagsep.recording import Recording
+from lagsep.recording.mne import unwanted_channels, with_values, wrap
 
 #: The packages to which MNE hands the formats that it does not write itself.
 _EXPORTERS = {".set": "eeglabio", ".vhdr": "pybv"}

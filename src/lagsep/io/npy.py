@@ -13,7 +13,7 @@ from lagsep.errors import LagsepError
 from lagsep.io.arrays import FLOAT, choose_channels, oriented, put_rows, without_clocks
 from lagsep.io.options import ReadOptions
 from lagsep.io.samples import first_that_fits, mapped, merged
-from lagsep.series import Recording, sliceable
+from lagsep.recording import Recording, sliceable
 
 _LEAST_VIEW_BYTES = 1 << 21
 

@@ -13,7 +13,7 @@ from lagsep.io import npy
 from lagsep.io.arrays import choose_channels, oriented, with_values, without_clocks
 from lagsep.io.options import ReadOptions
 from lagsep.io.variables import choose_variable, described, details
-from lagsep.series import Recording
+from lagsep.recording import Recording
 
 
 def read(path: Path, options: ReadOptions) -> Recording:

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Self
 
 from lagsep.errors import LagsepError
-from lagsep.series import Recording, locate
-from lagsep.series.unwanted import left_out
+from lagsep.recording import Recording, locate
+from lagsep.recording.unwanted import left_out
 
 
 @dataclass(frozen=True)

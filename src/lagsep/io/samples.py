@@ -9,7 +9,7 @@ import numpy as np
 
 from lagsep.arrays import Array, Floats
 from lagsep.errors import LagsepError
-from lagsep.series import Recording, locate
+from lagsep.recording import Recording, locate
 
 Choice = TypeVar("Choice")
 

@@ -19,7 +19,7 @@ from lagsep.io.samples import (
     narrowed,
     needed_rate,
 )
-from lagsep.series import Recording
+from lagsep.recording import Recording
 
 _BITS = {"PCM_S8": 8, "PCM_U8": 8, "PCM_16": 16, "PCM_24": 24, "PCM_32": 32}
 _MOST_CHANNELS = {".flac": 8, ".wav": 1024}

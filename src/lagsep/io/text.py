@@ -18,8 +18,8 @@ from lagsep.io.tables.printing import Replacer, guard_names, print_rows
 from lagsep.io.tables.rows import Row
 from lagsep.io.tables.table import Table, columns_to_replace, naming, output_columns, read_grid
 from lagsep.progress import track
-from lagsep.series import Recording
-from lagsep.series.columns import Sorted
+from lagsep.recording import Recording
+from lagsep.recording.columns import Sorted
 
 _SEPARATORS = {".csv": ",", ".dat": " "}
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from lagsep.arrays import Array
 from lagsep.errors import LagsepError, listing
-from lagsep.series import Recording, sliceable
+from lagsep.recording import Recording, sliceable
 
 #: The names, in lower case, of the variables that describe a recording.
 _DETAILS = {

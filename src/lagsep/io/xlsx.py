@@ -12,7 +12,7 @@ from lagsep.errors import LagsepError, listing
 from lagsep.io.cells import is_number
 from lagsep.io.options import ReadOptions
 from lagsep.io.tables.table import columns_to_replace, naming, output_columns, read_grid
-from lagsep.series import Recording
+from lagsep.recording import Recording
 
 _MOST_ROWS, _MOST_COLUMNS = 1_048_576, 16_384
 

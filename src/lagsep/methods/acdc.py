@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from lagsep.diagonalize import Diagonalization, Stopping, acdc, fast
-from lagsep.diagonalize.result import ROUGHLY
 from lagsep.methods.base import Method, Problem
+from lagsep.solvers import Diagonalization, Stopping, acdc, fast
+from lagsep.solvers.result import ROUGHLY
 
 
 def fit(problem: Problem, stopping: Stopping) -> Diagonalization:

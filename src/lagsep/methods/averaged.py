@@ -3,8 +3,8 @@
 import numpy as np
 
 from lagsep.asymptotics import averaged_errors
-from lagsep.diagonalize import Diagonalization, Stopping
 from lagsep.methods.base import Method, Problem
+from lagsep.solvers import Diagonalization, Stopping
 
 
 def fit(problem: Problem, stopping: Stopping) -> Diagonalization:

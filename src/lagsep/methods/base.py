@@ -8,8 +8,8 @@ import numpy as np
 
 from lagsep.arrays import Array, Floats, beside, namespace, to_numpy
 from lagsep.asymptotics import PairErrors, Sources, symmetric_errors
-from lagsep.diagonalize import Diagonalization, Stopping
 from lagsep.errors import LagsepError, listing
+from lagsep.solvers import Diagonalization, Stopping
 
 
 @dataclass(frozen=True, slots=True)

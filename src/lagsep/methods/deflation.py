@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from lagsep.asymptotics import deflation_errors
-from lagsep.diagonalize import Diagonalization, Stopping, deflation
 from lagsep.errors import LagsepError
 from lagsep.methods.base import Method, Problem
+from lagsep.solvers import Diagonalization, Stopping, deflation
 
 
 def fit(problem: Problem, stopping: Stopping, rng: int) -> Diagonalization:

@@ -13,15 +13,15 @@ import numpy as np
 
 from lagsep.arrays import Floats
 from lagsep.asymptotics import PairErrors, Sources, symmetric_errors
-from lagsep.diagonalize import Diagonalization, Stopping, fast
-from lagsep.diagonalize.ascent import Memory, ascend
-from lagsep.diagonalize.result import ROUGHLY
 from lagsep.errors import LagsepError, choose
 from lagsep.methods.base import Method, Problem
 from lagsep.methods.hybrid_cost import Cost, guide_slope
 from lagsep.methods.nonlinear import FUNCTIONS, Term
 from lagsep.methods.sandwich import sandwich_errors
 from lagsep.parallel import own_threads
+from lagsep.solvers import Diagonalization, Stopping, fast
+from lagsep.solvers.ascent import Memory, ascend
+from lagsep.solvers.result import ROUGHLY
 
 #: Odd functions alone also vanish at 45 degrees between two sources of one distribution, and
 #: even ones alone are flat at the solution. The last pair responds to skewness.

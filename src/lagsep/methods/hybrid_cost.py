@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from lagsep.arrays import Floats
-from lagsep.diagonalize import fast
-from lagsep.diagonalize.ascent import Slope
 from lagsep.methods.nonlinear import Stretch, Term, bell, sensitivities
 from lagsep.parallel import in_tiles
+from lagsep.solvers import fast
+from lagsep.solvers.ascent import Slope
 
 #: The weights of the odd and the even part in Hyvärinen's approximation of negentropy.
 _NEGENTROPY = np.array([[36 / (8 * 3**0.5 - 9)], [24 / (16 * 3**0.5 - 27)]])

@@ -4,12 +4,12 @@ import numpy as np
 
 from lagsep.arrays import Floats
 from lagsep.asymptotics import PairErrors, Sources
-from lagsep.diagonalize import Diagonalization, Stopping, fast
 from lagsep.limits import check_memory
 from lagsep.methods.base import Method, Problem
 from lagsep.methods.nonlinear import Term
 from lagsep.methods.sandwich import sandwich_errors
 from lagsep.progress import track
+from lagsep.solvers import Diagonalization, Stopping, fast
 
 #: How many products of two signals to hold at once, unless that is too few samples for BLAS.
 _BLOCK_VALUES, _SHORTEST_BLOCK = 1 << 19, 2048

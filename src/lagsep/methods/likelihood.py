@@ -13,11 +13,11 @@ import numpy as np
 
 from lagsep.arrays import Floats, to_numpy
 from lagsep.asymptotics import PairErrors, Sources, expected_leaks, weighted_errors
-from lagsep.diagonalize import ROUGHLY, Diagonalization, Stopping, fast
-from lagsep.diagonalize.ascent import Slope, ascend
 from lagsep.errors import LagsepError
 from lagsep.methods.base import Method, Problem
 from lagsep.metrics import minimum_distance_index
+from lagsep.solvers import ROUGHLY, Diagonalization, Stopping, fast
+from lagsep.solvers.ascent import Slope, ascend
 from lagsep.spectra import (
     autocorrelations_of,
     autoregressive_spectra,

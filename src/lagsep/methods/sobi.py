@@ -2,9 +2,9 @@
 
 from lagsep.arrays import beside
 from lagsep.asymptotics import symmetric_errors
-from lagsep.diagonalize import ROTATION_SOLVERS, Diagonalization, Stopping
 from lagsep.errors import choose
 from lagsep.methods.base import Method, Problem
+from lagsep.solvers import ROTATION_SOLVERS, Diagonalization, Stopping
 
 
 def fit(problem: Problem, stopping: Stopping, solver: str) -> Diagonalization:

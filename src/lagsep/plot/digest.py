@@ -12,11 +12,11 @@ import numpy as np
 
 from lagsep.arrays import Booleans, Floats, Integers, to_numpy
 from lagsep.errors import LagsepError
-from lagsep.moments import Moments
 from lagsep.progress import track
+from lagsep.recording import Recording, as_recording
+from lagsep.recording.base import BLOCK_VALUES
 from lagsep.separation import Separation
-from lagsep.series import Recording, as_recording
-from lagsep.series.recording import BLOCK_VALUES
+from lagsep.statistics import Moments
 
 #: Spectra are averaged over about this many frames at most, spread evenly over the recording.
 _MOST_FRAMES = 400

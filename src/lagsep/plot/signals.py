@@ -21,8 +21,8 @@ from lagsep.plot.digest import (
 )
 from lagsep.plot.style import Components
 from lagsep.plot.weighting import Weights, largest
+from lagsep.recording import Recording
 from lagsep.separation import Separation
-from lagsep.series import Recording
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -19,9 +19,9 @@ from lagsep.plot.digest import (
 )
 from lagsep.plot.head import Head
 from lagsep.plot.weighting import Weights, largest, variance_shares
+from lagsep.recording import Recording
 from lagsep.report import drawing, hints, words
 from lagsep.report.drawing import Axis
-from lagsep.series import Recording
 
 #: Past this many components, only those with the most variance get a card.
 MOST_CARDS = 256

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from lagsep.moments import describe_lags
 from lagsep.plot.weighting import Weights
+from lagsep.statistics import describe_lags
 
 #: A sample that `separate` would call a glitch puts some source beyond this.
 _GLITCH_SIZE = 10

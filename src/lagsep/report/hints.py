@@ -8,7 +8,7 @@ from lagsep.arrays import Floats
 from lagsep.plot.digest import Envelope
 from lagsep.plot.head import Head
 from lagsep.plot.weighting import Weights
-from lagsep.series import Layout, Recording
+from lagsep.recording import Layout, Recording
 from lagsep.spectra import sample_autocorrelations
 
 #: Beyond these kurtoses a signal may hold pulses, and is called spiky. Gaussian noise has 3.

@@ -8,8 +8,8 @@ from lagsep.display import figure
 from lagsep.errors import counted, listing
 from lagsep.plot.digest import time_unit
 from lagsep.plot.weighting import Weights
+from lagsep.recording import Recording
 from lagsep.report.hints import by_beat
-from lagsep.series import Recording
 
 if TYPE_CHECKING:
     from lagsep.report.cards import Card

@@ -10,11 +10,11 @@ from numpy.typing import ArrayLike
 from lagsep.arrays import Booleans, Floats
 from lagsep.errors import LagsepError, choose, counted
 from lagsep.limits import check_memory
-from lagsep.moments import Lags, resolve_lags
 from lagsep.separation import conventional_order, conventional_signs
 from lagsep.simulate.illner import MODELS, PATTERNS
 from lagsep.simulate.processes import ARMA, Seed, checked_count, random_ar
 from lagsep.spectra import sample_autocorrelations
+from lagsep.statistics import Lags, resolve_lags
 
 #: The logarithm of shared volatility, which swells and fades over some hundreds of samples.
 _VOLATILITY = ARMA([0.995])

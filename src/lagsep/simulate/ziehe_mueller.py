@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from lagsep.arrays import Floats
 from lagsep.errors import LagsepError, choose, counted, listing
-from lagsep.series import as_recording
+from lagsep.recording import as_recording
 from lagsep.simulate.mixtures import Mixture, check_length, mix
 from lagsep.simulate.processes import ARMA, Seed, random_ar
 

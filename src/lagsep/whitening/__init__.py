@@ -8,7 +8,7 @@ import numpy as np
 from lagsep.arrays import Booleans, Floats
 from lagsep.errors import LagsepError, counted, listing
 from lagsep.limits import MAX_VALUE
-from lagsep.moments import Scan
+from lagsep.statistics import Scan
 from lagsep.whitening.rank import EPSILON, find_rank
 
 

@@ -7,9 +7,9 @@ rounding is nearly harmless and dropping a source is not, so dropping takes more
 import numpy as np
 
 from lagsep.arrays import Floats, to_numpy
-from lagsep.moments import Scan
 from lagsep.parallel import transform_stack
 from lagsep.spectra import sample_autocorrelations
+from lagsep.statistics import Scan
 
 EPSILON = float(np.finfo(np.float64).eps)
 _EPSILON_32 = float(np.finfo(np.float32).eps)

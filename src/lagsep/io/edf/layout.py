@@ -13,7 +13,7 @@ import numpy as np
 from lagsep.arrays import Array, Floats
 from lagsep.errors import LagsepError
 from lagsep.io.samples import mapped
-from lagsep.series.recording import BLOCK_VALUES
+from lagsep.recording.base import BLOCK_VALUES
 
 RESERVED, RECORD_COUNT, SIGNAL_COUNT = slice(192, 236), slice(236, 244), slice(252, 256)
 

@@ -13,9 +13,9 @@ from lagsep.arrays import Floats
 from lagsep.errors import LagsepError, counted, listing
 from lagsep.io.edf.layout import RESERVED, File, Signal, runs, slabs
 from lagsep.io.options import ReadOptions
-from lagsep.series import Recording
-from lagsep.series.annotations import BAD, JOINS, annotated_segments, to_sample
-from lagsep.series.unwanted import TRIGGER
+from lagsep.recording import Recording
+from lagsep.recording.annotations import BAD, JOINS, annotated_segments, to_sample
+from lagsep.recording.unwanted import TRIGGER
 
 #: MNE's name for samples that were never recorded, such as those that fill up the last record.
 SKIPPED = "BAD_ACQ_SKIP"

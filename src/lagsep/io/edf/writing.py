@@ -28,7 +28,7 @@ from lagsep.io.edf.reading import SKIPPED, read
 from lagsep.io.options import ReadOptions
 from lagsep.io.samples import extremes, needed_rate, replaced_columns, segment_annotations
 from lagsep.progress import track
-from lagsep.series import Recording
+from lagsep.recording import Recording
 
 _MOST_SIGNALS = 9_999
 _MOST_RECORD_VALUES = 1 << 20

@@ -10,7 +10,7 @@ from lagsep.errors import LagsepError
 from lagsep.io.cells import NUMBERS, is_gap, is_number
 from lagsep.io.tables.header import find_header
 from lagsep.io.tables.rows import Kind, Row, Stored
-from lagsep.series import stamps
+from lagsep.recording import stamps
 
 #: A table that is wider than this has a row per channel.
 MOST_COLUMNS = 20_000

@@ -12,7 +12,7 @@ from lagsep.io.cells import COMMENT
 from lagsep.io.tables.chunks import regular_rows
 from lagsep.io.tables.dialect import Dialect
 from lagsep.io.tables.layout import Layout
-from lagsep.series import Recording
+from lagsep.recording import Recording
 
 
 def print_rows(file: IO[bytes], rows: Any, separator: str, decimal: str = ".") -> None:

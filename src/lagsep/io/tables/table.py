@@ -18,10 +18,10 @@ from lagsep.io.samples import replaced_columns
 from lagsep.io.tables.layout import Layout, find_layout
 from lagsep.io.tables.rows import Row, Stored
 from lagsep.io.tables.spool import Spool
-from lagsep.series import Recording, locate, stamps
-from lagsep.series.clock import Clock
-from lagsep.series.columns import Sorted, column_reader, label, sort_columns
-from lagsep.series.unwanted import left_out
+from lagsep.recording import Recording, locate, stamps
+from lagsep.recording.clock import Clock
+from lagsep.recording.columns import Sorted, column_reader, label, sort_columns
+from lagsep.recording.unwanted import left_out
 
 if TYPE_CHECKING:
     import polars as pl

@@ -1,0 +1,75 @@
+"""The input layer: every kind of data becomes a `Recording`.
+
+An adapter is a module with two functions. ``to_recording(data)`` wraps the data, and
+``map_rows(data, recording, function, names)`` returns the rows passed through a function, as the
+kind of object that came in. `names` is None when the output has the input's channels.
+"""
+
+import os
+from collections.abc import Callable
+from dataclasses import replace
+from importlib import import_module
+from typing import Any
+
+import numpy as np
+
+from lagsep.arrays import Array
+from lagsep.errors import LagsepError
+from lagsep.recording import sliceable
+from lagsep.recording.base import Recording, concatenate
+from lagsep.recording.layout import Layout, hertz, locate
+
+__all__ = ["Layout", "Recording", "as_recording", "concatenate", "locate", "map_rows"]
+
+#: The adapter for the objects of each library. It is imported only when one of them comes in.
+_ADAPTERS = {"pandas": "frames", "polars": "frames", "mne": "mne", "dask": "dask"}
+
+
+def as_recording(data: Any, sampling_rate: float | None = None) -> Recording:
+    """Wrap any supported input, without reading or copying it."""
+    if sampling_rate is not None:
+        return replace(as_recording(data), sampling_rate=hertz(sampling_rate))
+    if isinstance(data, Recording):
+        return data
+    if isinstance(data, str | os.PathLike):
+        raise LagsepError(f"Expected data, not a file name. Pass lagsep.read({str(data)!r}).")
+    if _is_segments(data):
+        labels = [f"segment {index}" for index in range(len(data))]
+        return concatenate([as_recording(part) for part in data], labels)
+    return _adapter(data).to_recording(data)
+
+
+def map_rows(
+    data: Any,
+    function_for: Callable[[Recording], Callable[[Array], Array]],
+    names: list[str] | None,
+) -> Any:
+    """Apply a row-wise function, which may depend on the data's channels, and return in kind."""
+    if _is_segments(data):
+        return [map_rows(part, function_for, names) for part in data]
+    recording = as_recording(data)
+    if recording is data:
+        return recording.map(function_for(recording), names).load()
+    return _adapter(data).map_rows(data, recording, function_for(recording), names)
+
+
+def _is_segments(data: Any) -> bool:
+    """Tell a list of tables from a list of rows."""
+    if isinstance(data, np.ndarray):  # As MATLAB's cell arrays and NumPy's ragged ones are.
+        return data.dtype == object and data.ndim == 1 and _is_segments(data[:1].tolist())
+    if not isinstance(data, list | tuple) or not data:
+        return False
+    first = data[0]
+    if isinstance(first, list | tuple):
+        return bool(first) and np.ndim(first[0]) > 0
+    return len(getattr(first, "shape", ())) > 1 or _library(first) == "mne"
+
+
+def _library(data: Any) -> str | None:
+    libraries = (kind.__module__.partition(".")[0] for kind in type(data).__mro__)
+    return next((library for library in libraries if library in _ADAPTERS), None)
+
+
+def _adapter(data: Any) -> Any:
+    library = _library(data)
+    return import_module(f"{__name__}.{_ADAPTERS[library]}") if library else sliceable

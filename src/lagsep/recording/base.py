@@ -1,0 +1,263 @@
+"""The one form that every input takes: segments of rows that are read in blocks."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Self, TypeAlias
+
+import numpy as np
+
+from lagsep.arrays import Array, Floats, Integers, beside, namespace, to_numpy
+from lagsep.errors import LagsepError, counted
+from lagsep.progress import track
+from lagsep.recording.layout import Layout, locate
+
+#: How many values a block holds when rows are copied or mapped.
+BLOCK_VALUES = 1 << 19
+
+#: ``transform(rows, start)`` returns as many rows, for those of a recording from `start` on.
+Transform: TypeAlias = Callable[[Array, int], Array]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Recording:
+    """A multichannel recording that is read in blocks and need not fit in memory.
+
+    ``numpy.asarray(recording)`` loads it whole, as (samples, channels).
+
+    Attributes
+    ----------
+    read : callable
+        ``read(start, stop)`` returns those rows, of shape (stop - start, channels) and any real
+        type. NaN marks a gap. The rows may be a view of the user's data and are never written to.
+    n_samples : int
+        The number of rows.
+    channel_names : list of str
+        One name per channel.
+    segments : ndarray of shape (segments, 2)
+        The start and stop of each unbroken stretch, in order. No lagged product crosses from one
+        to the next, and rows outside all of them are left out of a fit.
+    sampling_rate : float or None
+        Samples per second, if known.
+    named : bool
+        Whether the names came with the data. Only such names are matched against a fit's.
+    units : list of str or None
+        Each channel's unit, if known.
+    positions : ndarray of shape (channels, 2), or None
+        Each sensor seen from above, nose up, with the head's outline at radius 1. NaN if unknown.
+    notes : list of str
+        What was left out or decided while reading.
+    resolution : ndarray of shape (channels,), or None
+        The step between the values that each channel was stored with, in the channel's unit, if
+        the reader knows it. 0 for a channel that was not rounded.
+    """
+
+    read: Callable[[int, int], Array]
+    n_samples: int
+    channel_names: list[str]
+    segments: Integers
+    sampling_rate: float | None = None
+    named: bool = True
+    units: list[str] | None = None
+    positions: Floats | None = None
+    notes: list[str] = field(default_factory=list)
+    resolution: Floats | None = None
+
+    @classmethod
+    def from_reader(
+        cls,
+        read: Callable[[int, int], Array],
+        shape: tuple[int, int],
+        *,
+        channel_names: Sequence[str] | None = None,
+        seams: Sequence[int] | Integers = (),
+        **details: Any,
+    ) -> Self:
+        """Describe rows that a function can read.
+
+        Parameters
+        ----------
+        read : callable
+            As the attribute of that name.
+        shape : (int, int)
+            Samples and channels.
+        channel_names : sequence of str, optional
+            By default ch0, ch1 and so on.
+        seams : sequence of int, optional
+            The rows at which a new segment starts, in increasing order.
+        **details
+            Any of the other attributes.
+        """
+        n_samples, n_channels = shape
+        segments = np.array([0, *seams, n_samples], np.intp).repeat(2)[1:-1].reshape(-1, 2)
+        segments = segments[segments[:, 1] > segments[:, 0]]
+        details.setdefault("named", channel_names is not None)
+        if channel_names is None:
+            channel_names = [f"ch{index}" for index in range(n_channels)]
+        return cls(read, n_samples, list(channel_names), segments, **details)
+
+    @property
+    def n_channels(self) -> int:
+        """The number of channels."""
+        return len(self.channel_names)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """Samples and channels."""
+        return self.n_samples, self.n_channels
+
+    @property
+    def lengths(self) -> Integers:
+        """The number of rows in each segment."""
+        return self.segments[:, 1] - self.segments[:, 0]
+
+    @property
+    def layout(self) -> Layout:
+        """The description of the channels, without the rows."""
+        return Layout(
+            self.channel_names, self.named, self.sampling_rate, self.units, self.positions
+        )
+
+    def blocks(self, label: str = "Reading") -> Iterator[tuple[int, Array]]:
+        """Yield the first row number and the rows of each block, from start to end."""
+        size = max(1, BLOCK_VALUES // self.n_channels)
+        starts = range(0, self.n_samples, size)
+        for start in track(starts, label, len(starts)):
+            yield start, self.read(start, min(start + size, self.n_samples))
+
+    def load(self) -> Array:
+        """Return all rows as one float64 array of shape (samples, channels)."""
+        probe = self.read(0, min(1, self.n_samples))
+        xp = namespace(probe)
+        rows = xp.empty(self.shape, dtype=xp.float64, device=probe.device)
+        for start, block in self.blocks():
+            rows[start : start + block.shape[0], :] = xp.astype(block, xp.float64, copy=False)
+        return rows
+
+    def where(self, row: int) -> str:
+        """Say in words where a row is."""
+        place = f"sample {row}"
+        segment = int(np.searchsorted(self.segments[:, 1], row, "right"))
+        if len(self.segments) > 1 and segment < len(self.segments):
+            return f"{place} (sample {row - self.segments[segment, 0]} of segment {segment})"
+        return f"{place} ({row / self.sampling_rate:g} s)" if self.sampling_rate else place
+
+    def refuse_infinity(self, rows: Array, start: int) -> None:
+        """Say where the first infinite value is, if rows read from `start` on hold one."""
+        xp = namespace(rows)
+        if xp.isdtype(rows.dtype, "real floating") and xp.any(infinite := xp.isinf(rows)):
+            row, column = np.argwhere(to_numpy(infinite))[0]
+            raise LagsepError(
+                f"Channel {self.channel_names[column]} is infinite at "
+                f"{self.where(start + int(row))}. Correct the value, or make it NaN to skip it."
+            )
+
+    def select(self, channels: Sequence[str]) -> Self:
+        """Return the recording with only the named channels, in the order given."""
+        return self.take(locate(channels, self.channel_names))
+
+    def take(self, columns: list[int]) -> Self:
+        """Return the recording with only the channels at these positions."""
+        if columns == list(range(self.n_channels)):
+            return self
+
+        def pick(rows: Array, _: int) -> Array:
+            return namespace(rows).take(rows, beside(np.array(columns), rows), axis=1)
+
+        return replace(
+            self.transformed(pick, channelwise=True),
+            channel_names=[self.channel_names[column] for column in columns],
+            units=self.units and [self.units[column] for column in columns],
+            positions=None if self.positions is None else self.positions[columns],
+            resolution=None if self.resolution is None else self.resolution[columns],
+        )
+
+    def with_gaps(self, rows: Sequence[int]) -> Self:
+        """Return the recording with these few rows missing."""
+
+        def blank(block: Array, start: int) -> Array:
+            if inside := [row - start for row in rows if 0 <= row - start < block.shape[0]]:
+                xp = namespace(block)
+                block = xp.astype(block, xp.float64)
+                for row in inside:
+                    block[row, :] = xp.nan
+            return block
+
+        return self.transformed(blank, channelwise=True) if rows else self
+
+    def map(self, function: Callable[[Array], Array], names: Sequence[str] | None = None) -> Self:
+        """Return the recording passed row-wise through a function, as its blocks are read.
+
+        `names` are those of the function's output columns, if they are not the same channels.
+        """
+        mapped = self.transformed(self.checked(function))
+        if names is None:
+            return mapped
+        unknown = {"units": None, "positions": None, "resolution": None}
+        return replace(mapped, channel_names=list(names), named=True, **unknown)  # type: ignore[arg-type]
+
+    def checked(self, function: Callable[[Array], Array]) -> Transform:
+        """Make a row-wise function a transform that first refuses infinite values."""
+        description = self.without_rows()
+
+        def transform(rows: Array, start: int) -> Array:
+            description.refuse_infinity(rows, start)
+            return function(rows)
+
+        return transform
+
+    def transformed(self, transform: Transform, channelwise: bool = False) -> Self:
+        """Return the recording with each block passed through a transform as it is read.
+
+        One that only picks, blanks or moves values is `channelwise`. It goes before any filter,
+        which would otherwise spread a glitch over its neighbours.
+        """
+        if channelwise and (after := getattr(self.read, "after", None)):
+            return replace(self, read=after(transform))
+        if then := getattr(self.read, "then", None):  # Rows that live elsewhere stay there.
+            return replace(self, read=then(transform))
+        return replace(self, read=lambda start, stop: transform(self.read(start, stop), start))
+
+    def without_rows(self) -> Self:
+        """Return the description alone, which is cheap to send to another process."""
+        return replace(self, read=_no_rows)
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Floats:
+        return np.asarray(to_numpy(self.load()), dtype)
+
+    def __repr__(self) -> str:
+        rate = f" at {self.sampling_rate:g} Hz" if self.sampling_rate else ""
+        return (
+            f"<Recording: {counted(self.n_channels, 'channel')}, "
+            f"{counted(self.n_samples, 'sample')}{rate}, {counted(len(self.segments), 'segment')}>"
+        )
+
+
+def concatenate(parts: Sequence[Recording], labels: Sequence[str]) -> Recording:
+    """Make recordings the segments of one, matching channels by name. `labels` name the parts."""
+    first, layout = parts[0], parts[0].layout
+    parts = [
+        part.take(layout.match(part.layout, labels[0], label))
+        for part, label in zip(parts, labels, strict=True)
+    ]
+    offsets = np.cumsum([0, *(part.n_samples for part in parts)])
+
+    def read(start: int, stop: int) -> Array:
+        low = min(int(np.searchsorted(offsets, start, "right")), len(parts)) - 1
+        high = max(int(np.searchsorted(offsets, stop)), low + 1)
+        pieces = [
+            part.read(max(start - offset, 0), min(stop - offset, part.n_samples))
+            for part, offset in zip(parts[low:high], offsets[low:high].tolist(), strict=True)
+        ]
+        return pieces[0] if len(pieces) == 1 else namespace(pieces[0]).concat(pieces)
+
+    return replace(
+        first,
+        read=read,
+        n_samples=int(offsets[-1]),
+        segments=np.concatenate([p.segments + at for p, at in zip(parts, offsets, strict=False)]),
+        notes=list(dict.fromkeys(note for part in parts for note in part.notes)),
+    )
+
+
+def _no_rows(start: int, stop: int) -> Array:
+    raise RuntimeError("This recording is only a description.")

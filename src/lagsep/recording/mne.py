@@ -1,0 +1,161 @@
+"""MNE's `Raw` and `Epochs`. Data that are not preloaded are read from disk block by block."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any
+
+import mne
+import numpy as np
+
+from lagsep.arrays import Array, Floats
+from lagsep.errors import LagsepError, listing
+from lagsep.recording import Recording, locate, sliceable
+from lagsep.recording.annotations import annotated_segments
+from lagsep.recording.unwanted import left_out
+
+_FIFF = mne.io.constants.FIFF
+_UNITS = {
+    _FIFF.FIFF_UNIT_V: "V",
+    _FIFF.FIFF_UNIT_T: "T",
+    _FIFF.FIFF_UNIT_T_M: "T/m",
+    _FIFF.FIFF_UNIT_V_M2: "V/m2",
+    _FIFF.FIFF_UNIT_MOL: "mol",
+}
+# The channels that MNE's own ICA fits. EOG and ECG stay out, as the references that artefacts are
+# then recognised by.
+_DATA = dict.fromkeys(["meg", "eeg", "csd", "seeg", "ecog", "dbs", "fnirs"], True)
+
+
+def to_recording(data: Any) -> Recording:
+    """Wrap the good data channels of a `Raw` or an `Epochs`."""
+    if not isinstance(data, mne.io.BaseRaw | mne.BaseEpochs):
+        raise LagsepError(f"Expected MNE's Raw or Epochs, not {type(data).__name__}.")
+    unwanted = unwanted_channels(data.info)
+    if not (names := [name for name in data.ch_names if name not in unwanted]):
+        raise LagsepError("There is no good data channel: each is marked bad or is a trigger.")
+    return wrap(data, names, left_out(unwanted))
+
+
+def picked(data: Any, picks: Any) -> Recording:
+    """Wrap the channels that MNE's `picks` select. A bad one is taken only by name or position."""
+    probe = mne.io.RawArray(np.zeros((len(data.ch_names), 1)), data.info, verbose="error")
+    try:
+        chosen = probe.pick(picks, exclude="bads", verbose="error").ch_names
+    except (ValueError, IndexError, TypeError) as error:
+        raise LagsepError(f"Cannot pick {picks!r}: {error}") from None
+    return wrap(data, [name for name in data.ch_names if name in chosen], [])
+
+
+def map_rows(
+    data: Any, recording: Recording, function: Callable[[Array], Array], names: list[str] | None
+) -> Any:
+    """Return sources as an array, and cleaned data as a copy of the `Raw` or `Epochs`."""
+    mapped = recording.map(function, names)
+    if names is None:
+        return with_values(data, mapped)
+    if isinstance(data, mne.BaseEpochs):
+        return mapped.load().reshape(-1, len(data.times), len(names))
+    return mapped.load()
+
+
+def unwanted_channels(info: Any) -> dict[str, str]:
+    """Give the reason against each channel that is not good data."""
+    types = info.get_channel_types()
+    data = set(mne.pick_types(info, **_DATA, ref_meg=False, exclude=()))
+    # Channels that were never given a type are "misc", and may be all there is.
+    data = data or {index for index, kind in enumerate(types) if kind != "stim"}
+    return {
+        name: "marked bad" if index in data else f"of type {types[index]}"
+        for index, name in enumerate(info.ch_names)
+        if index not in data or name in info["bads"]
+    }
+
+
+def wrap(data: Any, names: Sequence[str], notes: list[str]) -> Recording:
+    """Wrap the named channels. Their values are MNE's own, so active projectors are applied."""
+    info = data.info
+    picks = np.array(locate(names, data.ch_names))
+    if isinstance(data, mne.BaseEpochs):
+        recording = sliceable.to_recording(_EpochRows(data, picks))
+    else:
+        recording = _raw_rows(data, picks)
+    notes = [*notes, *recording.notes]
+    if inactive := [projector["desc"] for projector in info["projs"] if not projector["active"]]:
+        notes.append(f"Projectors that are not active were not applied: {listing(inactive)}.")
+    return replace(
+        recording,
+        channel_names=list(names),
+        named=True,
+        sampling_rate=float(info["sfreq"]),
+        units=[_UNITS.get(info["chs"][pick]["unit"], "") for pick in picks],
+        positions=_positions(info, picks),
+        notes=notes,
+    )
+
+
+def with_values(data: Any, recording: Recording) -> Any:
+    """Return a loaded copy of a `Raw` or an `Epochs`, with new values in a recording's channels."""
+    with mne.use_log_level("error"):
+        copy = data.copy().load_data()
+    picks = np.array(locate(recording.channel_names, copy.ch_names))
+    is_epochs = isinstance(copy, mne.BaseEpochs)
+    length = len(copy.times) if is_epochs else copy.n_times
+    if recording.n_samples != (expected := length * len(copy) if is_epochs else length):
+        raise LagsepError(f"Got {recording.n_samples:,} samples to replace {expected:,}.")
+    if is_epochs:
+        for index, epoch in enumerate(copy.get_data(copy=False)):
+            epoch[picks] = recording.read(index * length, (index + 1) * length).T
+    else:
+        for start, rows in recording.blocks("Cleaning"):
+            copy[picks, start : start + len(rows)] = rows.T
+    return copy
+
+
+def _raw_rows(raw: Any, picks: Array) -> Recording:
+    def read(start: int, stop: int) -> Array:
+        if start == stop:
+            return np.empty((0, len(picks)))
+        rows = raw.get_data(picks, int(start), int(stop), verbose="error").T
+        if np.iscomplexobj(rows):
+            raise LagsepError(f"The data must be real numbers, not {rows.dtype}.")
+        return rows
+
+    marks, rate, n_samples = raw.annotations, raw.info["sfreq"], int(raw.n_times)
+    onsets = (marks.onset - raw.first_time) * rate
+    segments, notes = annotated_segments(
+        n_samples, zip(onsets, marks.duration * rate, marks.description, strict=True)
+    )
+    recording = Recording.from_reader(read, (n_samples, len(picks)), notes=notes)
+    return replace(recording, segments=segments)
+
+
+class _EpochRows:
+    """Epochs that slice as an array of shape (epochs, samples, channels)."""
+
+    def __init__(self, epochs: Any, picks: Array) -> None:
+        # Until the rejection criteria have been applied, the number of epochs is not known.
+        self.epochs = epochs if epochs.preload else epochs.copy()
+        if not epochs.preload:
+            self.epochs.drop_bad(verbose="error")
+        self.picks = picks
+        self.shape = (len(self.epochs), len(epochs.times), len(picks))
+
+    def __getitem__(self, key: tuple[Any, ...]) -> Array:
+        which, *within = key
+        item = which if isinstance(which, slice) else slice(which, which + 1)
+        values = self.epochs.get_data(self.picks, item=item, verbose="error").swapaxes(1, 2)
+        return values[slice(None) if isinstance(which, slice) else 0, *within]
+
+
+def _positions(info: Any, picks: Array) -> Floats | None:
+    """Flatten the head so that the angle from its top is the radius, 1 at the level of the ears."""
+    points = np.array([info["chs"][pick]["loc"][:3] for pick in picks])
+    points[~points.any(axis=1)] = np.nan
+    if info["dev_head_t"] is not None:
+        in_device = np.isin(picks, mne.pick_types(info, meg=True, exclude=()))
+        points[in_device] = mne.transforms.apply_trans(info["dev_head_t"], points[in_device])
+    if np.isnan(points).any(axis=1).all():
+        return None
+    x, y, z = points.T
+    radius, azimuth = np.arctan2(np.hypot(x, y), z) / (np.pi / 2), np.arctan2(y, x)
+    return np.column_stack([radius * np.cos(azimuth), radius * np.sin(azimuth)])

@@ -1,0 +1,37 @@
+"""The fixed-point iteration of SOBIsym (Illner et al., section 3)."""
+
+import numpy as np
+
+from lagsep.arrays import Array, beside, to_numpy
+from lagsep.solvers import fast
+from lagsep.solvers.landscape import Landscape
+from lagsep.solvers.result import Diagonalization, Stopping
+from lagsep.solvers.stacks import distance_left, leading_eigenvectors
+
+
+def solve(stack: Array, start: Array | None, stopping: Stopping) -> Diagonalization:
+    """Replace each row b by the sum of (b' C b) C b, and then all by the nearest rotation."""
+    matrices = to_numpy(stack).astype(np.float64, copy=False)
+    rotation = leading_eigenvectors(matrices) if start is None else to_numpy(start)
+    moves: list[float] = []
+    left = np.inf
+    while left > stopping.tol and len(moves) < stopping.max_iter:
+        images = fast.images(matrices, rotation)
+        pull = ((images @ rotation[:, :, None]).mT @ images)[:, 0] @ rotation.T
+        # A row on which the whole stack vanishes has no pull. This keeps it where it is.
+        pull.flat[:: len(pull) + 1] += 1e-9 * pull.trace() + 1e-300
+        before, _, after = np.linalg.svd(pull)
+        turn = before @ after
+        rotation = turn @ rotation
+        moves.append(float(np.abs(turn - turn.T).max()) / 2)
+        if (left := distance_left(moves)) <= stopping.tol:
+            # Two similar sources creep so slowly that quicker pairs hide them from the rate.
+            slope = fast.slope(matrices, rotation)
+            real = slope.gradient * (np.abs(slope.gradient) > slope.noise)
+            left = max(left, float(np.abs(slope.precondition(real)).max()))
+        if (
+            left <= stopping.tol
+            and (turned := Landscape(matrices, rotation).off_saddle()) is not None
+        ):
+            rotation, left = turned, np.pi / 4
+    return stopping.result(beside(rotation, stack), len(moves), left)
