@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from lagsep import cleaning
 from lagsep.arrays import Array, Floats, Integers, beside, namespace
 from lagsep.diagnostics import Diagnostics
 from lagsep.display import Summarised, bullets, paragraphs, table
@@ -131,9 +132,10 @@ class Separation(Summarised):
         Returns
         -------
         array of shape (samples, channels), or the kind of object that came in
-            In float64. A sample with any channel missing cannot be cleaned, and becomes NaN.
+            In float64. Each segment keeps its channels' means. Gaps and glitches stay where they
+            are, and the other channels of such a row are cleaned all the same.
         """
-        return map_rows(data, partial(self._remover, self._indices(components)), None)
+        return cleaning.remove(self, data, self._indices(components))
 
     def stream_sources(self, recording: Recording) -> Recording:
         """Return `sources` as a recording that is computed block by block as it is read.
@@ -152,7 +154,7 @@ class Separation(Summarised):
         recording : Recording
         components : int or sequence of int
         """
-        return recording.map(self._remover(self._indices(components), recording))
+        return cleaning.stream_remove(self, recording, self._indices(components))
 
     def columns_in(self, recording: Recording) -> list[int]:
         """Find the `used` channels among a recording's columns, or say which are missing.
@@ -278,13 +280,6 @@ class Separation(Summarised):
         columns = np.array(self.columns_in(recording))
         return partial(_unmix, columns, self.mean[used], self.unmixing[:, used])
 
-    def _remover(self, components: list[int], recording: Recording) -> Callable[[Array], Array]:
-        used, columns = self.used, np.array(self.columns_in(recording))
-        unmix = partial(_unmix, columns, self.mean[used], self.unmixing[components][:, used])
-        mixing = np.zeros((recording.n_channels, len(components)))
-        mixing[columns] = self.mixing[used][:, components]
-        return partial(_subtract, unmix, mixing)
-
 
 def load(path: PathLike) -> Any:
     """Open a saved fit, or saved moments.
@@ -326,12 +321,3 @@ def _unmix(columns: Integers, mean: Floats, unmixing: Floats, rows: Array) -> Ar
         rows = xp.take(rows, beside(columns, rows), axis=1)
     centred = xp.astype(rows, xp.float64, copy=False) - beside(mean, rows)
     return centred @ beside(unmixing, rows).T
-
-
-def _subtract(unmix: Callable[[Array], Array], mixing: Floats, rows: Array) -> Array:
-    xp = namespace(rows)
-    part = unmix(rows) @ beside(mixing, rows).T
-    if not (reached := np.count_nonzero(mixing, axis=1) > 0).all():
-        # A gap times a zero weight is still NaN, which must not spread to such a channel.
-        part = xp.where(beside(reached, rows), part, 0.0)
-    return xp.astype(rows, xp.float64, copy=False) - part
