@@ -35,13 +35,17 @@ def read(path: Path, options: ReadOptions) -> Recording:
     with soundfile.SoundFile(path) as file:
         shape, rate = (file.frames, file.channels), float(file.samplerate)
         dtype = "float64" if file.subtype in ("PCM_32", "DOUBLE") else "float32"
+        bits = _BITS.get(file.subtype)
 
     def read_rows(start: int, stop: int) -> Array:
         return soundfile.read(path, stop - start, start, dtype=dtype, always_2d=True)[0]
 
     if shape[0]:
         read_rows(shape[0] - 1, shape[0])
-    return options.apply(Recording.from_reader(read_rows, shape, sampling_rate=rate))
+    # The levels span -1 to 1.
+    resolution = np.full(shape[1], 2 / 2**bits) if bits else None
+    recording = Recording.from_reader(read_rows, shape, sampling_rate=rate, resolution=resolution)
+    return options.apply(recording)
 
 
 def side_by_side(parts: Sequence[Recording], paths: Sequence[Path]) -> Recording:
@@ -55,12 +59,14 @@ def side_by_side(parts: Sequence[Recording], paths: Sequence[Path]) -> Recording
                 f"{part.n_samples:,} at {part.sampling_rate:g} Hz."
             )
     names = [path.stem for path in paths]
+    steps = [0.0 if part.resolution is None else part.resolution[0] for part in parts]
     return Recording.from_reader(
         lambda start, stop: np.stack([part.read(start, stop)[:, 0] for part in parts]).T,
         (first.n_samples, len(parts)),
         channel_names=names if len(set(names)) == len(names) else [str(path) for path in paths],
         sampling_rate=first.sampling_rate,
         notes=first.notes,
+        resolution=np.array(steps),
     )
 
 

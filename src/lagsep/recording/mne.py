@@ -24,6 +24,8 @@ _UNITS = {
 # The channels that MNE's own ICA fits. EOG and ECG stay out, as the references that artefacts are
 # then recognised by.
 _DATA = dict.fromkeys(["meg", "eeg", "csd", "seeg", "ecog", "dbs", "fnirs"], True)
+#: Values off a grid do not all land on it by chance in so many rows.
+_PROBE_ROWS = 100
 
 
 def to_recording(data: Any) -> Recording:
@@ -89,6 +91,7 @@ def wrap(data: Any, names: Sequence[str], notes: list[str]) -> Recording:
         sampling_rate=float(info["sfreq"]),
         units=[_UNITS.get(info["chs"][pick]["unit"], "") for pick in picks],
         positions=_positions(info, picks),
+        resolution=_resolution(data, picks, recording),
         notes=notes,
     )
 
@@ -145,6 +148,18 @@ class _EpochRows:
         item = which if isinstance(which, slice) else slice(which, which + 1)
         values = self.epochs.get_data(self.picks, item=item, verbose="error").swapaxes(1, 2)
         return values[slice(None) if isinstance(which, slice) else 0, *within]
+
+
+def _resolution(data: Any, picks: Array, recording: Recording) -> Floats | None:
+    """Give the step of each channel that was stored as integers and still holds those values."""
+    if getattr(data, "orig_format", None) not in ("short", "int"):
+        return None
+    channels = [data.info["chs"][pick] for pick in picks]
+    steps = np.abs([channel["cal"] * channel["range"] for channel in channels])
+    # Some of MNE's readers scale by other means, and the values may have been changed since.
+    levels = recording.read(0, min(recording.n_samples, _PROBE_ROWS)) / steps
+    whole = np.isclose(levels, np.rint(levels), rtol=1e-6, atol=0).all(axis=0)
+    return np.where(whole & levels.any(axis=0), steps, 0.0)
 
 
 def _positions(info: Any, picks: Array) -> Floats | None:

@@ -49,6 +49,7 @@ def read(path: Path, options: ReadOptions) -> Recording:
         sampling_rate=signals[0].per_record / file.layout.record_seconds,
         units=[signal.unit for signal in signals],
         notes=[*notes, *segment_notes],
+        resolution=np.abs(gains),
     )
     return replace(recording, segments=segments)
 
