@@ -15,6 +15,7 @@ from lagsep.cli.console import Outcome
 from lagsep.display import bullets, paragraphs, printable, table
 from lagsep.errors import LagsepError, counted
 from lagsep.recording import Recording
+from lagsep.recording.layout import candidates
 from lagsep.separation import Separation, load
 
 
@@ -83,11 +84,13 @@ def _with_channels_of(fit: Separation, arguments: Namespace) -> Recording:
     if not fit.layout.named:
         return recording
     wanted = [fit.channel_names[channel] for channel in fit.used]
-    if set(wanted) <= set(recording.channel_names):
+    matches = candidates(wanted, recording.channel_names)
+    absent = [name for name, columns in zip(wanted, matches, strict=True) if not columns]
+    if not absent:
         return replace(recording, named=True)
     if not recording.named or arguments.channels:
         return recording
-    channels = [*recording.channel_names, *wanted]
+    channels = [*recording.channel_names, *absent]
     return io.read(arguments.files, **reading.options(arguments), channels=channels)
 
 

@@ -19,7 +19,7 @@ from lagsep.recording import sliceable
 from lagsep.recording.base import Recording, concatenate
 from lagsep.recording.layout import Layout, hertz, locate
 
-__all__ = ["Layout", "Recording", "as_recording", "concatenate", "locate", "map_rows"]
+__all__ = ["Layout", "Recording", "as_recording", "concatenate", "in_kind", "locate", "map_rows"]
 
 #: The adapter for the objects of each library. It is imported only when one of them comes in.
 _ADAPTERS = {"pandas": "frames", "polars": "frames", "mne": "mne", "dask": "dask"}
@@ -51,6 +51,16 @@ def map_rows(
     if recording is data:
         return recording.map(function_for(recording), names).load()
     return _adapter(data).map_rows(data, recording, function_for(recording), names)
+
+
+def in_kind(data: Any, change: Callable[[Recording], Recording]) -> Any:
+    """Return data with the values that `change` gives their recording, as the same kind."""
+    if _is_segments(data):
+        return [in_kind(part, change) for part in data]
+    changed = change(as_recording(data))
+    if isinstance(data, Recording):
+        return changed.load()
+    return _adapter(data).map_rows(data, changed, lambda rows: rows, None)
 
 
 def _is_segments(data: Any) -> bool:

@@ -35,10 +35,11 @@ def map_rows(
 ) -> Any:
     """Return the mapped rows as a lazy array in the shape of the input."""
     assert isinstance(recording.read, _Rows)
-    rows, transform = recording.read.array, recording.checked(function)
+    rows = recording.read.array
+    transforms = (*recording.read.transforms, recording.checked(function))
     width = recording.n_channels if names is None else len(names)
     mapped = rows.map_blocks(
-        partial(_map_block, transform), chunks=(rows.chunks[0], width), meta=np.empty((0, 0))
+        partial(_map_block, transforms), chunks=(rows.chunks[0], width), meta=np.empty((0, 0))
     )
     if data.ndim == 1 and names is None:
         return mapped[:, 0]
@@ -143,5 +144,5 @@ def _transformed(transforms: Sequence[Transform], rows: Array, start: int) -> Ar
     return reduce(lambda done, step: step(done, start), transforms, sliceable.real_rows(rows))
 
 
-def _map_block(transform: Transform, rows: Array, block_info: Any = None) -> Array:
-    return _transformed([transform], rows, block_info[0]["array-location"][0][0])
+def _map_block(transforms: Sequence[Transform], rows: Array, block_info: Any = None) -> Array:
+    return _transformed(transforms, rows, block_info[0]["array-location"][0][0])

@@ -1,6 +1,7 @@
 """Channels by name: how one input's channels are matched with another's."""
 
 import math
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from numbers import Real
@@ -23,7 +24,7 @@ class Layout:
         """Find each of these channels among another part's, or say how the parts differ."""
         mine, theirs = self.channel_names, other.channel_names
         by_name = self.named and other.named
-        if by_name and (odd := sorted(set(mine) ^ set(theirs))):
+        if by_name and (odd := sorted(_unmatched(mine, theirs) + _unmatched(theirs, mine))):
             raise LagsepError(
                 f"The channels of {label} and {other_label} differ: only one has {listing(odd)}."
             )
@@ -68,13 +69,42 @@ def locate(wanted: Sequence[str], available: Sequence[str]) -> list[int]:
     """Find the column of each wanted channel, or name those that are missing or ambiguous."""
     if list(wanted) == list(available):
         return list(range(len(wanted)))
-    columns = {name: column for column, name in enumerate(available)}
-    if missing := [repr(name) for name in wanted if name not in columns]:
+    matches = dict(zip(wanted, candidates(wanted, available), strict=True))
+    if missing := [repr(name) for name, columns in matches.items() if not columns]:
         raise LagsepError(
             f"There is no channel {listing(missing)}. The channels are {listing(available, 20)}."
         )
-    if len(columns) < len(available) and (
-        repeated := [repr(name) for name in dict.fromkeys(wanted) if available.count(name) > 1]
-    ):
+    claims = Counter(column for columns in matches.values() for column in columns)
+    repeated = [
+        repr(name)
+        for name, columns in matches.items()
+        if len(columns) > 1 or claims[columns[0]] > 1
+    ]
+    if repeated:
         raise LagsepError(f"Several channels are called {listing(repeated)}. Rename them.")
-    return [columns[name] for name in wanted]
+    return [matches[name][0] for name in wanted]
+
+
+def candidates(wanted: Sequence[str], available: Sequence[str]) -> list[list[int]]:
+    """List the columns that each name may mean: those spelled the same, or else nearly so.
+
+    Programs differ in case, and EDF files pad names with dots, so ``FP1`` also means ``Fp1.``.
+    A column whose own name is wanted stands for no other.
+    """
+    exact = defaultdict(list)
+    near = defaultdict(list)
+    taken = set(wanted)
+    for column, name in enumerate(available):
+        exact[name].append(column)
+        if name not in taken:
+            near[_plain(name)].append(column)
+    return [exact[name] or near[_plain(name)] for name in wanted]
+
+
+def _unmatched(names: Sequence[str], others: Sequence[str]) -> list[str]:
+    pairs = zip(names, candidates(names, others), strict=True)
+    return [name for name, columns in pairs if not columns]
+
+
+def _plain(name: str) -> str:
+    return name.strip().rstrip(".").casefold()
