@@ -2,11 +2,12 @@
 
 import json
 import os
+import shutil
 import tempfile
 import zipfile
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import fields, is_dataclass
 from pathlib import Path
 from typing import Any, TypeAlias, get_origin
@@ -48,8 +49,24 @@ def whole_files(folder: PathLike) -> Iterator[Path]:
     with tempfile.TemporaryDirectory(prefix=".lagsep-", dir=existing) as scratch:
         yield Path(scratch)
         folder.mkdir(parents=True, exist_ok=True)
-        for written in sorted(Path(scratch).iterdir()):
+        files = sorted(Path(scratch).iterdir())
+        for written in files:
+            _make_ready(written, folder / written.name)
+        for written in files:
             written.replace(folder / written.name)
+
+
+def _make_ready(written: Path, target: Path) -> None:
+    """Put a file on the disk, and give it the permissions of the one that it will replace."""
+    if not written.is_file():
+        return
+    # Otherwise a power cut could keep the rename and lose the content, old and new.
+    with written.open("r+b") as file:
+        os.fsync(file.fileno())
+    if target.is_file():
+        with suppress(OSError, AttributeError):  # The group may not be ours. Windows has none.
+            os.chown(written, -1, target.stat().st_gid)
+        shutil.copymode(target, written)
 
 
 def save_record(path: PathLike, record: Any) -> None:

@@ -77,8 +77,63 @@ def test_an_unknown_record_count(path):
     patch(path, b"5       1       8   ", b"-1      1       8   ")
     assert io.read(path).n_samples == 500
     path.write_bytes(path.read_bytes()[:-10])
-    with pytest.raises(LagsepError, match="ends inside a record"):
+    recording = io.read(path)
+    assert recording.n_samples == 400
+    assert "fill no record" in recording.notes[0]
+
+
+def test_a_record_count_below_the_length(path):
+    whole = io.read(path).load()
+    path.write_bytes(path.read_bytes() + bytes(5000))
+    np.testing.assert_array_equal(io.read(path).load(), whole)
+    save(path)
+    patch(path, b"5       1       8   ", b"3       1       8   ")
+    recording = io.read(path)
+    np.testing.assert_array_equal(recording.load(), whole)
+    assert "declares 3 records, but the file holds 5" in recording.notes[0]
+
+
+def test_records_of_another_size_than_the_header_says_are_refused(path):
+    patch(path, b"100     1       100     ", b"10      1       100     ")
+    with pytest.raises(LagsepError, match="not as its header says"):
         io.read(path)
+
+
+def test_a_signal_with_an_empty_range_is_left_out(path):
+    path.write_bytes(path.read_bytes().replace(b"150     ", b"-100    ", 1))
+    recording = io.read(path)
+    assert recording.channel_names == ["Cz", "Cz#2"]
+    assert "Left out Fz (empty range)." in recording.notes
+    io.write(path.with_stem("out"), recording, original=path)
+    assert path.with_stem("out").read_bytes() == path.read_bytes()
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "latin-1"])
+def test_microvolts_in_either_encoding(path, encoding):
+    patch(path, b"uV      ", "µV".encode(encoding).ljust(8))
+    assert io.read(path).units == ["µV"] * 3
+
+
+@pytest.mark.parametrize(("text", "n_segments"), [("Edge of bed", 1), ("EDGE boundary", 2)])
+def test_only_the_words_for_a_join_are_seams(path, text, n_segments):
+    save(path, annotation=(2, 0, text))
+    assert len(io.read(path).segments) == n_segments
+
+
+def test_rounded_record_times_are_no_seams(tmp_path):
+    signals = [edfio.EdfSignal(row, 256) for row in np.random.default_rng(0).normal(size=(2, 256))]
+    bad = [edfio.EdfAnnotation(0.875, 0.125, "BAD")]
+    edfio.Edf(signals, data_record_duration=0.125, annotations=bad).write(tmp_path / "a.edf")
+    for time in (b"+0.125", b"+0.375", b"+0.625"):
+        patch(tmp_path / "a.edf", time + b"\x14\x14", time[:4] + b"00\x14\x14")
+    assert io.read(tmp_path / "a.edf").segments.tolist() == [[0, 224]]
+
+
+def test_a_date_in_place_of_the_version(cases):
+    recording = io.read(path := cases / "06-date-as-version.edf")
+    assert (recording.shape, recording.sampling_rate) == ((1280, 5), 128)
+    expected = mne.io.read_raw(path, verbose="error").get_data(units="uV")
+    np.testing.assert_allclose(recording.load().T, expected, atol=1e-9)
 
 
 def test_discontinuities_are_seams_and_bad_spans_follow_the_clock(path):
@@ -119,6 +174,32 @@ def test_other_readers_agree_with_a_new_file(tmp_path, suffix, rate):
     for read in (raw.get_data(), [signal.data for signal in reference(path).signals]):
         np.testing.assert_allclose(np.transpose(read)[:777] / scales, values / scales, atol=1e-4)
     assert io.read(path).n_samples == 777
+
+
+@pytest.mark.parametrize("suffix", KINDS)
+@pytest.mark.parametrize("rate", [2000, 2048, 16_000])
+def test_records_keep_to_the_standard_size_and_the_rate(tmp_path, suffix, rate):
+    values, path = np.random.default_rng(0).standard_normal((3000, 64)), tmp_path / f"a{suffix}"
+    io.write(path, replace(as_recording(values), sampling_rate=rate))
+    file = reference(path)
+    assert (path.stat().st_size - file.bytes_in_header_record) / file.num_data_records <= 61_440
+    assert file.signals[0].sampling_frequency == rate
+
+
+def test_whole_numbers_stay_exact(tmp_path):
+    values = np.random.default_rng(0).integers(0, 255, (300, 3)) * [1, -100, 250]
+    io.write(tmp_path / "a.edf", replace(as_recording(values), sampling_rate=100))
+    np.testing.assert_array_equal([s.data for s in reference(tmp_path / "a.edf").signals], values.T)
+
+
+def test_names_that_collide_when_cut_are_numbered(tmp_path):
+    names = ["Left temporal lobe 1", "Left temporal lobe 2", "Left temporal lo"]
+    values = np.random.default_rng(0).standard_normal((300, 3))
+    recording = replace(as_recording(values), sampling_rate=100, channel_names=names)
+    with pytest.warns(LagsepWarning, match="lobe 2 to Left temporal #3"):
+        io.write(tmp_path / "a.edf", recording)
+    expected = ("Left temporal #2", "Left temporal #3", "Left temporal lo")
+    assert reference(tmp_path / "a.edf").labels == expected
 
 
 def test_what_a_new_file_cannot_hold_is_warned_of(tmp_path):

@@ -1,5 +1,6 @@
 """What holds for every binary format."""
 
+import os
 import shutil
 import subprocess
 import sys
@@ -177,6 +178,19 @@ def test_a_full_disk_is_one_error_and_loses_nothing(tmp_path, suffix, share):
         write_with_little_room()
     assert list(tmp_path.iterdir()) == [path]
     assert path.read_bytes() == before
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no such modes")
+def test_a_replaced_file_keeps_its_mode_and_is_synced_first(tmp_path, monkeypatch):
+    path, seen = tmp_path / "private.npy", []
+    path.write_bytes(b"old")
+    path.chmod(0o600)
+    monkeypatch.setattr(os, "fsync", lambda file: seen.append((os.fstat(file), path.read_bytes())))
+    io.write(path, noise())
+    assert path.stat().st_mode & 0o777 == 0o600
+    [(synced, content)] = seen
+    assert (synced.st_ino, synced.st_size) == (path.stat().st_ino, path.stat().st_size)
+    assert content == b"old"
 
 
 def test_reading_imports_only_what_it_needs_and_names_the_extra(folder):

@@ -50,6 +50,26 @@ def test_a_header_that_declares_too_few_samples_is_refused(tmp_path):
         io.read(path)
 
 
+@pytest.mark.parametrize("size", [0, 0x7FFFEFFC, 0x7FFFFFDB, 0x80000000, 0xFFFFFFFF])
+def test_a_streamed_file_is_read_to_its_end(tmp_path, size):
+    soundfile.write(path := tmp_path / "a.wav", VALUES, 8000, "PCM_16")
+    path.write_bytes(
+        path.read_bytes().replace(b"data\0\4\0\0", b"data" + size.to_bytes(4, "little"))
+    )
+    np.testing.assert_array_equal(io.read(path).read(3, 256), VALUES[3:])
+    io.write(tmp_path / "b.wav", io.read(path), original=path)
+    np.testing.assert_array_equal(soundfile.read(tmp_path / "b.wav")[0], VALUES)
+
+
+@pytest.mark.parametrize("subtype", ["IMA_ADPCM", "MS_ADPCM", "NMS_ADPCM_32", "G721_32", "GSM610"])
+def test_compressed_types(tmp_path, subtype):
+    soundfile.write(path := tmp_path / "a.wav", np.tile(VALUES[:, 0], 9), 8000, subtype)
+    expected, recording = soundfile.read(path, always_2d=True)[0], io.read(path)
+    np.testing.assert_array_equal(recording.read(700, recording.n_samples), expected[700:])
+    io.write(tmp_path / "b.wav", recording, original=path)
+    np.testing.assert_array_equal(io.read(tmp_path / "b.wav").load(), expected)
+
+
 def test_louder_values_are_never_clipped(tmp_path):
     for suffix in (".wav", ".flac"):
         soundfile.write(tmp_path / f"a{suffix}", VALUES, 8000, "PCM_16")

@@ -1,4 +1,6 @@
+import re
 from datetime import datetime, timedelta
+from zipfile import ZipFile
 
 import numpy as np
 import openpyxl
@@ -88,6 +90,50 @@ def test_rewriting_keeps_the_rest(tmp_path, transpose):
     book = openpyxl.load_workbook(output)
     assert list(book["data"].values) == rows((VALUES / [3, 1, 3]).tolist())
     assert book["notes"]["A1"].value == "=1+1"
+
+
+def edit(path, *replacements):
+    """Change the XML of a workbook, as programs other than openpyxl would have written it."""
+    with ZipFile(path) as archive:
+        parts = {name: archive.read(name).decode() for name in archive.namelist()}
+    for pattern, new in replacements:
+        assert any(re.search(pattern, text) for text in parts.values())
+        parts = {name: re.sub(pattern, new, text) for name, text in parts.items()}
+    with ZipFile(path, "w") as archive:
+        for name, text in parts.items():
+            archive.writestr(name, text)
+
+
+STRICT = [
+    ("schemas.openxmlformats.org/spreadsheetml/2006", "purl.oclc.org/ooxml/spreadsheetml"),
+    ("schemas.openxmlformats.org/officeDocument/2006", "purl.oclc.org/ooxml/officeDocument"),
+]
+PREFIXED = [("<(/?)(sheetData|row|c|v|f)\\b", r"<\1x:\2"), ("<worksheet", '<worksheet xmlns:x="x"')]
+UNNUMBERED = [(r'<(c|row) r="\w+"', r"<\1")]
+
+
+@pytest.mark.parametrize("dialect", [[], STRICT, PREFIXED, UNNUMBERED])
+def test_a_copy_keeps_every_digit_and_the_results_of_formulas(tmp_path, dialect):
+    original = workbook(tmp_path, notes=[["=1+1"]], data=[NAMES, [1, 777, "=1+1"], *ROWS])
+    results = (r"<v ?/>|<v></v>", "<v>2</v>")
+    edit(original, ("<v>777</v>", "<v>0.30000000000000004</v>"), results, *dialect)
+    output = tmp_path / "out.xlsx"
+    write(output, read(original, exclude="b").map(lambda rows: rows / 3), original=original)
+    expected = np.vstack([[1, 0.1 + 0.2, 2], VALUES]) / [3, 1, 3]
+    assert_array_equal(read(output), expected)
+    with ZipFile(original) as old, ZipFile(output) as new:
+        assert new.read("xl/worksheets/sheet1.xml") == old.read("xl/worksheets/sheet1.xml")
+
+
+def test_a_copy_keeps_merged_cells_and_styles(tmp_path):
+    book = openpyxl.load_workbook(original := workbook(tmp_path, data=[NAMES, *ROWS]))
+    book["data"].merge_cells("A9:B9")
+    book["data"]["C9"].number_format = "0.0"
+    book.save(original)
+    write(tmp_path / "out.xlsx", read(original).map(np.negative), original=original)
+    assert_array_equal(read(tmp_path / "out.xlsx"), -read(original).load())
+    sheet = openpyxl.load_workbook(tmp_path / "out.xlsx")["data"]
+    assert (str(sheet.merged_cells), sheet["C9"].number_format) == ("A9:B9", "0.0")
 
 
 @settings(max_examples=10)

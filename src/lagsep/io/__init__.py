@@ -218,11 +218,7 @@ def _reading(path: Path) -> Iterator[None]:
         if isinstance(error, OSError) and error.strerror:
             raise LagsepError(f"Cannot read {path}: {error.strerror}.") from error
         cause = " ".join(str(error).split())[:200].rstrip(".") or type(error).__name__
-        if isinstance(error, ImportError | MemoryError):
-            raise LagsepError(f"Cannot read {path}: {cause}.") from error
-        raise LagsepError(
-            f"{path} is truncated, damaged or not a {suffix_of(path)} file ({cause})."
-        ) from error
+        raise LagsepError(f"Cannot read {path}: {cause}.") from error
 
 
 def _paths(given: PathLike | Sequence[PathLike]) -> list[Path]:

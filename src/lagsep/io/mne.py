@@ -15,8 +15,9 @@ from lagsep.errors import LagsepError
 from lagsep.io import FORMATS, mat
 from lagsep.io.mat_structure import verified
 from lagsep.io.options import ReadOptions
-from lagsep.io.samples import needed_rate, segment_annotations
+from lagsep.io.samples import needed_rate
 from lagsep.recording import Recording
+from lagsep.recording.annotations import with_segments
 from lagsep.recording.mne import unwanted_channels, with_values, wrap
 
 #: The packages to which MNE hands the formats that it does not write itself.
@@ -37,7 +38,10 @@ def read(path: Path, options: ReadOptions) -> Recording:
     names, notes = options.pick(data.ch_names, unwanted_channels(data.info))
     recording = wrap(data, names, [*notes, *remarks])
     # MNE finds that a separate file of samples is too short only on reading it.
-    recording.read(recording.n_samples - 1, recording.n_samples)
+    try:
+        recording.read(recording.n_samples - 1, recording.n_samples)
+    except RuntimeError as error:
+        raise LagsepError(f"{path} is truncated: its last sample is missing.") from error
     return recording
 
 
@@ -59,7 +63,7 @@ def write(path: Path, recording: Recording) -> None:
     values *= [_TO_VOLTS.get(unit, 1.0) for unit in units]
     with mne.use_log_level("error"):
         raw = mne.io.RawArray(values.T, mne.create_info(recording.channel_names, rate, types))
-        for onset, duration, text in segment_annotations(recording):
+        for onset, duration, text in with_segments([], recording):
             raw.annotations.append(onset / rate, duration / rate, text)
     _save(path, raw, double=True)
 

@@ -1,66 +1,104 @@
-"""The chunks of a WAV file, whose lengths libsndfile does not check and which it does not copy."""
+"""The two things in a WAV file that libsndfile passes over: a wrong length, and unknown chunks."""
 
+import mmap
 import os
 import re
 from collections.abc import Iterator
-from itertools import chain, pairwise
 from pathlib import Path
+from typing import NamedTuple
 
 from lagsep.errors import LagsepError
 
-# A recorder that writes to a pipe cannot go back to fill the length in, and leaves one of these.
-_UNKNOWN_LENGTHS = (0xFFFFFFFF, 0x7FFFFFFF, 0x7FFFF000, 0x80000000)
+#: A chunk starts with four bytes of name and four of size.
+_HEAD_BYTES = 8
+_LARGEST_SIZE = 2**32 - 1
+#: A program that writes to a pipe cannot go back to fill the size in. It leaves 0, or the largest
+#: 31-bit or 32-bit number less at most this much, for its header and to end on a whole frame.
+_PLACEHOLDER_MARGIN = 2**16
+#: Where an extensible format chunk says which loudspeaker each channel is for.
+_SPEAKERS = slice(20, 24)
+#: The name of a chunk, or the start of an appended MP3 tag.
+_NAME = re.compile(rb"[ -~]{4}|ID3.|TAG.", re.DOTALL)
+#: These describe the old samples.
+_OUTDATED = (b"fact", b"PEAK")
+
+
+class _Chunk(NamedTuple):
+    name: bytes
+    start: int
+    size: int
+    declared: int
 
 
 def check_length(path: Path) -> None:
     """Refuse a WAV file whose length is wrong, which libsndfile would take for a shorter one."""
-    length = path.stat().st_size
-    for (name, start, size), (following, *_) in pairwise(chain(_chunks(path), [(b"none", 0, 0)])):
-        if name != b"data":
-            continue
-        if start + size > length:
-            raise LagsepError(
-                f"{path} is truncated: {length - start:,} of {size:,} bytes of samples are there."
-            )
-        # Some programs leave out the padding after an odd size, or append an MP3 tag.
-        is_chunk = re.fullmatch(rb"[ -~]{4}|ID3.|TAG.", following, re.DOTALL)
-        if not is_chunk and size % 2 == 0:
-            raise LagsepError(f"{path} is damaged: it goes on past the samples that it declares.")
+    chunks = _chunks(path)
+    data = next((chunk for chunk in chunks if chunk.name == b"data"), None)
+    if data is None:
         return
+    present = path.stat().st_size - data.start
+    if data.size > present:
+        raise LagsepError(
+            f"{path} is truncated: {present:,} of {data.size:,} bytes of samples are there."
+        )
+    following = next(chunks, None)
+    # After an odd size, some programs leave out the padding, so that what follows cannot be judged.
+    if following and data.size % 2 == 0 and not _NAME.fullmatch(following.name):
+        raise LagsepError(f"{path} is damaged: it goes on past the samples that it declares.")
+
+
+def lacks_length(path: Path) -> bool:
+    """Say whether a WAV file declares no samples. libsndfile then needs `with_length`."""
+    return any(chunk.name == b"data" and chunk.declared == 0 for chunk in _chunks(path))
+
+
+def with_length(path: Path) -> mmap.mmap:
+    """Open a file with the size of its samples filled in, in memory only."""
+    data = next(chunk for chunk in _chunks(path) if chunk.name == b"data")
+    with path.open("rb") as file:
+        content = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY)
+    content[data.start - 4 : data.start] = min(data.size, _LARGEST_SIZE).to_bytes(4, "little")
+    return content
 
 
 def copy_chunks(original: Path, path: Path) -> None:
     """Append the chunks that describe a WAV file's content: tags, cue points, broadcast data."""
-    written = {name: (start, size) for name, start, size in _chunks(path)}
+    written = {chunk.name: chunk for chunk in _chunks(path)}
     if not written:
         return
     with original.open("rb") as source, path.open("r+b") as file:
-        for name, start, size in _chunks(original):
-            source.seek(start - 8)
-            if name == b"fmt " and min(size, written[name][1]) >= 40:
-                # Which loudspeaker each channel is for.
-                file.seek(written[name][0] + 20)
-                file.write(source.read(32)[28:])
-            elif (
-                name not in (*written, b"fact", b"PEAK") and start + size <= original.stat().st_size
-            ):
+        for name, start, size, _ in _chunks(original):
+            if name == b"fmt " and min(size, written[name].size) > _SPEAKERS.stop:
+                source.seek(start)
+                file.seek(written[name].start + _SPEAKERS.start)
+                file.write(source.read(size)[_SPEAKERS])
+            elif name not in (*written, *_OUTDATED) and start + size <= original.stat().st_size:
+                source.seek(start - _HEAD_BYTES)
+                # Chunks start and end at even offsets.
                 file.write(bytes(file.seek(0, os.SEEK_END) % 2))
-                file.write(source.read(8 + size) + bytes(size % 2))
-        end = file.seek(0, os.SEEK_END)
-        at, width = (written[b"ds64"][0], 8) if b"ds64" in written else (4, 4)
-        file.seek(at)
-        file.write((end - 8).to_bytes(width, "little"))
+                file.write(source.read(_HEAD_BYTES + size) + bytes(size % 2))
+        total = file.seek(0, os.SEEK_END) - _HEAD_BYTES
+        if b"ds64" in written:
+            file.seek(written[b"ds64"].start)
+            file.write(total.to_bytes(8, "little"))
+        else:
+            file.seek(4)
+            file.write(total.to_bytes(4, "little"))
 
 
-def _chunks(path: Path) -> Iterator[tuple[bytes, int, int]]:
-    """Yield the name, start and size of each chunk of a WAV file."""
+def _chunks(path: Path) -> Iterator[_Chunk]:
+    """Yield the chunks of a WAV file, and nothing for another kind of file."""
     with path.open("rb") as file:
-        kind, long_size = file.read(12)[:4], None
-        while kind in (b"RIFF", b"RF64") and len(head := file.read(8)) == 8 and head[0]:
-            name, start, size = head[:4], file.tell(), int.from_bytes(head[4:], "little")
-            if name == b"ds64":
+        if not file.read(12).startswith((b"RIFF", b"RF64")):
+            return
+        long_size = 0
+        while len(head := file.read(_HEAD_BYTES)) == _HEAD_BYTES and head[0]:
+            name = head[:4]
+            start = file.tell()
+            size = declared = int.from_bytes(head[4:], "little")
+            if name == b"ds64":  # RF64 has 64-bit sizes here: the file's, then the samples'.
                 long_size = int.from_bytes(file.read(16)[8:], "little")
-            if name == b"data" and size in _UNKNOWN_LENGTHS:
+            if name == b"data" and -declared % 2**31 < _PLACEHOLDER_MARGIN:
                 size = long_size or path.stat().st_size - start
-            yield name, start, size
+            yield _Chunk(name, start, size, declared)
             file.seek(start + size + size % 2)

@@ -103,13 +103,3 @@ def needed_rate(path: Path, recording: Recording) -> float:
             f"{path.name} needs a sampling rate, which is not known. Give it (--sampling-rate)."
         )
     return recording.sampling_rate
-
-
-def segment_annotations(recording: Recording) -> list[tuple[int, int, str]]:
-    """Describe the segments as MNE does: the onset and duration in samples, and a text."""
-    edges = [0, *recording.segments.ravel().tolist(), recording.n_samples]
-    return [
-        (start, stop - start, "BAD_span" if stop > start else "BAD boundary")
-        for start, stop in zip(edges[::2], edges[1::2], strict=True)
-        if stop > start or 0 < start < recording.n_samples
-    ]

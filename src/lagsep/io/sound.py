@@ -23,8 +23,15 @@ from lagsep.recording import Recording
 
 _BITS = {"PCM_S8": 8, "PCM_U8": 8, "PCM_16": 16, "PCM_24": 24, "PCM_32": 32}
 _MOST_CHANNELS = {".flac": 8, ".wav": 1024}
+#: The share of full scale that a scaled sound reaches.
 _PEAK = 0.99
+#: A sound below this would use less than half of FLAC's 24 bits.
+_QUIET = 2**-12
+#: The relative change of a sampling rate that rounding it may make.
+_RATE_TOLERANCE = 1e-3
+#: Half of the 256 files that macOS lets a process open.
 _OPEN_FILES = 128
+#: The bytes of samples that fit in a plain WAV file's 4 GB, with 16 MB left for other chunks.
 _RIFF_LIMIT = (1 << 32) - (1 << 24)
 
 
@@ -32,20 +39,42 @@ def read(path: Path, options: ReadOptions) -> Recording:
     """Open a sound file, whose channels are called ch0, ch1 and so on."""
     options.refuse(path, "transpose", "variable")
     riff.check_length(path)
-    with soundfile.SoundFile(path) as file:
-        shape, rate = (file.frames, file.channels), float(file.samplerate)
-        dtype = "float64" if file.subtype in ("PCM_32", "DOUBLE") else "float32"
+    lacks_length = riff.lacks_length(path)
+
+    def opened() -> soundfile.SoundFile:
+        return soundfile.SoundFile(riff.with_length(path) if lacks_length else path)
+
+    with opened() as file:
+        shape = (file.frames, file.channels)
+        rate = float(file.samplerate)
         bits = _BITS.get(file.subtype)
+        dtype = "float64" if file.subtype in ("PCM_32", "DOUBLE") else "float32"
+        # Some compressed types can be decoded only from their start.
+        whole = None if file.seekable() else file.read(file.frames, dtype, always_2d=True)
+        if file.format == "FLAC" and file.frames:
+            _check_end(path, file)
 
     def read_rows(start: int, stop: int) -> Array:
-        return soundfile.read(path, stop - start, start, dtype=dtype, always_2d=True)[0]
+        if whole is not None:
+            return whole[start:stop]
+        with opened() as file:
+            file.seek(start)
+            return file.read(stop - start, dtype, always_2d=True)
 
-    if shape[0]:
-        read_rows(shape[0] - 1, shape[0])
     # The levels span -1 to 1.
     resolution = np.full(shape[1], 2 / 2**bits) if bits else None
     recording = Recording.from_reader(read_rows, shape, sampling_rate=rate, resolution=resolution)
     return options.apply(recording)
+
+
+def _check_end(path: Path, file: soundfile.SoundFile) -> None:
+    try:
+        file.seek(file.frames - 1)
+        file.read(1)
+    except soundfile.LibsndfileError as error:
+        raise LagsepError(
+            f"{path} is truncated: its last sample cannot be decoded ({error.error_string})"
+        ) from error
 
 
 def side_by_side(parts: Sequence[Recording], paths: Sequence[Path]) -> Recording:
@@ -96,7 +125,8 @@ def write(path: Path, recording: Recording) -> None:
 
 def write_apart(paths: Sequence[Path], recording: Recording) -> None:
     """Write each channel of a `playable` recording to a 24-bit file of its own."""
-    rate, container = _whole_rate(paths[0], recording), paths[0].suffix[1:].upper()
+    rate = _whole_rate(paths[0], recording)
+    container = paths[0].suffix[1:].upper()
     for first in range(0, len(paths), _OPEN_FILES):
         some = slice(first, first + _OPEN_FILES)
         blocks = (rows[:, some] for _, rows in recording.blocks("Writing"))
@@ -107,7 +137,9 @@ def rewrite(path: Path, recording: Recording, original: Path, options: ReadOptio
     """Keep the original's tags and other channels, and its sample type if the values fit."""
     whole = read(original, ReadOptions())
     with soundfile.SoundFile(original) as file:
-        rate, container, subtype = file.samplerate, file.format, file.subtype
+        rate = file.samplerate
+        container = file.format
+        subtype = file.subtype
         tags = file.copy_metadata()
     if container == "FLAC":
         _write_flac(path, whole, recording, rate, subtype, tags)
@@ -115,9 +147,11 @@ def rewrite(path: Path, recording: Recording, original: Path, options: ReadOptio
 
     def attempt(subtype: str) -> None:
         blocks = (rows for _, rows in merged(whole, recording, np.dtype(np.float64)))
-        _write_blocks([path], blocks, whole.shape, rate, container, subtype, tags if rf64 else {})
+        _write_blocks([path], blocks, whole.shape, rate, container, subtype, tags)
 
-    rf64 = container == "RF64"
+    if container != "RF64":
+        # The tags are in chunks that are copied whole.
+        tags = {}
     # Compressed types would lose more with each writing.
     kept = [subtype] if subtype in (*_BITS, "FLOAT") else []
     wider = ["DOUBLE"] if subtype in ("PCM_32", "DOUBLE") else ["FLOAT", "DOUBLE"]
@@ -127,7 +161,7 @@ def rewrite(path: Path, recording: Recording, original: Path, options: ReadOptio
 
 def _whole_rate(path: Path, recording: Recording) -> int:
     rate = needed_rate(path, recording)
-    if abs(round(rate) / rate - 1) > 1e-3 or rate >= 1 << 31:
+    if abs(round(rate) / rate - 1) > _RATE_TOLERANCE or rate >= 1 << 31:
         raise LagsepError(f"{path.name} needs a whole number of samples per second, not {rate:g}.")
     return round(rate)
 
@@ -148,13 +182,14 @@ def _write_flac(
         peak = max(peak, np.abs(rows).max())
 
     def attempt(scaled: bool) -> None:
-        gain, subtype = (_PEAK / peak, "PCM_24") if scaled else (1.0, kept)
+        gain = _PEAK / peak if scaled else 1.0
+        subtype = "PCM_24" if scaled else kept
         blocks = (rows * gain for _, rows in merged(whole, changed, np.dtype(np.float64)))
         _write_blocks([path], blocks, whole.shape, rate, "FLAC", subtype, tags)
         if scaled:
             warn(f"The values were multiplied by {gain:.6g} to fit {path.name}. WAV keeps them.")
 
-    too_quiet = whole is changed and 0 < peak < 2**-12
+    too_quiet = whole is changed and 0 < peak < _QUIET
     first_that_fits(attempt, [True] if too_quiet else [False, True])
 
 

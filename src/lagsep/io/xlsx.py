@@ -51,29 +51,26 @@ def write(path: Path, recording: Recording) -> None:
 
 def rewrite(path: Path, recording: Recording, original: Path, options: ReadOptions) -> None:
     """Copy a workbook with new values in the recording's channels."""
-    from openpyxl import load_workbook
+    from lagsep.io import workbook
 
     name, grid = _sheet(original, options)
     found, layout = read_grid(grid, "", options)
     columns = columns_to_replace(found, recording)
-    with original.open("rb") as file:
-        book = load_workbook(file)
-    sheet = book[name]
-    step = -1 if options.transpose else 1
-    for first, block in recording.blocks("Writing"):
-        for row, values in enumerate(block.tolist(), layout.start + first):
-            for column, value in zip(columns, values, strict=True):
-                cell = sheet.cell(*(row + 1, column + 1)[::step])
-                if cell.value is not None or not math.isnan(value):
-                    _set(cell, value)
-    # A formula is saved without its result, which would leave a time column empty to a reader.
-    for row, values in enumerate(grid):
-        for column, value in enumerate(values):
-            cell = sheet.cell(*(row + 1, column + 1)[::step])
-            if cell.data_type == "f" and value != "":
-                cell.value = value
-                cell.data_type = "s" if isinstance(value, str) else cell.data_type
-    book.save(path)
+    samples = range(layout.start, layout.start + recording.n_samples)
+    values = recording.load()
+    rows: Sequence[int] = samples
+    across: Sequence[int] = columns
+    if options.transpose:
+        rows = columns
+        across = samples
+        values = values.T
+
+    def numbers(row: int) -> dict[int, float]:
+        if row not in rows:
+            return {}
+        return dict(zip(across, values[rows.index(row)].tolist(), strict=True))
+
+    workbook.copy_with(original, path, name, numbers)
 
 
 def _set(cell: Any, value: float) -> Any:

@@ -1,38 +1,43 @@
-"""Segments from annotations, by the conventions of MNE, EEGLAB and BrainVision."""
+"""Segments and annotations, by the conventions of MNE, EEGLAB and BrainVision."""
 
 import math
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from lagsep.arrays import Integers
 from lagsep.errors import LagsepError, counted
+from lagsep.recording.base import Recording
 
-#: An annotation that starts with this, in any case, marks samples that must not be used.
-BAD = "bad"
-#: These mark a join. Their duration, if any, is that of what was cut out.
-JOINS = ("edge", "boundary", "new segment")
+#: What MNE writes where two recordings were joined.
+JOIN = "BAD boundary"
+
+# BrainVision files put a marker's type before its text.
+_BAD = re.compile(r"(comment/)?bad", re.IGNORECASE)
+#: The duration of a join, if any, is that of what was cut out.
+_JOIN = re.compile(r"(comment/)?(edge|(edge[ _])?boundary|new segment(/.*)?)\s*$", re.IGNORECASE)
+
+
+class Annotation(NamedTuple):
+    """An event or a span of a recording. The onset and the duration are in samples."""
+
+    onset: float
+    duration: float
+    text: str
 
 
 def to_sample(position: float) -> int:
-    """Round a position. EEGLAB puts a join halfway between two samples, so halves go up."""
+    """Round a position. EEGLAB puts a join halfway between two samples, so about a half goes up."""
     return math.floor(position + 0.55)
 
 
 def annotated_segments(
-    n_samples: int, annotations: Iterable[tuple[float, float, str]]
+    n_samples: int, annotations: Iterable[Annotation]
 ) -> tuple[Integers, list[str]]:
-    """Cut a recording at its joins and round its bad spans. Return the segments and notes.
-
-    Each annotation is an onset and a duration, both in samples, and a text.
-    """
-    cuts = [(n_samples, n_samples)]
-    for onset, duration, text in annotations:
-        # BrainVision files put a marker's type before its text.
-        kind = text.lower().removeprefix("comment/")
-        if kind.startswith((BAD, *JOINS)):
-            end = onset + duration * kind.startswith(BAD)
-            cuts.append((to_sample(onset), to_sample(end)))
+    """Cut a recording at its joins and round its bad spans. Return the segments and notes."""
+    cuts = [(n_samples, n_samples), *_cuts(annotations)]
     starts, stops = np.clip(sorted(cuts), 0, n_samples).T
     segments = np.column_stack([np.maximum.accumulate([0, *stops[:-1]]), starts])
     segments = segments[segments[:, 1] > segments[:, 0]]
@@ -44,3 +49,28 @@ def annotated_segments(
     if n_joins := int(np.sum(segments[1:, 0] == segments[:-1, 1])):
         notes.append(f"The recording has {counted(n_joins, 'join')}, which no lag crosses.")
     return segments, notes
+
+
+def with_segments(annotations: Sequence[Annotation], recording: Recording) -> list[Annotation]:
+    """Add the joins and bad spans of a recording that the annotations do not yet describe."""
+    n_samples = recording.n_samples
+    described = _breaks(annotated_segments(n_samples, annotations)[0], n_samples)
+    added = [
+        Annotation(start, stop - start, "BAD_span" if stop > start else JOIN)
+        for start, stop in sorted(_breaks(recording.segments, n_samples) - described)
+    ]
+    return [*annotations, *added]
+
+
+def _cuts(annotations: Iterable[Annotation]) -> Iterable[tuple[int, int]]:
+    for onset, duration, text in annotations:
+        if _BAD.match(text):
+            yield to_sample(onset), to_sample(onset + duration)
+        elif _JOIN.match(text):
+            yield to_sample(onset), to_sample(onset)
+
+
+def _breaks(segments: Integers, n_samples: int) -> set[tuple[int, int]]:
+    """Return the start and stop of what lies around the segments. A join has no length."""
+    edges = [0, *segments.ravel().tolist(), n_samples]
+    return set(zip(edges[::2], edges[1::2], strict=True)) - {(0, 0), (n_samples, n_samples)}

@@ -10,7 +10,7 @@ import numpy as np
 from lagsep.arrays import Array, Floats
 from lagsep.errors import LagsepError, listing
 from lagsep.recording import Recording, locate, sliceable
-from lagsep.recording.annotations import annotated_segments
+from lagsep.recording.annotations import Annotation, annotated_segments
 from lagsep.recording.unwanted import left_out
 
 _FIFF = mne.io.constants.FIFF
@@ -126,7 +126,7 @@ def _raw_rows(raw: Any, picks: Array) -> Recording:
     marks, rate, n_samples = raw.annotations, raw.info["sfreq"], int(raw.n_times)
     onsets = (marks.onset - raw.first_time) * rate
     segments, notes = annotated_segments(
-        n_samples, zip(onsets, marks.duration * rate, marks.description, strict=True)
+        n_samples, map(Annotation, onsets, marks.duration * rate, marks.description)
     )
     recording = Recording.from_reader(read, (n_samples, len(picks)), notes=notes)
     return replace(recording, segments=segments)

@@ -1,10 +1,11 @@
 """EDF and BDF, with their "+" variants.
 
-edfio reads and builds the headers. It can neither read BDF nor write either format in blocks, so
-the records, which are plain tables of integers, are handled with NumPy.
+edfio reads and builds the headers. It loads a BDF file whole, and writes either format only whole,
+so the records, which are plain tables of integers, are mapped with NumPy block by block.
 """
 
+from lagsep.io.edf.copying import rewrite
 from lagsep.io.edf.reading import read
-from lagsep.io.edf.writing import rewrite, write
+from lagsep.io.edf.writing import write
 
 __all__ = ["read", "rewrite", "write"]

@@ -1,232 +1,232 @@
-"""Writing EDF and BDF record by record, in ranges that hold every value."""
+"""A new EDF+ or BDF+ file, written record by record, in ranges that hold every value."""
 
 import unicodedata
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
+from collections.abc import Sequence
+from datetime import datetime
+from decimal import Decimal
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import edfio
 import numpy as np
 
-from lagsep.arrays import Array
+from lagsep.arrays import Array, Floats
 from lagsep.errors import LagsepError, counted, listing, warn
-from lagsep.io.edf.layout import (
+from lagsep.io.edf.annotations import SKIPPED, record_texts
+from lagsep.io.edf.header import (
     ANNOTATIONS,
-    DISGUISED,
-    RECORD_COUNT,
-    RESERVED,
-    SIGNAL_COUNT,
-    File,
-    Layout,
-    Signal,
-    runs,
-    slabs,
+    ORDINARY_ANNOTATIONS,
+    PART_BYTES,
+    VARIANT,
+    Header,
+    level_limit,
+    set_range,
+    set_record_count,
 )
-from lagsep.io.edf.reading import SKIPPED, read
-from lagsep.io.options import ReadOptions
-from lagsep.io.samples import extremes, needed_rate, replaced_columns, segment_annotations
+from lagsep.io.edf.records import (
+    LEAD,
+    as_table,
+    blocks_of_records,
+    calibrations,
+    ceiling,
+    put_levels,
+    to_levels,
+)
+from lagsep.io.extras import NO_EXTRAS, Extras
+from lagsep.io.samples import extremes, needed_rate
 from lagsep.progress import track
 from lagsep.recording import Recording
+from lagsep.recording.annotations import Annotation, with_segments
 
 _MOST_SIGNALS = 9_999
-_MOST_RECORD_VALUES = 1 << 20
+_LABEL_LENGTH = 16
+_UNIT_LENGTH = 8
+#: The standard allows a record 61,440 bytes. The rest is left for annotations.
+_MOST_RECORD_BYTES = 60_000
+#: A record's duration is written in 8 characters, as in 0.015625.
+_DURATION_DIGITS = 7
+#: The relative error of a sampling rate that is put up with.
+_RATE_TOLERANCE = 1e-4
+#: A signal that spans fewer levels than this is rounded by more than a thousandth of its span.
+_FEW_LEVELS = 1_000
+#: The years that the header's two digits stand for.
+_YEARS = range(1985, 2085)
 
 
-def write(path: Path, recording: Recording) -> None:
+class _Kind(NamedTuple):
+    letter: str
+    sample_bytes: int
+    file: Any
+    signal: Any
+
+
+_KINDS = {
+    ".edf": _Kind("E", 2, edfio.Edf, edfio.EdfSignal),
+    ".bdf": _Kind("B", 3, edfio.Bdf, edfio.BdfSignal),
+}
+
+
+class _Survey(NamedTuple):
+    """Each channel's least and greatest value and whether all are whole, and the gaps."""
+
+    lows: Floats
+    highs: Floats
+    whole: Array
+    gaps: list[Annotation]
+
+
+def write(path: Path, recording: Recording, extras: Extras = NO_EXTRAS) -> None:
     """Write EDF+ or BDF+. Seams, gaps and the padding of the last record are annotated."""
     if recording.n_channels >= _MOST_SIGNALS:
         raise LagsepError(f"{path.name} can hold {_MOST_SIGNALS - 1:,} channels at most.")
     per_record, seconds = _record_size(path, recording)
-    n_samples, n_records = recording.n_samples, -(-recording.n_samples // per_record)
-    gaps: list[tuple[int, int, str]] = []
-    lows, highs = extremes(path, _noting_gaps(recording, gaps))
-    marks = [*segment_annotations(recording), *gaps]
-    if padding := n_records * per_record - n_samples:
-        marks.append((n_samples, padding, SKIPPED))
-    texts: defaultdict[int, str] = defaultdict(str)
-    for onset, duration, text in marks:
-        times = (f"{count * float(seconds) / per_record:.9f}" for count in (onset, duration))
-        texts[onset // per_record] += "+{}\x15{}\x14{}\x14\0".format(*times, text)
-    room = len(f"+{n_records * seconds:f}\x14\x14\0") + max(map(len, texts.values()), default=0)
+    n_records = ceiling(recording.n_samples, per_record)
+    survey = _survey(path, recording)
+    annotations = [*with_segments(extras.annotations, recording), *survey.gaps]
+    if padding := n_records * per_record - recording.n_samples:
+        annotations.append(Annotation(recording.n_samples, padding, SKIPPED))
+    texts = record_texts(annotations, per_record / float(seconds), n_records, seconds)
 
-    header = _new_header(path, recording, per_record, float(seconds), room)
-    header[RECORD_COUNT] = b"%-8d" % n_records
-    for index, (low, high) in enumerate(zip(lows, highs, strict=True)):
-        _set_range(header, index, low, high)
-    layout = Layout.parse(bytes(header))
-    *signals, annotations = layout.signals
-    room, fill = annotations.per_record * layout.width, np.clip(0, lows, highs)
+    room = max(map(len, texts))
+    content = _new_header(path, recording, per_record, float(seconds), room, extras.start)
+    set_record_count(content, n_records)
+    _set_ranges(content, survey)
+    header = Header.parse(bytes(content))
+    _warn_of_losses(path, header, survey)
+    _write_records(path, recording, header, survey, texts)
+
+
+def _write_records(
+    path: Path, recording: Recording, header: Header, survey: _Survey, texts: list[bytes]
+) -> None:
+    *signals, text_signal = header.signals
+    per_record = signals[0].per_record
+    room = text_signal.per_record * header.sample_bytes
+    fill = np.clip(0, survey.lows, survey.highs)
+    blocks = blocks_of_records(len(texts), header)
     with path.open("wb") as file:
-        file.write(header)
-        for start, stop in _tracked_slabs(n_records, layout):
-            records = np.empty((stop - start) * layout.record_bytes + 1, np.uint8)
-            rows = recording.read(start * per_record, min(stop * per_record, n_samples))
-            rows = np.where(np.isnan(rows), fill, rows) if gaps else rows
-            if missing := (stop - start) * per_record - len(rows):
-                rows = np.pad(rows, [(0, missing), (0, 0)], "edge")
-            levels = _to_levels(rows, signals)
+        file.write(header.content)
+        for start, stop in track(blocks, "Writing", len(blocks)):
+            rows = recording.read(start * per_record, min(stop * per_record, recording.n_samples))
+            if survey.gaps:
+                rows = np.where(np.isnan(rows), fill, rows)
+            if padding := (stop - start) * per_record - len(rows):
+                rows = np.pad(rows, [(0, padding), (0, 0)], "edge")
+            levels = to_levels(rows, signals)
             # The ranges hold every value, so this undoes nothing but a rounding error.
-            _put(
-                layout, records, signals, levels.clip(*signals[0].fields.digital_range, out=levels)
-            )
-            lines = [f"+{at * seconds:f}\x14\x14\0{texts.get(at, '')}" for at in range(start, stop)]
-            table = records[1:].reshape(stop - start, -1)
-            table[:, -room:] = np.array(lines, f"S{room}").view(np.uint8).reshape(-1, room)
+            levels.clip(*signals[0].fields.digital_range, out=levels)
+            records = np.empty(LEAD + (stop - start) * header.record_bytes, np.uint8)
+            put_levels(header, records, signals, levels)
+            table = as_table(header, records)
+            table[:, -room:] = np.array(texts[start:stop], f"S{room}")[:, None].view(np.uint8)
             file.write(table.data)
-    if n_missing := sum(duration for _, duration, _ in gaps):
+
+
+def _survey(path: Path, recording: Recording) -> _Survey:
+    ends = []
+    whole = np.ones(recording.n_channels, bool)
+    gaps = []
+    for start, rows in recording.blocks("Scaling"):
+        ends.append((start, np.array([np.fmin.reduce(rows), np.fmax.reduce(rows)], np.float64)))
+        for candidates in (rows[:1], rows):  # The first row rules out nearly all channels.
+            whole[whole] = (np.rint(candidates[:, whole]) == candidates[:, whole]).all(axis=0)
+        if (missing := np.isnan(rows)).any():
+            edges = np.flatnonzero(np.diff(missing.any(axis=1), prepend=False, append=False))
+            for first, last in edges.reshape(-1, 2).tolist():
+                gaps.append(Annotation(start + first, last - first, SKIPPED))
+    return _Survey(*extremes(path, ends), whole, gaps)
+
+
+def _set_ranges(header: bytearray, survey: _Survey) -> None:
+    limit = level_limit(header)
+    for index, (low, high) in enumerate(zip(survey.lows, survey.highs, strict=True)):
+        # Whole numbers, such as a trigger's codes, get a level each and so stay exact.
+        if survey.whole[index] and high - low < 2 * limit:
+            low = min(max(-limit, high + 1 - 2 * limit), low)
+            high = low + 2 * limit - 1
+        set_range(header, index, low, high)
+
+
+def _warn_of_losses(path: Path, header: Header, survey: _Survey) -> None:
+    if n_missing := sum(int(gap.duration) for gap in survey.gaps):
         warn(
             f"{path.name} cannot hold missing values. It has {counted(n_missing, 'sample')} "
             f"filled in and annotated as {SKIPPED}."
         )
-    if coarse := [
-        name
-        for name, signal, span in zip(recording.channel_names, signals, highs - lows, strict=True)
-        if 0 < span < 1000 * signal.calibration()[1]
-    ]:
+    signals = header.signals[:-1]
+    _, gains = calibrations(signals)
+    n_levels = (survey.highs - survey.lows) / gains
+    exact = (n_levels == 0) | (survey.whole & (gains == 1))
+    if coarse := [signals[at].name for at in np.flatnonzero(~exact & (n_levels < _FEW_LEVELS))]:
         warn(f"{path.name} rounds {listing(coarse)} coarsely, because of a large offset.")
 
 
-def rewrite(path: Path, recording: Recording, original: Path, options: ReadOptions) -> None:
-    """Copy every byte but the changed samples, and the range of a signal that has outgrown it."""
-    source = File.open(original)
-    replaced_columns(read(original, ReadOptions(recording.channel_names)), recording)
-    header = bytearray(source.layout.header)
-    header[RECORD_COUNT] = b"%-8d" % source.n_records
-    if outgrown := _copy(path, recording, source, Layout.parse(bytes(header))):
-        for signal, levels in outgrown:
-            offset, gain = signal.calibration()
-            ends = [*(levels + offset) * gain, *signal.fields.physical_range]
-            _set_range(header, signal.index, min(ends), max(ends))
-        if _copy(path, recording, source, Layout.parse(bytes(header))):
-            raise LagsepError(f"{path.name} cannot hold these values. Write another format.")
-
-
-def _copy(
-    path: Path, recording: Recording, source: File, layout: Layout
-) -> list[tuple[Signal, Array]]:
-    """Write the copy under a header. Return the signals that overstep it, with their end levels."""
-    by_name = {signal.name: signal for signal in layout.signals}
-    signals = [by_name[name] for name in recording.channel_names]
-    count, limit = signals[0].per_record, 1 << (8 * layout.width - 1)
-    bottoms, tops = (
-        np.sort([signal.fields.digital_range for signal in signals]).clip(-limit, limit - 1).T
-    )
-    outgrown, least, most = np.zeros(len(signals), bool), tops, bottoms
-    with path.open("wb") as file:
-        file.write(layout.header)
-        for start, stop in _tracked_slabs(source.n_records, layout):
-            end = min(stop * count, recording.n_samples)
-            levels = _to_levels(recording.read(start * count, end), signals)
-            lows, highs = levels.min(axis=0), levels.max(axis=0)
-            if not np.isfinite([lows, highs]).all():
-                raise LagsepError(
-                    f"{path.name} cannot keep its original's annotations and mark new gaps or "
-                    "infinities. Write another format."
-                )
-            least, most = np.minimum(least, lows), np.maximum(most, highs)
-            if (((lows < bottoms) | (highs > tops)) & ~outgrown).any():
-                # Some recorders overstep their own range. Only changed samples count against it.
-                changed = levels != source.read_levels(signals, start * count, end)
-                outgrown |= (changed & ((levels < bottoms) | (levels > tops))).any(axis=0)
-            if not outgrown.any():
-                if end < stop * count:
-                    levels = np.vstack([levels, source.read_levels(signals, end, stop * count)])
-                records = np.array(source.records(start, stop))
-                _put(layout, records, signals, levels)
-                file.write(records[1:].data)
-    # A value may lie half a level beyond the one that it was rounded to.
-    ends = np.column_stack([least - 0.5, most + 0.5])
-    return [(signals[column], ends[column]) for column in np.flatnonzero(outgrown)]
-
-
-def _to_levels(rows: Array, signals: Sequence[Signal]) -> Array:
-    offsets, gains = np.array([signal.calibration() for signal in signals]).T
-    levels = rows / gains
-    levels -= offsets
-    return np.rint(levels, out=levels)
-
-
-def _put(layout: Layout, records: Array, signals: Sequence[Signal], levels: Array) -> None:
-    by_signal = levels.astype(np.int32).T
-    for row, run in runs(signals):
-        part = by_signal[row : row + len(run)]
-        layout.put_levels(records, run, part.reshape(len(run), -1, run[0].per_record))
-
-
-def _tracked_slabs(n_records: int, layout: Layout) -> Iterator[tuple[int, int]]:
-    spans = list(slabs(n_records, layout))
-    yield from track(spans, "Writing", len(spans))
-
-
-def _noting_gaps(
-    recording: Recording, gaps: list[tuple[int, int, str]]
-) -> Iterator[tuple[int, Array]]:
-    """Yield the blocks, and add each run of rows with a missing value to `gaps`."""
-    for start, rows in recording.blocks("Scaling"):
-        if (missing := np.isnan(rows)).any():
-            edges = np.flatnonzero(np.diff(missing.any(axis=1), prepend=False, append=False))
-            gaps += [(start + a, b - a, SKIPPED) for a, b in edges.reshape(-1, 2).tolist()]
-        yield start, rows
-
-
 def _record_size(path: Path, recording: Recording) -> tuple[int, Decimal]:
-    """Choose the samples and the seconds of a record: about one second, unless that is too much."""
+    """Choose the samples and the seconds of a record, whose ratio must give the sampling rate."""
     rate = needed_rate(path, recording)
-    per_second = rate * recording.n_channels
-    shrink = 10.0 ** max(0, np.ceil(np.log10(per_second / _MOST_RECORD_VALUES)))
-    per_record = max(1, round(rate / shrink))
-    seconds = Decimal(f"{per_record / rate + 5e-8:.7f}"[:8]).normalize()
-    if seconds < Decimal("0.0001") or abs(float(seconds) * rate / per_record - 1) > 1e-4:
+    row_bytes = recording.n_channels * _KINDS[path.suffix.lower()].sample_bytes
+    counts = np.arange(1, min(max(round(rate), 1), _MOST_RECORD_BYTES) + 1)
+    decimals = _DURATION_DIGITS - len(str(round(counts[-1] / rate)))
+    durations = np.round(counts / rate, decimals)
+    errors = np.abs(durations * rate / counts - 1).round(12)
+    excess = np.maximum(counts * row_bytes - _MOST_RECORD_BYTES, 0)
+    # The last key counts most: a true rate, then the standard's size, an even part of a second,
+    # and a long record.
+    best = np.lexsort([-counts, errors, rate % counts != 0, excess, errors > 0])[0]
+    if errors[best] > _RATE_TOLERANCE or "e" in str(durations[best]):
         raise LagsepError(f"{path.name} cannot hold a sampling rate of {rate:g} Hz.")
-    return per_record, seconds.quantize(1) if seconds == int(seconds) else seconds
+    return int(counts[best]), Decimal(str(durations[best]).removesuffix(".0"))
 
 
 def _new_header(
-    path: Path, recording: Recording, per_record: int, seconds: float, room: int
+    path: Path,
+    recording: Recording,
+    per_record: int,
+    seconds: float,
+    room: int,
+    start: datetime | None,
 ) -> bytearray:
     """Build a header, with `room` bytes in each record for annotations and no ranges yet."""
-    letter = path.suffix[1].upper()
-    kinds: Any = (
-        (edfio.Bdf, edfio.BdfSignal, 3) if letter == "B" else (edfio.Edf, edfio.EdfSignal, 2)
-    )
-    file_class, signal_class, width = kinds
-    labels = [_ascii(name, 16) for name in recording.channel_names]
-    if renamed := [
-        n for n, label in zip(recording.channel_names, labels, strict=True) if n != label
-    ]:
-        warn(f"{path.name} holds 16 ASCII characters of a name, which changes {listing(renamed)}.")
-    units = [_ascii(unit, 8) for unit in recording.units or [""] * len(labels)]
-    columns = [(label, unit, per_record) for label, unit in zip(labels, units, strict=True)]
-    columns.append((letter + DISGUISED.decode(), "", -(-room // width)))
-    signals = [
-        signal_class(np.zeros(count), count / seconds, label=label, physical_dimension=unit)
-        for label, unit, count in columns
-    ]
-    whole = file_class(signals, data_record_duration=seconds).to_bytes()
-    header = bytearray(whole[: 256 * (len(signals) + 1)].replace(DISGUISED, ANNOTATIONS))
-    header[RESERVED] = f"{letter}DF+C".encode().ljust(44)
+    kind = _KINDS[path.suffix.lower()]
+
+    def signal(count: int, label: str, unit: str = "") -> Any:
+        return kind.signal(np.zeros(count), count / seconds, label=label, physical_dimension=unit)
+
+    labels = _labels(path, recording.channel_names)
+    units = [_ascii(unit)[:_UNIT_LENGTH] for unit in recording.units or [""] * len(labels)]
+    signals = [signal(per_record, label, unit) for label, unit in zip(labels, units, strict=True)]
+    signals.append(signal(ceiling(room, kind.sample_bytes), kind.letter + ORDINARY_ANNOTATIONS))
+    edf = kind.file(signals, data_record_duration=seconds)
+    if start and start.year in _YEARS:
+        edf.recording = edfio.Recording(startdate=start.date())
+        edf.starttime = start.time().replace(microsecond=0)
+    content = edf.to_bytes()[: PART_BYTES * (len(signals) + 1)]
+    header = bytearray(content.replace(ORDINARY_ANNOTATIONS.encode(), ANNOTATIONS.encode()))
+    header[VARIANT] = f"{kind.letter}DF+C".encode()
     return header
 
 
-def _set_range(header: bytearray, index: int, low: float, high: float) -> None:
-    """Spread all of a signal's levels over a range, rounded outwards to what the header holds."""
-    n_signals, limit = int(header[SIGNAL_COUNT]), 1 << (23 if header[0] == 0xFF else 15)
-    high = high if high > low else low + max(1, abs(low))
-    fields = [_short(low, ROUND_FLOOR), _short(high, ROUND_CEILING), str(-limit), str(limit - 1)]
-    # Each field is stored for all signals together, after 104 bytes of text for each signal.
-    for place, text in enumerate(fields):
-        at = 256 + n_signals * (104 + 8 * place) + 8 * index
-        header[at : at + 8] = text.encode().ljust(8)
+def _labels(path: Path, names: Sequence[str]) -> list[str]:
+    """Cut the names to what a label holds, and number those that then repeat."""
+    labels = []
+    taken = {name for name in names if name == _ascii(name)[:_LABEL_LENGTH]}
+    for name in names:
+        label = _ascii(name)[:_LABEL_LENGTH].strip()
+        number = 1
+        while label in taken and label != name:
+            number += 1
+            label = _ascii(name)[: _LABEL_LENGTH - len(f"#{number}")] + f"#{number}"
+        taken.add(label)
+        labels.append(label)
+    pairs = zip(names, labels, strict=True)
+    if renamed := [f"{name} to {label}" for name, label in pairs if name != label]:
+        warn(
+            f"{path.name} holds {_LABEL_LENGTH} ASCII characters of a name, which changes "
+            f"{listing(renamed)}."
+        )
+    return labels
 
 
-def _short(value: float, rounding: str) -> str:
-    """Write as many digits of a number as fit in 8 characters."""
-    rounded = (Context(digits, rounding).normalize(Decimal(value)) for digits in range(8, 0, -1))
-    return next(text for one in rounded for text in (f"{one:f}", f"{one:E}") if len(text) <= 8)
-
-
-def _ascii(text: str, length: int) -> str:
+def _ascii(text: str) -> str:
     plain = unicodedata.normalize("NFKD", text).replace("μ", "u").encode("ascii", "ignore").decode()
-    return "".join(filter(str.isprintable, plain))[:length].strip()
+    return "".join(filter(str.isprintable, plain)).strip()
