@@ -218,6 +218,8 @@ def _reading(path: Path) -> Iterator[None]:
         if isinstance(error, OSError) and error.strerror:
             raise LagsepError(f"Cannot read {path}: {error.strerror}.") from error
         cause = " ".join(str(error).split())[:200].rstrip(".") or type(error).__name__
+        if isinstance(error, EOFError):
+            raise LagsepError(f"{path} is truncated ({cause}).") from error
         raise LagsepError(f"Cannot read {path}: {cause}.") from error
 
 
