@@ -10,7 +10,7 @@ from lagsep.arrays import Array
 from lagsep.io.options import ReadOptions
 from lagsep.io.samples import first_that_fits, merged
 from lagsep.recording import Recording
-from lagsep.recording.columns import sort_columns
+from lagsep.recording.columns import Columns, find_signals
 
 FLOAT = np.dtype(np.float64)
 
@@ -27,14 +27,7 @@ def without_clocks(array: Recording, options: ReadOptions) -> tuple[Recording, R
     """Find time columns as in a table. Return all columns, and the others under the same names."""
     if array.n_channels == 1 or array.segments.tolist() != [[0, array.n_samples]]:
         return array, array
-    signals, columns = sort_columns(
-        lambda start, stop, columns: array.read(start, stop)[:, columns].astype(FLOAT, copy=False),
-        array.n_samples,
-        array.channel_names if array.named else [""] * array.n_channels,
-        list(range(array.n_channels)),
-        wanted=options.channels or (),
-        units=array.units,
-    )
+    signals, columns, _ = find_signals(Columns.of(array), options.channels or (), skip_rows=False)
     if len(columns) == array.n_channels:
         return array, array
     kept = dict(zip(columns, signals.channel_names, strict=True))

@@ -19,7 +19,7 @@ from lagsep.io.tables.rows import Row
 from lagsep.io.tables.table import Table, columns_to_replace, naming, output_columns, read_grid
 from lagsep.progress import track
 from lagsep.recording import Recording
-from lagsep.recording.columns import Sorted
+from lagsep.recording.columns import Signals
 
 _SEPARATORS = {".csv": ",", ".dat": " "}
 
@@ -68,7 +68,7 @@ def rewrite(path: Path, recording: Recording, original: Path, options: ReadOptio
 
 def _read(
     path: Path, dialect: Dialect, lines: list[str], options: ReadOptions
-) -> tuple[Sorted, Layout]:
+) -> tuple[Signals, Layout]:
     rows = []
     try:
         for line, cells in dialect.rows(lines):
@@ -79,13 +79,13 @@ def _read(
             raise
     table = Table(find_layout(rows, dialect.separator, options.decimal), options)
     notes = parse(path, dialect, table)
-    recording, columns = table.finish()
-    return Sorted(replace(recording, notes=recording.notes + notes), columns), table.layout
+    recording, columns, kept = table.finish()
+    return Signals(replace(recording, notes=recording.notes + notes), columns, kept), table.layout
 
 
 def _read_transposed(
     path: Path, dialect: Dialect, options: ReadOptions
-) -> tuple[Sorted, Layout, list[Row]]:
+) -> tuple[Signals, Layout, list[Row]]:
     """Read a table with a row per channel. Also return its layout and those rows."""
     with open_text(path, dialect.encoding) as file:
         rows = list(data_rows(file.read(), dialect))

@@ -22,7 +22,11 @@ from lagsep.recording.layout import Layout, hertz, locate
 __all__ = ["Layout", "Recording", "as_recording", "concatenate", "in_kind", "locate", "map_rows"]
 
 #: The adapter for the objects of each library. It is imported only when one of them comes in.
-_ADAPTERS = {"pandas": "frames", "polars": "frames", "mne": "mne", "dask": "dask"}
+_ADAPTERS = {
+    **dict.fromkeys(["pandas", "polars", "pyarrow"], "frames"),
+    "mne": "mne",
+    "dask": "dask",
+}
 
 
 def as_recording(data: Any, sampling_rate: float | None = None) -> Recording:

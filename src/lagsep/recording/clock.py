@@ -9,6 +9,7 @@ from math import inf
 import numpy as np
 
 from lagsep.arrays import Floats
+from lagsep.recording.unwanted import words
 
 DAY = 86400.0
 
@@ -17,13 +18,15 @@ STRETCH = 1 << 18
 
 #: Below this length, even steps may be chance.
 _FEWEST_ROWS = 16
+#: From this length on, steps that jitter can be told from those of a trend.
+_ENOUGH_ROWS = 256
 
 _SECONDS = {
     word: seconds
-    for words, seconds in [
+    for spellings, seconds in [
         ("ns nsec nanos nanosecond nanoseconds", 1e-9),
         ("us μs usec micros microsecond microseconds", 1e-6),
-        ("ms msec millis millisecond milliseconds", 1e-3),
+        ("ms msec millis millisec millisecond milliseconds", 1e-3),
         ("s sec secs second seconds", 1.0),
         ("min mins minute minutes", 60.0),
         ("h hr hrs hour hours", 3600.0),
@@ -32,14 +35,14 @@ _SECONDS = {
         ("month months", 365.25 / 12 * DAY),
         ("year years", 365.25 * DAY),
     ]
-    for word in words.split()
+    for word in spellings.split()
 }
 _TIME = re.compile(
     r"\w*(time|zeit)|times|timestamps?|date|datum|elapsed|temps|tiempo|tempo|tijd|время|时间|時間"
     r"|millis|micros|(milli|micro|nano)?sec(ond)?s?|(minute|hour|day|week|month|year)s?"
 )
 _COUNTER = re.compile(
-    r"index|idx|samples?|row|frame|count(er)?|packet|epoch|trial|unnamed|n[or]?|#"
+    r"index|idx|samples?|row|frame|count(er)?|packet|seq|epoch|trial|unnamed|n[or]?|#"
 )
 
 #: The steps, in seconds, by which a spreadsheet's count of days is told from one of seconds.
@@ -65,6 +68,8 @@ class Clock:
         The name of the unit, if it had to be guessed.
     wrap : float
         A fall of at least this much, as at midnight, is no jump.
+    numbers_trials : bool
+        Whether it is the number of the trial that each row belongs to.
     """
 
     name: str
@@ -72,17 +77,20 @@ class Clock:
     unit: float | None = 1.0
     assumed: str = ""
     wrap: float = inf
+    numbers_trials: bool = False
 
 
 @lru_cache(maxsize=4096)
 def role(name: str) -> str | None:
     """Say whether a name suggests a "time" or a "counter"."""
-    words = _words(name)
-    # T, t1 and t_room are more often temperatures.
-    short = re.fullmatch(r"ts?([\W_]\D*)?", name) and set(words[1:]) <= _SECONDS.keys()
-    if short or any(map(_TIME.fullmatch, words)):
+    parts = words(name)
+    # "t" and "t_ms" are times, but T, t1 and t_room are more often temperatures.
+    abbreviated = re.fullmatch(r"ts?([\W_]\D*)?", name) and set(parts[1:]) <= _SECONDS.keys()
+    if abbreviated or any(map(_TIME.fullmatch, parts)):
         return "time"
-    return "counter" if any(map(_COUNTER.fullmatch, words)) else None
+    if any(map(_COUNTER.fullmatch, parts)):
+        return "counter"
+    return None
 
 
 def as_clock(
@@ -98,54 +106,84 @@ def as_clock(
     steps = np.diff(values)
     if not steps.size:
         return None
-    words, kind = _words(name), role(name)
-    rises, falls = np.count_nonzero(steps > 0), np.count_nonzero(steps < 0)
-    one_way = 3 * min(rises, falls) <= max(rises, falls)
-    if words[:1] in (["epoch"], ["trial"]) and _whole(values) and _in_runs(values):
+    if words(name)[:1] in (["epoch"], ["trial"]) and _numbers_trials(values):
         # As a count of rows that jumps with each trial, it gives the seams between them.
-        return Clock(label, lambda a, b: np.arange(a, b) + n_rows * read(a, b), None)
-    if not (one_way and (kind == "time" or (kind == "counter" and _whole(values)))):
-        if n_rows < _FEWEST_ROWS or not one_way:
-            return None
-        if n_rows > STRETCH:
-            steps = np.concatenate([steps, np.diff(read(n_rows - STRETCH // 4, n_rows))])
-        hinted = kind is not None or words[:1] == ["t"] or name in _SECONDS
-        likely = hinted or (leading and not name and n_rows >= 256)
-        steps = steps if rises > falls else -steps
-        if not (_steady(steps, jitter=likely) or (likely and _ticking(steps))):
-            return None
-    return _with_unit(Clock(label, read), name, values)
+        def count(start: int, stop: int) -> Floats:
+            return np.arange(start, stop) + n_rows * read(start, stop)
+
+        return Clock(label, count, unit=None, numbers_trials=True)
+    sign = direction(steps)
+    if steps.any() and not sign:
+        return None
+    clock = _with_unit(Clock(label, read), name, values)
+    if role(name) == "time" or (role(name) == "counter" and is_whole(values)):
+        return clock
+    if n_rows < _FEWEST_ROWS or not sign:
+        return None
+    if _is_unix_time(values):
+        return clock
+    if n_rows > STRETCH:
+        # A trend that is straight at first has bent by the end.
+        steps = np.concatenate([steps, np.diff(read(n_rows - STRETCH // 4, n_rows))])
+    steps = sign * steps
+    hinted = role(name) is not None or words(name)[:1] == ["t"] or name in _SECONDS
+    if hinted or (leading and not name and n_rows >= _ENOUGH_ROWS):
+        regular = _steady(steps, jitter=True) or _ticking(steps)
+    else:
+        regular = _steady(steps, jitter=False)
+    return clock if regular else None
+
+
+def direction(steps: Floats) -> int:
+    """Return 1 or -1 if at least three moves in four go up or down, and otherwise 0."""
+    rises = np.count_nonzero(steps > 0)
+    falls = np.count_nonzero(steps < 0)
+    if 3 * min(rises, falls) > max(rises, falls):
+        return 0
+    return int(np.sign(rises - falls))
+
+
+def is_whole(values: Floats) -> bool:
+    """Say whether all values are whole numbers."""
+    return bool(np.all(values == np.rint(values)))
 
 
 def _with_unit(clock: Clock, name: str, values: Floats) -> Clock:
     """Give a clock the unit that its name says, or else that its first values suggest."""
-    words, kind, first, read = _words(name), role(name), values[0], clock.read
+    parts = words(name)
     if name.casefold() in _ROUNDS:
-        return replace(clock, unit=_SECONDS[words[0]], wrap=_ROUNDS[words[0]])
-    if kind != "counter" and (units := [_SECONDS[word] for word in words if word in _SECONDS]):
-        return replace(clock, unit=units[-1])
-    # Unix times of this century, in seconds and their fractions.
-    for unit in (1.0, 1e-3, 1e-6, 1e-9):
-        if 9e8 < first * unit < (4e9 if kind == "time" else 2.2e9):
-            return replace(clock, unit=unit)
-    if {"date", "datetime", "datum"} & set(words):
-        if _whole(values) and 1.5e7 < first < 3e7:
-            return replace(clock, read=lambda start, stop: _days(read(start, stop)), unit=DAY)
-        return replace(clock, unit=DAY if 1e4 < first < 1e6 else None)
+        return replace(clock, unit=_SECONDS[parts[0]], wrap=_ROUNDS[parts[0]])
+    named_units = [_SECONDS[word] for word in parts if word in _SECONDS]
+    if named_units and role(name) != "counter":
+        return replace(clock, unit=named_units[-1])
+    if unit := _unix_unit(values[0]):
+        return replace(clock, unit=unit)
+    if {"date", "datetime", "datum"} & set(parts):
+        if is_whole(values) and 1500_01_01 <= values[0] <= 3000_01_01:
+            return replace(clock, read=lambda start, stop: _days(clock.read(start, stop)), unit=DAY)
+        # Spreadsheets count days from 1900, and MATLAB from the year 0.
+        return replace(clock, unit=DAY if 1e4 < values[0] < 1e6 else None)
     if _serial_days(values):
         return replace(clock, unit=DAY, assumed="days")
-    if _whole(values) and kind != "time" and words != ["t"]:
+    if is_whole(values) and role(name) != "time" and parts != ["t"]:
         return replace(clock, unit=None)
     return replace(clock, assumed="seconds")
 
 
-def _whole(values: Floats) -> bool:
-    return bool(np.all(values == np.rint(values)))
+def _unix_unit(value: float) -> float | None:
+    """Return the unit in which a value is a Unix time between 1998 and 2096, if there is one."""
+    return next((unit for unit in (1.0, 1e-3, 1e-6, 1e-9) if 9e8 < value * unit < 4e9), None)
 
 
-def _in_runs(values: Floats) -> bool:
-    """Say whether small numbers each stand for many rows, as those of trials do."""
-    return bool(np.abs(values).max() < 1e6 and 16 * np.count_nonzero(np.diff(values)) < values.size)
+def _is_unix_time(values: Floats) -> bool:
+    """Tell Unix times, however uneven, from large amounts: in two weeks they grow by 0.1%."""
+    return _unix_unit(values[0]) is not None and bool(np.ptp(values) < 1e-3 * values[0])
+
+
+def _numbers_trials(values: Floats) -> bool:
+    """Say whether whole numbers, too small to be Unix times, each stand for many rows."""
+    n_runs = int(np.count_nonzero(np.diff(values)))
+    return is_whole(values) and not _unix_unit(values[0]) and _FEWEST_ROWS * n_runs < values.size
 
 
 def _serial_days(values: Floats) -> bool:
@@ -153,7 +191,8 @@ def _serial_days(values: Floats) -> bool:
     if not (32_874 < values[0] < 54_789 or 726_834 < values[0] < 748_749):
         return False
     steps = np.abs(np.diff(values))
-    if not (usual := steps[steps <= 1.5 * np.median(steps)]).any():
+    usual = steps[steps <= 1.5 * np.median(steps)]
+    if not usual.any():
         return False
     seconds = DAY * usual.mean()
     return bool(seconds < 1 or np.isclose(seconds, _USUAL_STEPS, rtol=1e-3).any())
@@ -172,7 +211,8 @@ def _ticking(steps: Floats) -> bool:
 def _steady(steps: Floats, jitter: bool) -> bool:
     """Say whether steps are those of a clock: equal but for rounding or jitter, and a few jumps."""
     low, middle, high = np.sort(steps)[[steps.size // 10, steps.size // 2, -steps.size // 10]]
-    if not 0 < high <= 2.1 * middle or not low > 0:
+    # Rounding can make one step twice as long as another, and no more.
+    if not (low > 0 and high <= 2.1 * middle):
         return False
     usual = steps[np.abs(steps - middle) <= max(middle / 2, 2 * (high - low))]
     if not jitter:
@@ -180,10 +220,12 @@ def _steady(steps: Floats, jitter: bool) -> bool:
         _, counts = np.unique(np.round(usual / middle, 3), return_counts=True)
         if np.sort(counts)[-2:].sum() < 0.95 * usual.size:
             return False
-    # A trend speeds up or slows down, where a clock's errors do not add up.
+    # A trend speeds up or slows down. A clock's errors do not add up: over a part of the rows,
+    # its mean step is off only by the errors at the two ends.
+    error = high - low if jitter and high > 1.001 * low else np.ptp(usual)
     parts = np.array_split(usual, 8)
-    allowed = 4 * (high - low if jitter and high > 1.001 * low else np.ptp(usual)) / parts[-1].size
-    return bool(np.ptp([part.mean() for part in parts]) <= 1e-3 * middle + allowed)
+    drift = np.ptp([part.mean() for part in parts])
+    return bool(drift <= 1e-3 * middle + 4 * error / parts[-1].size)
 
 
 def _days(dates: Floats) -> Floats:
@@ -191,7 +233,3 @@ def _days(dates: Floats) -> Floats:
     known = np.nan_to_num(dates).astype(np.int64)
     months = (known // 10_000 - 1970) * 12 + known // 100 % 100 - 1
     return months.astype("M8[M]").astype("M8[D]").astype(np.float64) + dates % 100
-
-
-def _words(name: str) -> list[str]:
-    return re.findall(r"[^\W\d_]+|#", re.sub("(?<=[a-z])(?=[A-Z])", " ", name).casefold())

@@ -1,29 +1,83 @@
-"""Sorting a table's columns of numbers into channels and clocks, for frames and files alike."""
+"""The one place that says which columns are signals, for files of every format and for frames.
+
+A column is a channel unless its values or its name show that it is something else. Whatever is left
+out is named in a note, and asking for it by name brings it back.
+"""
 
 from collections.abc import Callable, Collection, Sequence
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from math import inf
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from lagsep.arrays import Floats
+from lagsep.arrays import Floats, Integers
 from lagsep.errors import LagsepError
-from lagsep.recording.base import Recording
-from lagsep.recording.clock import STRETCH, Clock, as_clock, role
-from lagsep.recording.timing import timing
-from lagsep.recording.unwanted import CODES, left_out
+from lagsep.recording.base import BLOCK_VALUES, Recording
+from lagsep.recording.clock import STRETCH, Clock, as_clock, is_whole, role
+from lagsep.recording.rows import Reader, Rows, find_rows
+from lagsep.recording.timing import timing, with_wrap
+from lagsep.recording.unwanted import CODES, auxiliary, is_electrode, left_out
 
-#: ``read(start, stop, columns)`` returns those rows of those columns.
-Reader = Callable[[int, int, list[int]], Floats]
-
+#: So many rows clear nearly every signal of suspicion.
+_HEAD_ROWS = 64
 #: A column with more different values than this holds measurements, whatever its name.
 _MOST_CODES = 32
+#: In fewer rows than this, a signal may hold its value by chance.
+_FEWEST_HELD_ROWS = 256
+#: The share of a held column's changes that may follow two others.
+_MOST_RUNS = 0.02
 
 
-class Sorted(NamedTuple):
-    """A table's recording, and the column that each of its channels came from."""
+@dataclass(frozen=True)
+class Columns:
+    """All columns of a table, as its reader found them.
+
+    Attributes
+    ----------
+    read : callable
+        ``read(start, stop, columns)`` returns those rows of some `numeric` columns or some `labels`
+        as floats. An empty cell is NaN, and a label is any number.
+    n_rows : int
+        The length of the table.
+    names : sequence of str
+        One per column, empty where there is none.
+    numeric, labels : sequence of int
+        The columns of numbers, and those of words.
+    dates : sequence of Clock
+        The clocks that are not among the `numeric` columns, such as dates or a frame's index.
+    units : sequence of str, optional
+        One per column.
+    stated_rate : float, optional
+        The sampling rate that a header states.
+    """
+
+    read: Reader
+    n_rows: int
+    names: Sequence[str]
+    numeric: Sequence[int]
+    labels: Sequence[int] = ()
+    dates: Sequence[Clock] = ()
+    units: Sequence[str] | None = None
+    stated_rate: float | None = None
+
+    @classmethod
+    def of(cls, recording: Recording) -> Self:
+        """View the channels of a recording as the columns of a table."""
+
+        def read(start: int, stop: int, columns: list[int]) -> Floats:
+            return np.asarray(recording.read(start, stop)[:, columns], np.float64)
+
+        names = recording.channel_names if recording.named else [""] * recording.n_channels
+        return cls(read, recording.n_samples, names, range(len(names)), units=recording.units)
+
+
+class Signals(NamedTuple):
+    """A table's recording, the column of each of its channels, and which rows are its samples."""
 
     recording: Recording
     columns: list[int]
+    rows: Rows
 
 
 def label(names: Sequence[str], column: int) -> str:
@@ -36,94 +90,144 @@ def column_reader(read: Reader, column: int) -> Callable[[int, int], Floats]:
     return lambda start, stop: read(start, stop, [column])[:, 0]
 
 
-def sort_columns(
-    read: Reader,
-    n_rows: int,
-    names: Sequence[str],
-    numeric: list[int],
-    *,
-    clocks: Sequence[Clock] = (),
-    labels: Sequence[int] = (),
-    wanted: Collection[str] = (),
-    units: Sequence[str] | None = None,
-) -> Sorted:
-    """Make a recording of the columns of numbers that hold signals.
+def non_signals(recording: Recording) -> dict[str, str]:
+    """Give the reason against each channel that is no signal, in a file that knows its own rate."""
+    clocks, reasons = _sort(Columns.of(recording))
+    reasons |= dict.fromkeys(clocks, "times or counts")
+    return {recording.channel_names[column]: reasons[column] for column in sorted(reasons)}
 
-    Parameters
-    ----------
-    read : callable
-        Reads any of the `numeric` columns.
-    n_rows : int
-        The length of the table.
-    names : sequence of str
-        One per column of the table, empty where there is none.
-    numeric, labels : sequence of int
-        The columns of numbers, and those of labels.
-    clocks : sequence of Clock
-        The clocks that are not among the `numeric` columns, such as dates.
-    wanted : collection of str
-        Names that are channels whatever they hold.
-    units : sequence of str, optional
-        One per column of the table.
+
+def find_signals(table: Columns, wanted: Collection[str] = (), skip_rows: bool = True) -> Signals:
+    """Make a recording of a table's signals, with the rate and the seams that its clocks give.
+
+    `wanted` names columns that are channels whatever they hold; one without a name is "column 7".
+    Without `skip_rows`, every row is a sample.
     """
-    clocks, labels, channels = list(clocks), list(labels), list(numeric)
-    for column in _suspects(read, n_rows, names, numeric):
-        name, values = names[column], column_reader(read, column)
-        if name in wanted:
-            continue
-        described = f"{name} {units[column]}".strip() if units else name
-        if clock := as_clock(described, label(names, column), values, n_rows, column == 0):
-            clocks.append(clock)
-            channels.remove(column)
-        elif _holds_labels(names, column, values, n_rows):
-            labels.append(column)
-            channels.remove(column)
-    rate, seams, notes = timing(clocks, n_rows) if clocks else (None, (), [])
-    notes += left_out({label(names, column): "labels" for column in sorted(labels)})
+    names = table.names
+    found, reasons = _sort(table)
+    asked_back = [at for at in (*found, *reasons) if (names[at] or label(names, at)) in wanted]
+    channels = [at for at in table.numeric if at not in found and at not in reasons]
+    channel_names = [names[column] or f"ch{at}" for at, column in enumerate(channels)]
+    for column in asked_back:
+        channels.append(column)
+        channel_names.append(names[column] or label(names, column))
+        reasons.pop(column, None)
+        found.pop(column, None)
+    reasons |= dict.fromkeys(table.labels, "labels")
+
+    clocks = [*table.dates, *found.values()]
+    time = timing(clocks, table.n_rows, table.stated_rate)
+    rows = Rows(table.n_rows)
+    if skip_rows and channels and time.timer:
+        rows = find_rows(table.read, table.n_rows, channels, list(table.labels), time.timer)
+    if rows.n_samples < rows.n_rows:
+        clocks = [replace(clock, read=rows.skipping(clock.read)) for clock in clocks]
+        time = timing(clocks, rows.n_samples, table.stated_rate)
+
+    notes = time.notes + rows.notes
+    notes += left_out({label(names, column): reasons[column] for column in sorted(reasons)})
     if not channels:
         raise LagsepError(" ".join(["The table has no column that holds a signal.", *notes]))
     recording = Recording.from_reader(
-        lambda start, stop: read(start, stop, channels),
-        (n_rows, len(channels)),
-        channel_names=[names[column] or f"ch{at}" for at, column in enumerate(channels)],
+        rows.skipping(lambda start, stop: table.read(start, stop, channels)),
+        (rows.n_samples, len(channels)),
+        channel_names=channel_names,
         named=any(names[column] for column in channels),
-        seams=seams,
-        sampling_rate=rate,
-        units=units and [units[column] for column in channels],
+        seams=time.seams,
+        sampling_rate=time.rate,
+        units=[table.units[column] for column in channels] if table.units else None,
         notes=notes,
     )
-    return Sorted(recording, channels)
+    return Signals(recording, channels, rows)
 
 
-def _suspects(read: Reader, n_rows: int, names: Sequence[str], numeric: list[int]) -> list[int]:
-    """Rule out, from a few rows, the many columns that cannot be clocks or labels."""
+def _sort(table: Columns) -> tuple[dict[int, Clock], dict[int, str]]:
+    """Find the columns of numbers that are clocks, and the reasons against the other strays."""
+    names = table.names
+    numeric = list(table.numeric)
+    clocks: dict[int, Clock] = {}
+    reasons: dict[int, str] = {}
     if not numeric:
-        return []
-    head = read(0, min(n_rows, 64), numeric)
-    rising = (head[1:] <= head[:-1]).sum(axis=0) <= len(head) // 4
-    # The first column may also hold times that repeat or run backwards.
-    rising[0] |= (head[1:, 0] >= head[:-1, 0]).all() or (head[1:, 0] < head[:-1, 0]).all()
-    return [
-        column
-        for column, rises in zip(numeric, rising.tolist(), strict=True)
-        if rises or role(names[column]) or CODES.search(names[column]) or _row_labels(names, column)
-    ]
+        return clocks, reasons
+    steps = _steps(table.read(0, min(table.n_rows, _HEAD_ROWS), numeric))
+    rising = (steps < 0).sum(axis=0) <= len(steps) // 4
+    # The first column may also hold times that run backwards.
+    rising[0] |= (steps[:, 0] < 0).all()
+    beside_electrodes = sum(is_electrode(names[column]) for column in numeric) >= 2
+    for column, rises in zip(numeric, rising.tolist(), strict=True):
+        name = names[column]
+        if (rises or role(name)) and (clock := _as_clock(table, column)):
+            clocks[column] = clock
+        elif _holds_labels(table, column):
+            reasons[column] = "labels"
+        elif beside_electrodes and (reason := auxiliary(name)):
+            reasons[column] = reason
+    clocks = {
+        column: with_wrap(clock, [*table.dates, *clocks.values()], table.n_rows)
+        for column, clock in clocks.items()
+    }
+
+    rest = [column for column in numeric if column not in clocks and column not in reasons]
+    quiet = {numeric[at] for at in np.flatnonzero(_count_changes(steps)[1] <= len(steps) // 4)}
+    suspects = [column for column in rest if column in quiet and not is_electrode(names[column])]
+    if suspects and table.n_rows >= _FEWEST_HELD_ROWS:
+        # A counter that wraps is a device's, and devices fill their unused slots with constants.
+        from_device = any(clock.unit is None and clock.wrap < inf for clock in clocks.values())
+        held = _held(table, suspects, constants_too=from_device)
+        # Where all columns are like that, it is how the signals were sampled.
+        if len(rest) - len(held) >= 2:
+            reasons |= dict.fromkeys(held, "held values")
+    return clocks, reasons
 
 
-def _row_labels(names: Sequence[str], column: int) -> bool:
-    """Say whether a column is where pandas and R put the names of rows."""
-    return column == 0 and names[0] in ("", "Unnamed: 0") and any(names[1:])
+def _as_clock(table: Columns, column: int) -> Clock | None:
+    name = table.names[column]
+    if table.units:
+        name = f"{name} {table.units[column]}".strip()
+    read = column_reader(table.read, column)
+    return as_clock(name, label(table.names, column), read, table.n_rows, leading=column == 0)
 
 
-def _holds_labels(
-    names: Sequence[str], column: int, read: Callable[[int, int], Floats], n_rows: int
-) -> bool:
+def _holds_labels(table: Columns, column: int) -> bool:
     """Say whether a column's numbers name the rows, or are the codes of classes or events."""
-    names_rows = _row_labels(names, column)
-    if not (names_rows or CODES.search(names[column])):
+    name = table.names[column]
+    # That is where pandas and R put the names of rows.
+    names_rows = column == 0 and name in ("", "Unnamed: 0") and any(table.names[1:])
+    if not (names_rows or CODES.search(name)):
         return False
-    values = read(0, min(n_rows, 1000 if names_rows else STRETCH))
+    values = table.read(0, min(table.n_rows, 1000 if names_rows else STRETCH), [column])
     distinct = np.unique(values[~np.isnan(values)])
-    if not np.array_equal(distinct, np.rint(distinct)):
+    if not is_whole(distinct):
         return False
-    return distinct.size == values.size if names_rows else distinct.size <= _MOST_CODES
+    if names_rows:
+        return distinct.size == values.size
+    return distinct.size <= _MOST_CODES
+
+
+def _held(table: Columns, suspects: list[int], constants_too: bool) -> list[int]:
+    """Find the columns that hold each value, as a slower sensor or a marker does.
+
+    A step is one change and a pulse is two, but a signal, even one that is mostly silent, changes
+    three times running. A constant may be a sensor that is dead in this file alone.
+    """
+    counts = np.zeros((2, len(suspects)), np.intp)
+    size = max(BLOCK_VALUES // len(table.numeric), _HEAD_ROWS)
+    for start in range(0, table.n_rows, size):
+        values = table.read(max(start - 1, 0), min(start + size, table.n_rows), suspects)
+        counts += _count_changes(_steps(values))
+    changes, runs = counts
+    held = (runs <= _MOST_RUNS * changes) & ((changes > 0) | constants_too)
+    return [suspects[at] for at in np.flatnonzero(held)]
+
+
+def _steps(values: Floats) -> Floats:
+    # An infinite value is refused later, with its place.
+    with np.errstate(invalid="ignore", over="ignore"):
+        return values[1:] - values[:-1]
+
+
+def _count_changes(steps: Floats) -> Integers:
+    """Count each column's changes of value, and those of them that follow two others."""
+    changes = np.abs(steps) > 0  # A gap is no change.
+    runs = changes[2:] & changes[1:-1] & changes[:-2]
+    return np.array([changes.sum(axis=0), runs.sum(axis=0)])

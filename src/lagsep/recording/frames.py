@@ -1,4 +1,4 @@
-"""Data frames and series of pandas and polars."""
+"""Data frames and series: those of pandas as they are, and all others through narwhals."""
 
 from collections.abc import Callable
 from typing import Any
@@ -10,194 +10,205 @@ from lagsep.errors import LagsepError
 from lagsep.recording import stamps
 from lagsep.recording.base import Recording
 from lagsep.recording.clock import Clock, as_clock
-from lagsep.recording.columns import Sorted, label, sort_columns
+from lagsep.recording.columns import Columns, Signals, find_signals, label
 
+#: How many values tell whether a column of objects holds numbers, dates or words.
 _SAMPLE_ROWS = 100
 
 
 def to_recording(data: Any) -> Recording:
     """Wrap the columns that hold signals, without copying them."""
-    return _sort(_library(data)).recording
+    return _signals(_wrap(data)).recording
 
 
 def map_rows(
     data: Any, recording: Recording, function: Callable[[Array], Array], names: list[str] | None
 ) -> Any:
     """Return sources as an array, and new channels in a frame that keeps everything else."""
-    rows = recording.map(function, names).load()
-    if names is not None:
-        return rows
-    table = _library(data)
-    columns = list(range(rows.shape[1]))
-    if len(columns) < len(table.names):
-        columns = _sort(table).columns
-    return table.replace(columns, rows)
+    frame = _wrap(data)
+    signals = _signals(frame)
+    mapped = recording.map(function, names)
+    if signals.rows.n_samples == signals.rows.n_rows:
+        rows = mapped.load()
+    else:
+        rows = signals.rows.spread(mapped, 0, signals.rows.n_rows)
+    return rows if names is not None else frame.replace(signals.columns, rows)
 
 
 class _Pandas:
+    """A frame of pandas. Narwhals would refuse its repeated names, and slow a small fit by half."""
+
     def __init__(self, data: Any) -> None:
-        self.data, self.frame = data, data.to_frame() if data.ndim == 1 else data
+        if not hasattr(data, "iloc"):
+            data = data.to_series()
+        self.is_series = data.ndim == 1
+        self.data = data
+        self.frame = data.to_frame() if self.is_series else data
         labels = self.frame.columns.tolist()
         unnamed = labels == list(range(len(labels)))
         self.names = ["" if unnamed else _name(name) for name in labels]
-        self.kinds = [kind.kind for kind in self.frame.dtypes.array]
-        for column, kind in enumerate(self.kinds):
-            if kind == "O" and self.frame.dtypes.iloc[column] == "category":
-                self.kinds[column] = "b"
+        #: NumPy's letter for each column's type. Categories are labels, as booleans are.
+        self.kinds = [_kind(dtype) for dtype in self.frame.dtypes.array]
 
     def read(self, start: int, stop: int, columns: list[int]) -> Floats:
         rows = self.frame if stop - start == len(self.frame) else self.frame.iloc[start:stop]
-        if len(columns) < len(self.names):
-            run = columns[-1] - columns[0] == len(columns) - 1
-            rows = rows.iloc[:, slice(columns[0], columns[-1] + 1) if run else columns]
-        if "O" in self.kinds and any(self.kinds[column] == "O" for column in columns):
+        if columns != list(range(len(self.names))):
+            # A slice gives a view, where a list gives a copy.
+            run = range(columns[0], columns[-1] + 1)
+            rows = rows.iloc[:, slice(run.start, run.stop) if columns == list(run) else columns]
+        if any(self.kinds[column] == "O" for column in columns):
             rows = rows.astype(object).where(rows.notna(), np.nan)
         return rows.to_numpy(np.float64, na_value=np.nan)
 
-    def column(self, column: int) -> Any:
-        return self.frame.iloc[:, column]
+    def column(self, column: int, start: int = 0, stop: int | None = None) -> Array:
+        return self._values(self.frame.iloc[start:stop, column])
 
-    def indexes(self) -> list[tuple[str, Any, str]]:
+    def indexes(self) -> list[tuple[str, Array]]:
         index = self.frame.index
         if type(index).__name__ == "RangeIndex":
             return []
         levels = (index.get_level_values(level) for level in range(index.nlevels))
-        return [(_name(level.name or ""), level, level.dtype.kind) for level in levels]
+        return [(_name(level.name or ""), self._values(level)) for level in levels]
 
-    def cells(self, values: Any, limit: int | None = None) -> list[Any]:
-        return values.take(range(min(limit or len(values), len(values)))).dropna().tolist()
-
-    def texts(self, values: Any) -> Any:
-        import polars as pl
-
-        return pl.Series([str(value) for value in values.tolist()])
-
-    def seconds(self, values: Any) -> Floats:
-        times = values.array
-        times = times.to_numpy(f"{values.dtype.kind}8[{getattr(times, 'unit', 'ns')}]")
-        return (times - times[np.isnat(times).argmin()]) / np.timedelta64(1, "s")
+    @staticmethod
+    def _values(values: Any) -> Array:
+        kind = values.dtype.kind
+        if kind in "Mm":
+            return values.array.to_numpy(f"{kind}8[{getattr(values.array, 'unit', 'ns')}]")
+        if kind in "fiu":
+            return values.to_numpy(np.float64, na_value=np.nan)
+        return np.where(values.isna(), None, values.to_numpy(object))
 
     def replace(self, columns: list[int], rows: Floats) -> Any:
         import pandas as pd
 
         frame = self.frame
-        if self.data.ndim == 1:
+        if self.is_series:
             return pd.Series(rows[:, 0], frame.index, name=self.data.name, copy=False)
         result = pd.DataFrame(rows, frame.index, frame.columns[columns], copy=False)
         for column in sorted(set(range(frame.shape[1])) - set(columns)):
-            kept = self.column(column).array.copy()
+            kept = frame.iloc[:, column].array.copy()
             result.insert(column, frame.columns[column], kept, allow_duplicates=True)
-        result.columns, result.attrs = frame.columns, frame.attrs
+        result.columns = frame.columns
+        result.attrs = frame.attrs
         return result
 
 
-class _Polars:
+class _Narwhals:
+    """A frame of polars, PyArrow or another library without an index."""
+
     def __init__(self, data: Any) -> None:
-        if hasattr(data, "collect"):
+        import narwhals as nw
+
+        frame = nw.from_native(data, allow_series=True, pass_through=True)
+        if isinstance(frame, nw.LazyFrame):
             raise LagsepError("The data are a lazy frame. Pass data.collect().")
-        self.data, self.frame = data, data.to_frame() if len(data.shape) == 1 else data
+        if not isinstance(frame, nw.DataFrame | nw.Series):
+            raise LagsepError(f"Expected a table or a column of one, not {type(data).__name__}.")
+        self.is_series = isinstance(frame, nw.Series)
+        self.frame: Any = frame.to_frame() if isinstance(frame, nw.Series) else frame
         self.names = self.frame.columns
         if self.names == [f"column_{column}" for column in range(len(self.names))]:
             self.names = [""] * len(self.names)
+        kinds = {nw.Datetime: "M", nw.Date: "M", nw.Duration: "m", nw.Time: "O", nw.String: "O"}
         self.kinds = [
-            "f" if kind.is_numeric() else "M" if kind.is_temporal() else
-            "O" if str(kind) == "String" else "b"
-            for kind in self.frame.dtypes
-        ]  # fmt: skip
+            "f" if dtype.is_numeric() else kinds.get(dtype.base_type(), "b")
+            for dtype in self.frame.schema.dtypes()
+        ]
 
     def read(self, start: int, stop: int, columns: list[int]) -> Floats:
         rows = self.frame if stop - start == len(self.frame) else self.frame[start:stop]
-        rows = rows if len(columns) == len(self.names) else rows[:, columns]
+        if columns != list(range(len(self.names))):
+            rows = rows[:, columns]
         return np.asarray(rows.to_numpy(), np.float64)
 
-    def column(self, column: int) -> Any:
-        return self.frame.to_series(column)
+    def column(self, column: int, start: int = 0, stop: int | None = None) -> Array:
+        values = self.frame[:, column][start:stop]
+        if self.kinds[column] in "Mm":
+            return values.to_numpy()
+        return np.fromiter(values.to_list(), object)
 
-    def indexes(self) -> list[tuple[str, Any, str]]:
+    def indexes(self) -> list[tuple[str, Array]]:
         return []
 
-    def cells(self, values: Any, limit: int | None = None) -> list[Any]:
-        return values[:limit].drop_nulls().to_list()
-
-    def texts(self, values: Any) -> Any:
-        return values
-
-    def seconds(self, values: Any) -> Floats:
-        times = (values - values.min()).to_numpy()
-        return times / np.timedelta64(1, "s")
-
     def replace(self, columns: list[int], rows: Floats) -> Any:
-        import polars as pl
+        import narwhals as nw
 
-        names = self.frame.columns
         result = self.frame.with_columns(
-            pl.DataFrame(rows, [names[at] for at in columns], orient="row")
+            nw.new_series(self.frame.columns[column], values, backend=self.frame.implementation)
+            for column, values in zip(columns, rows.T, strict=True)
         )
-        return result.to_series() if len(self.data.shape) == 1 else result
+        return (result[:, 0] if self.is_series else result).to_native()
 
 
-def _library(data: Any) -> _Pandas | _Polars:
-    if hasattr(data, "iloc"):
-        return _Pandas(data)
-    if hasattr(data, "to_frame") and not hasattr(data, "null_count"):
-        return _Pandas(data.to_series())
-    return _Polars(data)
+def _wrap(data: Any) -> _Pandas | _Narwhals:
+    libraries = {kind.__module__.partition(".")[0] for kind in type(data).__mro__}
+    return _Pandas(data) if "pandas" in libraries else _Narwhals(data)
 
 
-def _sort(table: _Pandas | _Polars) -> Sorted:
-    n_rows, names = len(table.frame), table.names
-    if not n_rows or not names:
-        raise LagsepError(f"The data frame is empty: it has shape {table.frame.shape}.")
-    numeric, labels, clocks = [], [], []
-    for column, kind in enumerate(table.kinds):
+def _signals(frame: _Pandas | _Narwhals) -> Signals:
+    n_rows = len(frame.frame)
+    if not n_rows or not frame.names:
+        raise LagsepError(f"The data frame is empty: it has shape {frame.frame.shape}.")
+    numeric = []
+    labels = []
+    dates = []
+    for column, kind in enumerate(frame.kinds):
         if kind in "fiu":
             numeric.append(column)
-        elif kind == "c":
-            raise LagsepError(
-                f"The data must be real numbers, but {label(names, column)} is complex."
-            )
-        elif found := _dates(table, table.column(column), kind, label(names, column)):
-            clocks += found
-        elif kind in "OU" and _holds_numbers(table, column):
+            continue
+        title = label(frame.names, column)
+        if kind == "c":
+            raise LagsepError(f"The data must be real numbers, but {title} is complex.")
+        sample = _present(frame.column(column, 0, _SAMPLE_ROWS)) if kind == "O" else []
+        if kind == "O" and not sample:
+            sample = _present(frame.column(column))[:_SAMPLE_ROWS]
+        if kind in "Mm" or stamps.common_formats(_texts(sample)):
+            dates += _dates(frame.column(column), title)
+        elif 2 * sum(map(_is_number, sample)) > len(sample):
+            _refuse_words(frame.column(column), title)
             numeric.append(column)
         else:
             labels.append(column)
-    for name, values, kind in table.indexes():
+    for name, values in frame.indexes():
         title = f"the index {name!r}" if name else "the index"
-        if kind not in "fiu":
-            clocks += _dates(table, values, kind, title)
-            continue
-        read = _reader(values.to_numpy(np.float64, na_value=np.nan))
-        clocks += filter(None, [as_clock(name or "index", title, read, n_rows, leading=True)])
-    return sort_columns(table.read, n_rows, names, numeric, clocks=clocks, labels=labels)
+        if values.dtype.kind != "f":
+            dates += _dates(values, title)
+        elif clock := as_clock(name or "index", title, _reader(values), n_rows, leading=True):
+            dates.append(clock)
+
+    def read(start: int, stop: int, columns: list[int]) -> Floats:
+        if columns[0] not in labels:
+            return frame.read(start, stop, columns)
+        cells = np.column_stack([frame.column(column, start, stop) for column in columns])
+        return np.where(np.isin(cells, np.array([None, ""])), np.nan, 0.0)
+
+    return find_signals(Columns(read, n_rows, frame.names, numeric, labels, dates))
 
 
-def _dates(table: _Pandas | _Polars, values: Any, kind: str, title: str) -> list[Clock]:
+def _dates(values: Array, title: str) -> list[Clock]:
     """Return the ways in which a column can be read as dates or times."""
-    if kind in "Mm":
-        return [Clock(title, _reader(table.seconds(values)))]
-    if kind not in "OU":
+    if values.dtype.kind in "Mm":
+        origin = values[np.isnat(values).argmin()]
+        return [Clock(title, _reader((values - origin) / np.timedelta64(1, "s")))]
+    forms = stamps.common_formats(_texts(_present(values[:_SAMPLE_ROWS])))
+    if not forms:
         return []
-    forms = stamps.common_formats([str(cell).strip() for cell in table.cells(values, 8)])
+    import polars as pl
+
+    texts = pl.Series(_texts(values.tolist()))
     return [
-        Clock(title, _reader(stamps.seconds(table.texts(values), form)), wrap=stamps.wrap(form))
-        for form in forms
+        Clock(title, _reader(stamps.seconds(texts, form)), wrap=stamps.wrap(form)) for form in forms
     ]
 
 
-def _holds_numbers(table: _Pandas | _Polars, column: int) -> bool:
-    """Tell numbers that are kept as objects or as text from labels, and name a stray word."""
-    values = table.column(column)
-    sample = table.cells(values, _SAMPLE_ROWS) or table.cells(values)
-    if 2 * sum(map(_is_number, sample)) <= len(sample):
-        return False
-    for cell in table.cells(values):
-        if not _is_number(cell):
+def _refuse_words(values: Array, title: str) -> None:
+    for position, cell in enumerate(values.tolist()):
+        if cell is not None and not _is_number(cell):
             raise LagsepError(
-                f"{label(table.names, column)} holds numbers, but also {cell!r} at position "
-                f"{list(map(str, values)).index(str(cell))}. Make that NaN, or drop the column."
+                f"{title} holds numbers, but also {cell!r} at position {position}. "
+                "Make that NaN, or drop the column."
             )
-    return True
 
 
 def _is_number(cell: Any) -> bool:
@@ -208,8 +219,22 @@ def _is_number(cell: Any) -> bool:
     return not isinstance(cell, bool)
 
 
+def _present(values: Array) -> list[Any]:
+    return [cell for cell in values.tolist() if cell is not None]
+
+
+def _texts(cells: list[Any]) -> list[str]:
+    return [str(cell).strip() for cell in cells]
+
+
 def _reader(values: Floats) -> Callable[[int, int], Floats]:
     return lambda start, stop: values[start:stop]
+
+
+def _kind(dtype: Any) -> str:
+    if dtype.kind == "O" and dtype == "category":
+        return "b"
+    return dtype.kind.replace("U", "O")
 
 
 def _name(label: Any) -> str:

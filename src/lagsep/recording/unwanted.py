@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from functools import lru_cache
 
 from lagsep.errors import listing
 
@@ -13,6 +14,43 @@ TRIGGER = re.compile(rf"(?<![a-z])({_TRIGGER})(?![a-z])", re.IGNORECASE)
 CODES = re.compile(
     rf"{TRIGGER.pattern}|(?<![a-z])({_LABEL})([ _.]?(id|code|type))?$", re.IGNORECASE
 )
+
+#: A kind of electrode, or a place of the 10-20 system such as Fp1 or Cz, or a numbered one as E12.
+_ELECTRODE = re.compile(
+    r"(?<![a-z])(e[ceomx]g|ekg|(fp|af|f[ct]?|cp?|tp?|po?|o)(z|10|[1-9])(?!\d)|e\d+)(?![a-z])",
+    re.IGNORECASE,
+)
+
+#: What devices record beside their electrodes, and the words that they use for it.
+_AUXILIARY = {
+    "motion": r"(acc(el\w*)?|gyro?(scope)?|mag(n\w*)?|quat\w*)[xyzw]?|mot(ion)?|imu|pitch|roll|yaw",
+    "contact quality": r"quality|cq|eq|hsi|contact|impedances?|head|headband|validation|rssi",
+    "battery": r"batt(ery)?|vsensebatt",
+    "band power": r"delta|theta|alpha|beta|gamma|pow(er)?|attention|meditation",
+    "not electrodes": r"aux|other|analog|digital|ppg|optics|interpolated?|sync|buffer|marker"
+    r"|counter|timestamp|time|index",
+}
+
+
+def words(name: str) -> list[str]:
+    """Split a name such as "elapsedMillis_2" into its words, in lower case."""
+    spaced = re.sub("(?<=[a-z])(?=[A-Z])", " ", name)
+    return re.findall(r"[^\W\d_]+|#", spaced.casefold())
+
+
+@lru_cache(maxsize=4096)
+def auxiliary(name: str) -> str | None:
+    """Say what a channel would hold, going by its name, if it stood beside electrodes."""
+    for reason, pattern in _AUXILIARY.items():
+        if any(re.fullmatch(pattern, word) for word in words(name)):
+            return reason
+    return None
+
+
+@lru_cache(maxsize=4096)
+def is_electrode(name: str) -> bool:
+    """Say whether a name is an electrode's own: "RAW_AF7" is, and "AF7 Quality" is not."""
+    return bool(_ELECTRODE.search(name)) and not auxiliary(name) and not TRIGGER.search(name)
 
 
 def left_out(reasons: Mapping[str, str]) -> list[str]:

@@ -20,7 +20,7 @@ from lagsep.io.tables.rows import Row, Stored
 from lagsep.io.tables.spool import Spool
 from lagsep.recording import Recording, locate, stamps
 from lagsep.recording.clock import Clock
-from lagsep.recording.columns import Sorted, column_reader, label, sort_columns
+from lagsep.recording.columns import Columns, Signals, column_reader, find_signals, label
 from lagsep.recording.unwanted import left_out
 
 if TYPE_CHECKING:
@@ -112,7 +112,7 @@ class Table:
         elif words:
             raise self._strays[column]()
 
-    def finish(self) -> Sorted:
+    def finish(self) -> Signals:
         """Return the recording, once all rows are in."""
         layout, options, names = self.layout, self._options, self.layout.names
         labels = [column for column, kind in enumerate(layout.kinds) if kind == "label"]
@@ -130,22 +130,24 @@ class Table:
             Clock(label(names, column), column_reader(spool.read, slot), wrap=stamps.wrap(form))
             for slot, (column, form) in enumerate(self._dates, len(slots))
         ]
-        recording, columns = sort_columns(
+        table = Columns(
             lambda start, stop, wanted: spool.read(start, stop, [slots[at] for at in wanted]),
             len(spool),
             names,
             [column for column in self.numeric if column not in labels and column not in empty],
-            clocks=clocks,
-            labels=labels,
-            wanted=options.channels or (),
-            units=layout.units,
+            labels,
+            clocks,
+            layout.units,
         )
+        recording, columns, rows = find_signals(table, options.channels or (), skip_rows=False)
         reasons = {names[column]: "empty" for column in empty if names[column]}
         reasons |= {name: "excluded" for name in options.exclude or () if name in names}
         notes = [*layout.notes, *recording.notes, *left_out(reasons)]
         chosen = options.apply(replace(recording, notes=notes), names)
-        return Sorted(
-            chosen, [columns[at] for at in locate(chosen.channel_names, recording.channel_names)]
+        return Signals(
+            chosen,
+            [columns[at] for at in locate(chosen.channel_names, recording.channel_names)],
+            rows,
         )
 
 
@@ -158,7 +160,7 @@ def refuse_summary(last: Sequence[str], before: Sequence[str], line: Callable[[]
 
 def read_grid(
     grid: Sequence[Sequence[Any]], separator: str, options: ReadOptions
-) -> tuple[Sorted, Layout]:
+) -> tuple[Signals, Layout]:
     """Read rows of equal length that hold floats, dates and texts."""
     try:
         return _read_grid(list(grid), separator, options)
@@ -170,7 +172,7 @@ def read_grid(
 
 def _read_grid(
     grid: list[Sequence[Any]], separator: str, options: ReadOptions
-) -> tuple[Sorted, Layout]:
+) -> tuple[Signals, Layout]:
     import polars as pl
 
     while grid and all(cell == "" for cell in grid[-1]):
@@ -219,7 +221,7 @@ def output_columns(recording: Recording) -> tuple[list[str], Iterator[Floats]]:
     return ["time (s)"] * bool(rate) + recording.channel_names, blocks()
 
 
-def columns_to_replace(found: Sorted, recording: Recording) -> list[int]:
+def columns_to_replace(found: Signals, recording: Recording) -> list[int]:
     """Return the column of a table that each of a recording's channels goes back to."""
     places = replaced_columns(found.recording, recording)
     return [found.columns[place] for place in places]
