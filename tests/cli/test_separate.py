@@ -193,7 +193,7 @@ def test_channels_as_people_type_them(run, save, truth):
     save("x.csv", **dict(zip(["Fp1.", "CZ", "Cz"], truth.data.T, strict=True)))
     assert run.json("separate", "x.csv", "--channels", "Cz,fp1")["channel_names"] == ["Cz", "Fp1."]
     assert run.json("separate", "x.csv", "--exclude", "FP1")["channel_names"] == ["CZ", "Cz"]
-    assert "no channel 'cz'" in run.fails("separate", "x.csv", "--channels", "cz")
+    assert "Several channels are called 'cz'" in run.fails("separate", "x.csv", "--channels", "cz")
     np.save("x.npy", truth.data)
     assert run.json("separate", "x.npy", "--channels", "2,0")["channel_names"] == ["ch2", "ch0"]
 
