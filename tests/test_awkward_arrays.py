@@ -7,9 +7,9 @@ from support import COEFFICIENTS, autoregressions, conditioned, error, has_note,
 
 import lagsep
 from lagsep import LagsepError, LagsepWarning, separate
+from lagsep.fitting.rank import find_rank
 from lagsep.recording import as_recording
-from lagsep.statistics import scan
-from lagsep.whitening import whiten
+from lagsep.statistics import Statistics, survey
 
 SOURCES = autoregressions()
 DATA, MIXING = mixed()
@@ -22,6 +22,12 @@ def changed(index, value, data=DATA):
     data = data.copy()
     data[index] = value
     return data
+
+
+def rank_of(data, lags):
+    surveyed = survey(as_recording(data), lags)
+    statistics = Statistics(surveyed.moments.sums, np.ones(data.shape[-1], bool))
+    return find_rank(statistics, surveyed, None)
 
 
 def test_the_clean_data_are_separated():
@@ -86,24 +92,46 @@ def test_a_weak_white_source_is_not_taken_for_rounding(size):
     sources = autoregressions((0.0,) * size, 2000)
     for seed in range(500):
         mixing = conditioned(size, 10 ** (1 + seed / 125), seed)
-        assert whiten(scan(as_recording(sources @ mixing.T), (1, 2))).rank == size
+        assert rank_of(sources @ mixing.T, (1, 2)) == size
 
 
 @pytest.mark.parametrize("shape", [(5000, 5), (100, 50, 5)])
 def test_a_weak_source_that_is_white_at_the_one_lag_is_not_taken_for_rounding(shape):
     for seed in range(30):
         data = autoregressions(seed=seed) @ conditioned(5, 1e6, seed).T + 10
-        assert whiten(scan(as_recording(data.reshape(shape)), (1,))).rank == 5
+        assert rank_of(data.reshape(shape), (1,)) == 5
 
 
 def test_an_offset_too_large_for_float32_hides_no_white_source():
     data = autoregressions((0.0,) * 3) @ conditioned(3, 1e3).T + 1e9
-    assert whiten(scan(as_recording(data), (1, 2))).rank == 3
+    assert rank_of(data, (1, 2)) == 3
 
 
 def test_an_interpolated_channel_in_float32_adds_no_component():
     data = np.c_[DATA, DATA @ [0.31, 0.12, 0.47, -0.08, 0.18]] + 20
     assert separate(data.astype(np.float32)).n_components == 5
+
+
+@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize("rounded_first", [False, True])
+@pytest.mark.parametrize("store", [np.int16, np.float64, lambda x: 0.0305 * x - 7])
+def test_an_interpolated_channel_in_whole_steps_adds_no_component(store, rounded_first, seed):
+    data = 200 * mixed(seed=seed)[0]
+    data = np.rint(data) if rounded_first else data
+    weights = np.random.default_rng(seed).uniform(-0.2, 0.6, 5)
+    assert separate(store(np.rint(np.c_[data, data @ weights]))).n_components == 5
+
+
+def test_a_reader_gives_the_step_that_a_filter_hides(tmp_path):
+    data = np.rint(200 * np.c_[DATA, DATA @ [0.31, 0.12, 0.47, -0.08, 0.18]])
+    np.save(tmp_path / "data.npy", data.astype(np.int16))
+    recording = lagsep.highpass(lagsep.read(tmp_path / "data.npy"), 1, sampling_rate=500)
+    assert separate(recording).n_components == 5
+
+
+def test_a_white_source_a_few_steps_in_size_is_kept():
+    sources = autoregressions((0.85, 0.5, -0.4, 0.0)) * [300, 300, 300, 2]
+    assert separate(np.rint(sources @ conditioned(4).T)).n_components == 4
 
 
 @pytest.mark.parametrize("value", [0.0, 0.1, 1e9 / 3, np.nan])

@@ -60,7 +60,7 @@ def test_a_cluster_keeps_the_rows_and_survives_the_death_of_a_worker(tmp_path, m
             os._exit(1)
         return block
 
-    monkeypatch.setattr(adapter._Rows, "__call__", lambda *_: pytest.fail("rows came back"))
+    monkeypatch.setattr(adapter.Chunks, "__call__", lambda *_: pytest.fail("rows came back"))
     settings = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 50}
     with LocalCluster(n_workers=2, threads_per_worker=1, **settings) as cluster, Client(cluster):
         assert_same_job(da.from_array(DATA, (300, 3)).map_blocks(die_once, meta=DATA[:0]))

@@ -6,9 +6,9 @@ from support import error, mixed
 
 import lagsep
 from lagsep import LagsepError, infer, separate
-from lagsep.inference.jackknife import block_edges
 from lagsep.metrics import match_components
 from lagsep.recording import as_recording
+from lagsep.statistics.time_blocks import block_edges
 
 DATA, MIXING = mixed((0.8, 0.3, -0.5), 6400)
 
@@ -88,5 +88,5 @@ def test_other_data_are_refused(other):
 
 def test_moments_are_refused():
     moments = lagsep.lagged_moments(DATA, 5)
-    with pytest.raises(LagsepError, match="need the samples"):
+    with pytest.raises(LagsepError, match="needs the samples"):
         infer(separate(moments), moments)

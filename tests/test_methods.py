@@ -13,9 +13,10 @@ from scipy.signal import lfilter
 
 import lagsep
 from lagsep import LagsepError, LagsepWarning, metrics, separate
-from lagsep.methods import METHODS, Problem, jade
+from lagsep.methods import METHODS, jade
 from lagsep.methods.hybrid_cost import Cost, guide_slope
 from lagsep.methods.nonlinear import FUNCTIONS, Term
+from lagsep.methods.whitening import Whitened
 from lagsep.metrics import minimum_distance_index as distance
 from lagsep.solvers import ROTATION_SOLVERS, Stopping, deflation
 
@@ -61,7 +62,7 @@ def problem_of(signals, lags):
     count = len(signals)
     stack = np.array([signals[:-lag].T @ signals[lag:] / (count - lag) for lag in lags])
     samples = np.pad(np.column_stack([signals, np.ones(count)]).T, [(0, 0), (0, max(lags))])
-    return Problem((stack + stack.mT) / 2, lags, count - np.array([0.0, *lags]), samples)
+    return Whitened((stack + stack.mT) / 2, lags, count - np.array([0.0, *lags]), samples)
 
 
 def whitened(data):
@@ -86,7 +87,7 @@ def test_sources_are_recovered_in_the_conventional_form(method, solver):
     assert (np.diff((fit.autocorrelations**2).sum(axis=1)) < 0).all()
     covariance = np.cov(fit.sources(data).T)
     np.testing.assert_allclose(covariance.diagonal(), 1, atol=0.01)
-    if METHODS[method].orthogonal:
+    if METHODS[method].estimate.orthogonal:
         assert np.abs(np.triu(covariance, 1)).max() < 1e-9
 
 
@@ -151,16 +152,16 @@ def test_white_gaussian_noise_converges_with_a_warning(method, solver):
 
 @every_route
 def test_a_refit_in_float32_returns_to_the_solution(method, solver):
-    fit, estimator = easy_fit(method, solver), METHODS[method]
+    fit, estimator = easy_fit(method, solver), METHODS[method].estimate
     problem = problem_of(whitened(easy()[0]), fit.lags)
-    options = {name: fit.options[name] for name in estimator.options}
+    options = {name: fit.options[name] for name in METHODS[method].options}
     if estimator.tune:
         problem, options = estimator.tune(problem, **options)
-    rows = estimator.solve(problem, Stopping(), options).matrix
+    rows = estimator.solve(problem, Stopping(), **options).matrix
     rows = rows[np.argsort(-np.sum(np.diagonal(rows @ problem.stack @ rows.T, 0, 1, 2) ** 2, 0))]
     nudge = np.triu(np.full((4, 4), 0.03), 1)
     warm = replace(problem, stack=np.float32(problem.stack), start=expm(nudge - nudge.T) @ rows)
-    found = estimator.solve(warm, Stopping(1e-4), options)
+    found = estimator.solve(warm, Stopping(1e-4), **options)
     assert found.converged
     assert distance(found.matrix, np.linalg.inv(rows)) < 5e-4
 

@@ -10,7 +10,7 @@ from threadpoolctl import threadpool_limits
 
 import lagsep
 from lagsep.parallel import parallel_map
-from lagsep.statistics import blocks, describe_lags, resolve_lags, tally
+from lagsep.statistics import centring, describe_lags, resolve_lags, spans
 from lagsep.statistics.products import DirectProducts, SpectralProducts
 
 lag_sets = st.lists(st.integers(1, 40), min_size=1, max_size=6, unique=True)
@@ -68,7 +68,7 @@ def test_segments_and_gaps_match_the_definition_whatever_the_block_size(lags, le
     segments = [gappy(rng, length) + 10 * rng.random(3) for length in [*lengths, 90]]
     assert_moments(lagsep.lagged_moments(segments, lags), segments)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(tally, "_block_samples", lambda *_: 64)
+        patch.setattr(spans, "_samples_in_a_read", lambda *_: 64)
         assert_moments(lagsep.lagged_moments(segments, lags), segments)
 
 
@@ -135,9 +135,9 @@ def test_a_sliceable_is_read_once_in_blocks():
 
 
 def test_tiny_segments_are_not_padded_for_a_long_one(monkeypatch):
-    rng, widths, allocate = np.random.default_rng(5), [], blocks.empty_block
+    rng, widths, allocate = np.random.default_rng(5), [], centring.empty_block
     segments = [gappy(rng, length) for length in [3, 2] * 50 + [900, 40]]
-    monkeypatch.setattr(blocks, "empty_block", lambda x, n: widths.append(n) or allocate(x, n))
+    monkeypatch.setattr(centring, "empty_block", lambda x, n: widths.append(n) or allocate(x, n))
     assert_moments(lagsep.lagged_moments(segments, [1, 2, 30, 800]), segments)
     assert sum(widths) < 3 * sum(map(len, segments))
 

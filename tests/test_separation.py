@@ -96,6 +96,13 @@ def test_fewer_components_recover_the_sources_from_many_noisy_channels():
     assert error(fit, spread @ MIXING) < 0.075
 
 
+def test_shares_are_of_the_whole_channel_when_fewer_components_are_kept():
+    fit = separate(DATA, 10, n_components=2)
+    correlations = np.corrcoef(DATA.T, fit.sources(DATA).T)[:5, 5:]
+    assert_allclose(fit.shares, correlations**2, atol=1e-10)
+    assert_allclose(fit.deviations, DATA.std(axis=0))
+
+
 def test_a_saved_fit_comes_back_whole(tmp_path):
     FIT.save(tmp_path / "fit")
     assert_equal(asdict(lagsep.load(tmp_path / "fit")), asdict(FIT))

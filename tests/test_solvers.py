@@ -9,8 +9,8 @@ from scipy.stats import ortho_group
 from lagsep import LagsepError, LagsepWarning, joint_diagonalize
 from lagsep.metrics import minimum_distance_index as distance
 from lagsep.solvers import ROTATION_SOLVERS, Stopping, acdc, fast, fixed_point, jacobi
+from lagsep.solvers.iteration import leading_eigenvectors
 from lagsep.solvers.landscape import Landscape
-from lagsep.solvers.stacks import leading_eigenvectors
 
 SOLVERS = {**ROTATION_SOLVERS, "acdc": acdc.solve}
 every_solver = pytest.mark.parametrize("solver", SOLVERS)

@@ -14,6 +14,10 @@ Booleans: TypeAlias = NDArray[np.bool_]
 #: An array of any library that follows the array API standard.
 Array: TypeAlias = Any
 
+EPSILON = float(np.finfo(np.float64).eps)
+#: Added to a divisor that may be zero. It is far below any real value, and its inverse is finite.
+TINY = 1e-300
+
 # NumPy's array methods skip the dispatch of its functions, which is a tenth of a small fit.
 _METHODS = ["all", "any", "astype", "max", "min", "reshape", "sum", "take"]
 _NUMPY = SimpleNamespace(
@@ -44,3 +48,11 @@ def beside(values: NDArray[Any], other: Array) -> Array:
     if isinstance(other, np.ndarray):
         return values
     return namespace(other).asarray(np.ascontiguousarray(values), device=other.device, copy=True)
+
+
+def fast_length(least: int) -> int:
+    """Round up to an even length at which an FFT is fast: a power of two times 1, 3 or 5.
+
+    SciPy has `next_fast_len`, but importing it would take longer than most fits.
+    """
+    return min(odd << max(1, (-(-least // odd) - 1).bit_length()) for odd in (1, 3, 5))

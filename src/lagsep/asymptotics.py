@@ -11,13 +11,18 @@ from typing import Any
 
 import numpy as np
 
-from lagsep.arrays import Floats
+from lagsep.arrays import TINY, Floats
 from lagsep.spectra import cosine_sums
 
 #: The variance reported for a pair that the estimator cannot separate at all.
 UNBOUNDED = 1e30
 #: The leak between two components that are mixed at a random angle, of up to 45 degrees.
 _RANDOM_LEAK = 0.18
+#: The more alike sources there are, the more different a search can make each one look. In
+#: simulation, each adds about this many degrees of freedom to a pair's difference.
+_PER_LOOKALIKE = 2.0
+#: Variances from blocks are noisy themselves, which spreads the differences by about this factor.
+_SPREAD = 1.6
 
 
 @dataclass(frozen=True, slots=True)
@@ -100,7 +105,7 @@ def weighted_errors(spectra: Floats, weights: Floats, order: int) -> PairErrors:
     variances = np.abs(ratios.T * (ratios.T * noise - 2 * shared) + noise.T)
     covariances = shared * (product + 1) - ratios.T * noise - ratios * noise.T
     # Of the model's parameters, only those for the bands that carry weight can fit noise.
-    freedom = np.maximum(order * points * shared**2 / (filtered**2 @ filtered.T**2 + 1e-300), 1.0)
+    freedom = np.maximum(order * points * shared**2 / (filtered**2 @ filtered.T**2 + TINY), 1.0)
     return _pair_errors(variances, covariances, (product - 1) ** 2, spectra, freedom)
 
 
@@ -115,9 +120,27 @@ def expected_leaks(
     """
     noise = freedom + caution * np.sqrt(2 * freedom)
     real = np.maximum(1 - 4 * noise * np.minimum(leaks, leaks.T), 0.0)
-    leaks = leaks / (real**2 + leaks / most + 1e-300)
+    leaks = leaks / (real**2 + leaks / most + TINY)
     leaks.flat[:: len(leaks) + 1] = 0.0
     return leaks
+
+
+def effective_samples(pairs: Floats) -> float:
+    """Return the length of an unbroken recording as noisy as lags with so many pairs each."""
+    return float(len(pairs) / (1 / pairs).sum())
+
+
+def sampled_freedom(leaks: Floats, from_lags: Floats | float) -> Floats:
+    """Return `PairErrors.freedom` for variances of E that were estimated from blocks of time.
+
+    To what the lags give, it adds the components that chance might have made to look different.
+    """
+    from_lags = _SPREAD * from_lags
+    differences = 1 / (4 * np.minimum(leaks, leaks.T) + TINY)
+    alike = differences < 2 * (from_lags + _PER_LOOKALIKE * len(leaks))
+    np.fill_diagonal(alike, True)
+    crowds = np.maximum(alike.sum(axis=1), 2)
+    return from_lags + _PER_LOOKALIKE * np.minimum(crowds, crowds[:, None])
 
 
 def _orthogonal_errors(
@@ -156,9 +179,7 @@ def _orthogonal_errors(
     distances = _squared_cosines(lags, points) - 2 * crossed + strengths
     total = (spectra * distances) @ mean_against
     ratio = (
-        np.abs(contrast)
-        * np.minimum(total, total.T)
-        / (np.minimum(variances, variances.T) + 1e-300)
+        np.abs(contrast) * np.minimum(total, total.T) / (np.minimum(variances, variances.T) + TINY)
     )
     freedom = np.minimum(np.maximum(ratio, 1.0), len(lags))
     return _pair_errors(variances, covariances, contrast**2, spectra, freedom)

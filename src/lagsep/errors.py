@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Iterable, Mapping
+from numbers import Integral
 from pathlib import Path
 from sys import _getframe
 from typing import TypeVar
@@ -38,6 +39,11 @@ def listing(items: Iterable[object], most: int = 8) -> str:
 def counted(count: int, noun: str) -> str:
     """Write a count with its noun: "1 sample", "2,500 samples"."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def is_whole(value: object, least: int) -> bool:
+    """Say whether a value is a whole number of at least `least`. True and False are not."""
+    return isinstance(value, Integral) and not isinstance(value, bool) and int(value) >= least
 
 
 def choose(table: Mapping[str, Entry], name: str, what: str) -> Entry:

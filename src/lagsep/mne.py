@@ -11,7 +11,7 @@ from lagsep.errors import LagsepError
 from lagsep.fitting import separate
 from lagsep.recording import Recording, as_recording
 from lagsep.separation import Separation
-from lagsep.statistics import Lags, scan
+from lagsep.statistics import Lags, survey
 
 __all__ = ["fit_ica"]
 
@@ -97,7 +97,7 @@ def _set_matrices(ica: Any, separation: Separation, recording: Recording) -> Non
     mixing, reduced = separation.mixing[used], k < separation.rank
     covariance = mixing @ mixing.T
     if reduced:
-        covariance = scan(recording.with_gaps(separation.glitches), (1,)).moments.covariance
+        covariance = survey(recording.with_gaps(separation.glitches), (1,)).moments.covariance
     _, kinds = np.unique(ica.info.get_channel_types(), return_inverse=True)
     scales = np.sqrt(np.bincount(kinds, covariance.diagonal()) / np.bincount(kinds))[kinds]
     patterns = mixing / scales[:, None]

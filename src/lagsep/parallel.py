@@ -1,5 +1,6 @@
 """Threads for work that comes in many small pieces, which BLAS cannot spread over cores itself."""
 
+import math
 import os
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
@@ -11,7 +12,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from lagsep.arrays import Array, beside
+from lagsep.arrays import Array
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -20,14 +21,12 @@ Result = TypeVar("Result")
 _TILE_VALUES = 1 << 17
 #: Waking the threads costs more than they save on fewer values than this.
 _THREADED_VALUES = 1 << 18
+#: BLAS never wakes its own threads for matrices with fewer rows than this.
+_SMALL_MATRIX = 8
 
 _in_use = Lock()
 #: How many threads the code inside `own_threads` may use. None outside it.
 _threads: ContextVar[int | None] = ContextVar("threads", default=None)
-
-# glibc returns freed arrays to the system until it has seen a large one freed, and faulting their
-# pages back in costs a third of a small fit. This one is never touched, so it takes no memory.
-np.empty(31 << 20, np.uint8)
 
 
 @contextmanager
@@ -39,7 +38,7 @@ def own_threads(size: float = np.inf) -> Iterator[None]:
     Work on matrices of a small `size` never wakes them, and is spared the switch.
     """
     # That limit is global, so a second caller at the same time runs on one thread.
-    if size < 8 or _threads.get() is not None or not _in_use.acquire(blocking=False):
+    if size < _SMALL_MATRIX or _threads.get() is not None or not _in_use.acquire(blocking=False):
         yield
         return
     with ExitStack() as undo:
@@ -93,6 +92,11 @@ def _share_out(
     return [results[index] for index in range(len(items))]
 
 
+def worth_threads(n_values: int, like: Array) -> bool:
+    """Say whether work on so many values gains from threads. Other devices have their own."""
+    return n_values >= _THREADED_VALUES and isinstance(like, np.ndarray)
+
+
 def in_tiles(
     function: Callable[[slice], Result], length: int, width: int, like: Array
 ) -> list[Result]:
@@ -101,25 +105,12 @@ def in_tiles(
     The tiles do not depend on the number of threads, so neither does any result.
     An array on another device than NumPy's is one tile.
     """
-    if length * width < _THREADED_VALUES or not isinstance(like, np.ndarray):
+    if not worth_threads(length * width, like):
         return [function(slice(0, length))]
-    count = 2 * -(-length * width // (2 * _TILE_VALUES))
-    step = -(-length // count)
+    count = 2 * math.ceil(length * width / _TILE_VALUES / 2)  # An even number suits two cores.
+    step = math.ceil(length / count)
     tiles = [slice(start, min(start + step, length)) for start in range(0, length, step)]
     return parallel_map(function, tiles)
-
-
-def transform_stack(matrix: Array, stack: Array) -> Array:
-    """Return B C B' for each C of a stack (K, p, p), where the stack lives."""
-    rows = beside(matrix, stack) if isinstance(matrix, np.ndarray) else matrix
-    count, size, _ = stack.shape
-    if count * size**2 < _THREADED_VALUES or not isinstance(stack, np.ndarray):
-        return rows @ stack @ rows.T
-    result = np.empty((count, len(rows), len(rows)), np.result_type(rows, stack))
-    in_tiles(
-        lambda some: np.matmul(rows @ stack[some], rows.T, result[some]), count, size**2, stack
-    )
-    return result
 
 
 @cache

@@ -1,7 +1,7 @@
-"""The result of a separation. The order and signs of components are fixed here, once."""
+"""The result of a separation."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from numbers import Integral
 from typing import Any
@@ -9,18 +9,18 @@ from typing import Any
 import numpy as np
 
 from lagsep import cleaning
-from lagsep.arrays import Array, Floats, Integers, beside, namespace
+from lagsep.arrays import TINY, Array, Floats, Integers, beside, namespace
 from lagsep.diagnostics import Diagnostics
 from lagsep.display import Summarised, bullets, paragraphs, table
 from lagsep.errors import LagsepError, counted, listing
-from lagsep.recording import Layout, Recording, locate, map_rows
+from lagsep.recording import Layout, Recording, as_recording, locate, map_rows
 from lagsep.statistics import Moments, describe_lags
 from lagsep.storage import PathLike, load_record, save_record
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Separation(Summarised):
-    """Sources and their mixing: ``x(t) - mean = mixing @ z(t)``, with z of unit variance.
+    """Sources and their mixing: ``x(t) - mean = mixing @ z(t) + noise``, z of unit variance.
 
     Components are sorted by the sum of their squared autocorrelations, largest first. Each column
     of `mixing` has a positive sum or, where sums vanish, a positive largest entry.
@@ -31,7 +31,10 @@ class Separation(Summarised):
         How each source reaches each channel, in the channel's units.
     unmixing : ndarray of shape (k, channels)
         The weights that recover the sources. Both matrices are zero at a channel left out.
-    mean : ndarray of shape (channels,)
+    noise : ndarray of shape (channels,)
+        Each sensor's own noise, as a standard deviation. Zeros where none was fitted.
+    mean, deviations : ndarray of shape (channels,)
+        Each channel's mean and standard deviation, in the data as they were fitted.
     lags : tuple of int
         The lags used, in samples.
     autocorrelations : ndarray of shape (k, lags)
@@ -44,8 +47,14 @@ class Separation(Summarised):
         Samples used, without the gaps.
     rank : int
         The number of independent directions in the data.
+    highpass : float or None
+        The cutoff in hertz, if the fit was made on a copy from `lagsep.highpass`.
+    keep_glitches : bool
+        As it was given to `separate`.
     glitches : list of int
         Samples that were left out as glitches.
+    pattern : str or None
+        The criterion that chose them, if `Pattern.separation` imposed zeros.
     diagnostics : Diagnostics
     layout : Layout
         Channel names, sampling rate, units and positions.
@@ -57,7 +66,9 @@ class Separation(Summarised):
 
     mixing: Floats
     unmixing: Floats
+    noise: Floats
     mean: Floats
+    deviations: Floats
     lags: tuple[int, ...]
     autocorrelations: Floats
     method: str
@@ -66,7 +77,10 @@ class Separation(Summarised):
     n_iter: int
     n_samples: int
     rank: int
+    highpass: float | None
+    keep_glitches: bool
     glitches: list[int]
+    pattern: str | None
     diagnostics: Diagnostics
     layout: Layout
     notes: list[str]
@@ -101,7 +115,9 @@ class Separation(Summarised):
     def shares(self) -> Floats:
         """The share of each channel's variance that each component holds, (channels, k)."""
         squares = self.mixing**2
-        return squares / np.maximum(squares.sum(axis=1, keepdims=True), np.finfo(float).tiny)
+        # Components that are correlated can cancel, and then hold more than the channel has.
+        variances = np.maximum(self.deviations**2, squares.sum(axis=1))
+        return squares / np.maximum(variances, TINY)[:, None]
 
     def sources(self, data: Any) -> Any:
         """Recover the sources, row by row.
@@ -176,6 +192,21 @@ class Separation(Summarised):
         matched = dict(zip(used, columns, strict=True))
         self.layout.check_units(recording.layout, matched, "the fit", "the data")
         return columns
+
+    def as_fitted(self, data: Any) -> Recording:
+        """Return the fit's own data as it saw them: with its rate, and gaps for its glitches.
+
+        Parameters
+        ----------
+        data : array of shape (samples, channels), or any input that `separate` takes
+        """
+        if isinstance(data, Moments):
+            raise LagsepError("This needs the samples, not only their moments. Pass the data.")
+        recording = as_recording(data).with_gaps(self.glitches)
+        offset = np.zeros(recording.n_channels)
+        offset[self.columns_in(recording)] = self.mean[self.used]
+        rate = recording.sampling_rate or self.sampling_rate
+        return replace(recording.with_offset(offset), sampling_rate=rate)
 
     def save(self, path: PathLike) -> None:
         """Write the fit to an NPZ file, which `lagsep.load` reads.
@@ -294,25 +325,6 @@ def load(path: PathLike) -> Any:
     Separation or Moments
     """
     return load_record(path, [Separation, Moments])
-
-
-def conventional_order(autocorrelations: Floats) -> Integers:
-    """Sort components by their summed squared autocorrelations (k, lags), as Illner's A4* does."""
-    return (-np.vecdot(autocorrelations, autocorrelations)).argsort(kind="stable")
-
-
-def conventional_signs(mixing: Floats) -> Floats:
-    """Return the signs that make each column's sum positive, as Illner's A4* does.
-
-    After an average reference the sums are only rounding, so the largest entry decides.
-    """
-    sums, sizes = mixing.sum(axis=0), np.abs(mixing)
-    relative = np.abs(sums) / sizes.sum(axis=0)
-    referenced = len(mixing) > len(sums) and relative.max() < 0.02
-    if referenced or relative.min() < 1e-9:
-        largest = np.argmax(sizes >= 0.999 * sizes.max(axis=0), axis=0)  # The first, in a tie.
-        sums = np.where(referenced | (relative < 1e-9), mixing[largest, range(len(sums))], sums)
-    return np.sign(sums)
 
 
 def _unmix(columns: Integers, mean: Floats, unmixing: Floats, rows: Array) -> Array:

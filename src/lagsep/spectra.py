@@ -8,11 +8,17 @@ from functools import lru_cache
 
 import numpy as np
 
-from lagsep.arrays import Complexes, Floats, Integers
+from lagsep.arrays import TINY, Complexes, Floats, Integers
 
 _FINEST_GRID = 1 << 13
 #: Up to this many values, a product with a cached table of waves is quicker than an FFT.
 _TABLE = 1 << 17
+#: Up to this many values in the Toeplitz matrices, one call beats the steps of a recursion.
+_SOLVED_AT_ONCE = 20_000
+#: White noise of this power keeps rounding from making a source perfectly predictable.
+_ROUNDING_NOISE = 1e-9
+#: The error in a source's variance that a rough spectrum may have.
+_ROUGH_SLACK = 0.2
 
 
 def responses(weights: Floats, lags: tuple[int, ...], points: int) -> Complexes:
@@ -49,6 +55,22 @@ def autocorrelations_of(spectra: Floats, longest_lag: int) -> Floats:
     odd = np.zeros((len(spectra), 2 * points))
     odd[:, 1::2] = spectra
     return np.fft.rfft(odd, 4 * points)[:, : longest_lag + 1].real / points
+
+
+def leading(autocorrelations: Floats, lags: tuple[int, ...]) -> Floats:
+    """Cut autocorrelations (sources, lags) down to lags 0, 1, 2..., as far as none is missing."""
+    count = next((index for index, lag in enumerate(lags) if lag != index + 1), len(lags))
+    at_lag_0 = np.ones((len(autocorrelations), 1))
+    return np.concatenate([at_lag_0, autocorrelations[:, :count]], axis=1)
+
+
+def tapered(autocorrelations: Floats, lags: tuple[int, ...], pairs: Floats) -> Floats:
+    """Return `leading` as sums over the sum of squares, which have a positive spectrum.
+
+    `pairs` says how many products each is the mean of, starting with lag 0.
+    """
+    known = leading(autocorrelations, lags)
+    return known * (pairs[: known.shape[1]] / pairs[0])
 
 
 def toeplitz(autocorrelations: Floats) -> Floats:
@@ -89,7 +111,7 @@ def sample_autocorrelations(stretches: Floats, longest_lag: int) -> Floats:
     size = 1 << (stretches.shape[2] + longest_lag - 1).bit_length()
     parts = np.fft.rfft(stretches, size).mT
     sums = np.fft.irfft(np.vecdot(parts, parts).real)[:, : longest_lag + 1]
-    return sums / np.maximum(sums[:, :1], 1e-300)
+    return sums / np.maximum(sums[:, :1], TINY)
 
 
 def filter_autocovariances(filters: Floats) -> Floats:
@@ -109,7 +131,7 @@ def autoregressive_spectra(
     meets. With `n_samples`, AIC chooses each one's order.
     """
     known = autocorrelations.copy()
-    known[:, 0] = 1 + 1e-9  # Rounding must not make a source perfectly predictable.
+    known[:, 0] = 1 + _ROUNDING_NOISE
     orders, best = tuple(range(known.shape[1])), None
     if n_samples is not None:
         innovations = prediction_filters(known)[1]
@@ -117,7 +139,7 @@ def autoregressive_spectra(
         sound = np.cumprod(innovations > 0, axis=1, dtype=bool)
         best = best_orders(np.where(sound, innovations, 1.0), n_samples)
         known, orders = known[:, : best.max() + 1], orders[: best.max() + 1]
-    if best is None and known.size * len(orders) < 20_000:  # One call beats a recursion's steps.
+    if best is None and known.size * len(orders) < _SOLVED_AT_ONCE:
         filters = np.linalg.solve(toeplitz(known), np.eye(len(orders))[0])
         scales = filters[:, :1]
     else:
@@ -129,6 +151,11 @@ def autoregressive_spectra(
         if points >= _FINEST_GRID or np.abs(variances - 1).max() < slack:
             return spectra / variances
         points *= 4
+
+
+def rough_spectra(autocorrelations: Floats, longest_lag: int) -> Floats:
+    """Return `autoregressive_spectra` on a coarse grid, for an estimate of a fit's errors."""
+    return autoregressive_spectra(autocorrelations, grid_size(longest_lag // 2), slack=_ROUGH_SLACK)
 
 
 @lru_cache(32)

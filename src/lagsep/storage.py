@@ -16,12 +16,13 @@ import numpy as np
 
 from lagsep.arrays import to_numpy
 from lagsep.errors import LagsepError
+from lagsep.migrations import MIGRATIONS
 
 PathLike: TypeAlias = str | os.PathLike[str]
 
 #: The fields of the saved dataclasses are the format. Changing one takes a new version here, and
-#: a migration in `load_record`.
-FORMAT_VERSION = 1
+#: a function in `migrations`.
+FORMAT_VERSION = 2
 
 _ARRAY = "stored as"
 
@@ -99,7 +100,10 @@ def load_record(path: PathLike, kinds: Sequence[type]) -> Any:
             header = json.loads(archive["header"].item())
             if (version := header["format"]) <= FORMAT_VERSION:
                 kind = {kind.__name__: kind for kind in kinds}[header["kind"]]
-                return _decode(header["fields"], kind, archive)
+                values = _with_arrays(header["fields"], archive)
+                for older in range(version, FORMAT_VERSION):
+                    values = MIGRATIONS[older](header["kind"], values)
+                return _decode(values, kind)
         except _DAMAGE as error:
             raise LagsepError(f"{path} is damaged, or was not saved by lagsep.") from error
     raise LagsepError(
@@ -108,9 +112,18 @@ def load_record(path: PathLike, kinds: Sequence[type]) -> Any:
     )
 
 
-def _decode(value: Any, kind: Any, archive: Mapping[str, Any]) -> Any:
-    if is_dataclass(kind) and isinstance(kind, type):
-        return kind(**{f.name: _decode(value[f.name], f.type, archive) for f in fields(kind)})
-    if isinstance(value, dict) and _ARRAY in value:
+def _with_arrays(value: Any, archive: Mapping[str, Any]) -> Any:
+    """Put the arrays in the places that the header keeps for them."""
+    if not isinstance(value, dict):
+        return value
+    if _ARRAY in value:
         return archive[value[_ARRAY]]
+    return {name: _with_arrays(inner, archive) for name, inner in value.items()}
+
+
+def _decode(value: Any, kind: Any) -> Any:
+    if is_dataclass(kind) and isinstance(kind, type):
+        return kind(
+            **{field.name: _decode(value[field.name], field.type) for field in fields(kind)}
+        )
     return tuple(value) if get_origin(kind) is tuple else value

@@ -9,16 +9,16 @@ import numpy as np
 from sklearn.utils import _safe_indexing
 
 from lagsep.arrays import Integers, to_numpy
-from lagsep.errors import LagsepError, choose, listing
-from lagsep.fitting import separate
-from lagsep.fitting.intake import Intake
-from lagsep.methods import METHODS
+from lagsep.errors import LagsepError
+from lagsep.fitting.pipeline import separate_screened
+from lagsep.fitting.request import Request
+from lagsep.fitting.screening import Screened, screen_moments
 from lagsep.recording import Layout, Recording, as_recording
 from lagsep.separation import Separation
-from lagsep.statistics import Moments, resolve_lags, scan
+from lagsep.statistics import Moments, resolve_lags, survey
 from lagsep.statistics.lags import ALL_CANDIDATES, is_auto
 from lagsep.statistics.mergeable import GLITCH_SAMPLES, warn_of_glitches, with_ends
-from lagsep.statistics.survey import check_size
+from lagsep.statistics.passes import check_size
 
 #: A join costs the same for one row as for many, so chunks wait for a batch of up to so many rows.
 _LARGEST_BATCH = 1 << 14
@@ -32,8 +32,7 @@ class Stream:
 
     Attributes
     ----------
-    settings : dict
-        The arguments of `separate`.
+    request : Request
     waiting : tuple of arrays or of data frames
         Consecutive rows, `n_waiting` in all. The first `n_counted` are in the moments already.
     layout : Layout or None
@@ -49,7 +48,7 @@ class Stream:
         chose stand unless it kept all the candidates.
     """
 
-    settings: dict[str, Any]
+    request: Request
     waiting: tuple[Any, ...] = ()
     n_waiting: int = 0
     n_counted: int = 0
@@ -61,11 +60,12 @@ class Stream:
     first_fit: Separation | None = None
 
     @classmethod
-    def after(cls, settings: dict[str, Any], chunk: Any, intake: Intake, fit: Separation) -> Self:
+    def after(cls, request: Request, chunk: Any, screened: Screened, fit: Separation) -> Self:
         """Start from what a fit to the first chunk has read."""
-        moments, rows = intake.scan.moments, intake.recording
-        live = tuple(intake.columns)
-        stream = cls(settings, layout=intake.layout, live=live, finished=moments, first_fit=fit)
+        moments = screened.survey.moments
+        rows = screened.recording
+        live = tuple(screened.columns)
+        stream = cls(request, layout=screened.layout, live=live, finished=moments, first_fit=fit)
         if not (rows and _is_rows(chunk) and len(rows.segments) == 1):
             return stream
         stream = replace(stream, finished=None, current=with_ends(moments, rows))
@@ -73,7 +73,7 @@ class Stream:
 
     def add(self, chunk: Any) -> Self:
         """Take in rows that follow the last ones, or any other input as segments of its own."""
-        recording = as_recording(chunk, self.settings["sampling_rate"])
+        recording = as_recording(chunk, self.request.sampling_rate)
         # A few rows of a frame may not yet show the sampling rate that durations need.
         if not self.waiting and (recording.sampling_rate or not is_frame(chunk)):
             check_size(recording, self._lags(recording.sampling_rate))
@@ -98,22 +98,12 @@ class Stream:
             raise LagsepError("Every value so far is missing.")
         if self.n_waiting > self.n_counted:
             warn_of_glitches(moments)
-        settings = self.settings
-        if self.first_fit and is_auto(settings["lags"]) and moments.lags != ALL_CANDIDATES:
-            settings = settings | {"lags": self.first_fit.lags}
-        found = separate(moments, **settings)
-        names = stream.layout.channel_names
-        if not (absent := [name for at, name in enumerate(names) if at not in stream.live]):
-            return found
-        spread = np.eye(len(names))[:, stream.live]
-        return replace(
-            found,
-            mixing=spread @ found.mixing,
-            unmixing=found.unmixing @ spread.T,
-            mean=spread @ found.mean,
-            layout=stream.layout,
-            notes=[f"Left out because too often missing: {listing(absent, 20)}.", *found.notes],
-        )
+        request = self.request
+        if self.first_fit and is_auto(request.lags) and moments.lags != ALL_CANDIDATES:
+            request = replace(request, lags=self.first_fit.lags)
+        screened = screen_moments(moments, stream.layout, list(stream.live), request)
+        separation, _ = separate_screened(screened, request)
+        return separation
 
     @cached_property
     def _batch(self) -> int:
@@ -122,12 +112,15 @@ class Stream:
         return min(max(GLITCH_SAMPLES, counted // 4), _LARGEST_BATCH)
 
     def _lags(self, sampling_rate: float | None) -> tuple[int, ...]:
-        name, lags = self.settings["method"], self.settings["lags"]
-        if (method := choose(METHODS, name, "method")).needs_samples:
-            raise LagsepError(f"Method {name!r} needs all the samples at once. Use fit.")
-        if is_auto(lags) and (earlier := self.finished or self.current):
+        request = self.request
+        if request.method.needs_samples:
+            raise LagsepError(f"Method {request.name!r} needs all the samples at once. Use fit.")
+        if not is_auto(request.lags):
+            return resolve_lags(request.lags, sampling_rate)
+        if earlier := self.finished or self.current:
             return earlier.lags
-        return resolve_lags(1 if is_auto(lags) and method.lags == "one" else lags, sampling_rate)
+        candidates = request.method.lags.candidates
+        return candidates if len(candidates) == 1 else ALL_CANDIDATES
 
     def _holding(self, chunk: Any, recording: Recording) -> Self:
         """Keep a copy of a chunk, whose owner may fill it again."""
@@ -169,7 +162,7 @@ class Stream:
 
     def _counting(self, recording: Recording) -> Self:
         """Add the moments of a recording whose first segment continues the current one."""
-        if rate := self.settings["sampling_rate"]:
+        if rate := self.request.sampling_rate:
             recording = as_recording(recording, rate)
         layout = self.layout or recording.layout
         recording = recording.take(layout.match(recording.layout, "the first chunk", "this one"))
@@ -181,7 +174,7 @@ class Stream:
 
         def moments(part: Integers) -> Moments | None:
             rows = replace(recording, segments=part)
-            return with_ends(scan(rows, lags).moments, rows) if len(part) else None
+            return with_ends(survey(rows, lags).moments, rows) if len(part) else None
 
         stream = replace(stream, current=_joined(stream.current, moments(segments[:1])))
         if len(segments) == 1:
@@ -201,7 +194,7 @@ class Stream:
         before = self._moments()
         n_skipped = before.n_samples + before.n_gaps if before else self.n_skipped
         return type(self)(
-            self.settings, live=tuple(np.flatnonzero(live).tolist()), n_skipped=n_skipped
+            self.request, live=tuple(np.flatnonzero(live).tolist()), n_skipped=n_skipped
         )
 
     def _holding_nothing(self) -> Self:

@@ -1,7 +1,6 @@
 """The transformers, which differ only in their method and its settings."""
 
 from dataclasses import replace
-from operator import itemgetter
 from typing import Any, Self
 
 import numpy as np
@@ -13,8 +12,9 @@ from sklearn.utils.validation import check_array, check_is_fitted
 from lagsep.arrays import Floats
 from lagsep.errors import LagsepError, listing
 from lagsep.estimators.stream import Stream, is_frame
-from lagsep.fitting import separate
-from lagsep.fitting.intake import take_in
+from lagsep.fitting.pipeline import separate_screened
+from lagsep.fitting.request import Request
+from lagsep.fitting.screening import screen
 from lagsep.recording import as_recording, locate
 from lagsep.separation import Separation
 from lagsep.statistics import Lags
@@ -41,12 +41,11 @@ class _Separator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
         y : None
             Not used.
         """
-        data, settings = _checked(X), self._settings()
-        reading = itemgetter("lags", "method", "sampling_rate", "keep_glitches")
-        lags, method, rate, keep_glitches = reading(settings)
-        intake = take_in(data, lags, method, rate, keep_glitches, settings.get("device"))
-        self._fitted = separate(intake, **settings)
-        self._stream = Stream.after(settings, data, intake, self._fitted)
+        data = _checked(X)
+        request = self._request()
+        screened = screen(data, request)
+        self._fitted, _ = separate_screened(screened, request)
+        self._stream = Stream.after(request, data, screened, self._fitted)
         self._remember_features(data, len(self._fitted.mean))
         return self
 
@@ -64,12 +63,13 @@ class _Separator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
         y : None
             Not used.
         """
-        data, settings = _checked(X), self._settings()
+        data = _checked(X)
+        request = self._request()
         if hasattr(self, "_stream"):
             self._check_width(data)
-            self._stream = replace(self._stream, settings=settings).add(self._in_first_order(data))
+            self._stream = replace(self._stream, request=request).add(self._in_first_order(data))
         else:
-            self._stream = Stream(settings).add(data)
+            self._stream = Stream(request).add(data)
             self._remember_features(data, as_recording(data).n_channels)
         self._fitted = None
         return self
@@ -153,10 +153,10 @@ class _Separator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
         tags.input_tags.allow_nan = tags.input_tags.three_d_array = True
         return tags
 
-    def _settings(self) -> dict[str, Any]:
+    def _request(self) -> Request:
         settings = self.get_params(deep=False)
         options = settings.pop("options", None) or {}
-        return {"method": self.method, **settings, **options}
+        return Request.of(**{"method": self.method, **settings, **options})
 
     def _remember_features(self, data: Any, n_channels: int) -> None:
         """Record a frame's columns, of which some may not be channels, as pipelines expect."""
@@ -231,10 +231,15 @@ class SOBI(_Separator):
         tol: float = 1e-7,
         max_iter: int = 2000,
     ) -> None:
-        self.n_components, self.lags = n_components, lags
-        self.method, self.solver, self.options = method, solver, options
-        self.sampling_rate, self.keep_glitches = sampling_rate, keep_glitches
-        self.tol, self.max_iter = tol, max_iter
+        self.n_components = n_components
+        self.lags = lags
+        self.method = method
+        self.solver = solver
+        self.options = options
+        self.sampling_rate = sampling_rate
+        self.keep_glitches = keep_glitches
+        self.tol = tol
+        self.max_iter = max_iter
 
 
 class TDSEP(_Separator):
@@ -263,10 +268,15 @@ class TDSEP(_Separator):
         tol: float = 1e-7,
         max_iter: int = 2000,
     ) -> None:
-        self.n_components, self.lags = n_components, lags
-        self.method, self.solver, self.options = method, solver, options
-        self.sampling_rate, self.keep_glitches = sampling_rate, keep_glitches
-        self.tol, self.max_iter = tol, max_iter
+        self.n_components = n_components
+        self.lags = lags
+        self.method = method
+        self.solver = solver
+        self.options = options
+        self.sampling_rate = sampling_rate
+        self.keep_glitches = keep_glitches
+        self.tol = tol
+        self.max_iter = max_iter
 
 
 class AMUSE(_Separator):
@@ -290,8 +300,10 @@ class AMUSE(_Separator):
         sampling_rate: float | None = None,
         keep_glitches: bool = False,
     ) -> None:
-        self.n_components, self.lags = n_components, lags
-        self.sampling_rate, self.keep_glitches = sampling_rate, keep_glitches
+        self.n_components = n_components
+        self.lags = lags
+        self.sampling_rate = sampling_rate
+        self.keep_glitches = keep_glitches
 
 
 class ACDC(_Separator):
@@ -315,9 +327,12 @@ class ACDC(_Separator):
         tol: float = 1e-7,
         max_iter: int = 2000,
     ) -> None:
-        self.n_components, self.lags = n_components, lags
-        self.sampling_rate, self.keep_glitches = sampling_rate, keep_glitches
-        self.tol, self.max_iter = tol, max_iter
+        self.n_components = n_components
+        self.lags = lags
+        self.sampling_rate = sampling_rate
+        self.keep_glitches = keep_glitches
+        self.tol = tol
+        self.max_iter = max_iter
 
 
 def _checked(data: Any) -> Any:

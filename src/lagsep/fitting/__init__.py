@@ -1,4 +1,4 @@
-"""`separate`: read, whiten, choose lags, solve, diagnose, and warn once."""
+"""`separate`: screen the data, choose the lags, fit, diagnose, and warn once."""
 
 from lagsep.fitting.pipeline import separate
 

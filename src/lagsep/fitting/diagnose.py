@@ -1,16 +1,21 @@
 """The checks that every fit makes of itself, and their wording."""
 
-from typing import Any
-
 import numpy as np
 
-from lagsep.arrays import Booleans, Floats, beside, namespace, to_numpy
-from lagsep.asymptotics import PairErrors, Sources, expected_leaks
+from lagsep.arrays import TINY, Booleans, Floats, beside, namespace, to_numpy
+from lagsep.asymptotics import (
+    PairErrors,
+    Sources,
+    effective_samples,
+    expected_leaks,
+    sampled_freedom,
+)
 from lagsep.diagnostics import Diagnostics
 from lagsep.errors import listing
-from lagsep.methods import Method, Problem
-from lagsep.parallel import transform_stack
-from lagsep.spectra import autoregressive_spectra, grid_size, sample_autocorrelations
+from lagsep.fitting.replicates import Fit
+from lagsep.methods import Method
+from lagsep.spectra import rough_spectra, sample_autocorrelations, tapered
+from lagsep.statistics import LaggedSums
 
 #: The order of the autoregressions that stand for the sources' spectra.
 _SPECTRAL_ORDER = 8
@@ -20,66 +25,17 @@ _DISTINCT = 2.0
 _PARTS = 32
 
 
-def describe_sources(
-    method: Method,
-    options: dict[str, Any],
-    problem: Problem,
-    autocorrelations: Floats,
-    excerpt: Floats | None,
-) -> Sources:
-    """Add rough spectra to a fit's autocorrelations, from the excerpt if it used too few lags."""
-    short = problem.tapered(autocorrelations)
-    if method.lags != "order":
-        short = short[:, : _SPECTRAL_ORDER + 1]
-        if short.shape[1] <= _SPECTRAL_ORDER // 2 and excerpt is not None:
-            short = sample_autocorrelations(excerpt[:-1, ::2, :120], _SPECTRAL_ORDER)
-    spectra = autoregressive_spectra(short, grid_size(max(problem.lags) // 2), slack=0.2)
-    return Sources(problem.lags, autocorrelations, spectra, options)
+def diagnose(fit: Fit, autocorrelations: Floats) -> tuple[Diagnostics, list[str]]:
+    """Check a fit whose components have these autocorrelations (k, lags). Return notes too."""
+    survey = fit.screened.survey
+    sums = fit.statistics.sums
+    n_samples = effective_samples(sums.pairs[1:])
+    excerpt = survey.unmixed_excerpt(fit.model.unmixing)
+    errors = _errors(fit, _sources(fit, autocorrelations, excerpt), n_samples)
 
-
-def effective_samples(pairs: Floats) -> float:
-    """Return the length of an unbroken recording as noisy as lags with so many pairs each."""
-    return float(len(pairs) / (1 / pairs).sum())
-
-
-def white_noise_statistics(offered: Problem, rows: Floats, n_segments: int) -> Floats:
-    """Return, for each j, the chi-squared statistic and degrees of freedom of "j on are white".
-
-    It sums the squared lagged covariances of those components. It uses all the lags that were on
-    offer, since lags chosen from the data favour those at which noise looks like a signal.
-    """
-    size, rotated = len(rows), transform_stack(rows, offered.stack)
-    flat = namespace(rotated).reshape(rotated, (-1, size * size))
-    # Centring a segment of n samples lowers every autocorrelation of white noise by 1 / n.
-    flat[:, :: size + 1] += n_segments / float(offered.pairs[0])
-    flat *= flat
-    squares = to_numpy(beside(offered.pairs[1:], flat) @ flat)[::-1].reshape(size, size)
-    rest = np.arange(1, size + 1)
-    freedom = len(offered.lags) * rest * (rest + 1) / 2
-    return np.array([squares.cumsum(axis=0).cumsum(axis=1).diagonal(), freedom])[:, ::-1]
-
-
-def diagnose(
-    problem: Problem,
-    autocorrelations: Floats,
-    errors: PairErrors,
-    excerpt: Floats | None,
-    whiteness: Floats,
-) -> tuple[Diagnostics, list[str]]:
-    """Check a fit, and return the findings with any notes on them.
-
-    Parameters
-    ----------
-    problem : Problem
-    autocorrelations : ndarray of shape (k, lags)
-    errors : PairErrors
-    excerpt : ndarray of shape (k + 1, stretches, length), or None
-        Stretches of the components, and last their mask.
-    whiteness : ndarray of shape (2, k)
-        From `white_noise_statistics`.
-    """
-    n_samples, notes = effective_samples(problem.pairs[1:]), []
-    misfit, unsteady = None, []
+    misfit = None
+    unsteady = []
+    notes = []
     if excerpt is not None and excerpt.shape[2] > 2:
         misfit, delayed = _asymmetry(excerpt)
         unsteady = _unsteady(excerpt, errors.variances.diagonal())
@@ -88,15 +44,66 @@ def diagnose(
                 f"Components {listing(delayed)} lead or lag one another (misfit {misfit:.2f}): "
                 "mixing is not quite instantaneous, or there are more sources than channels."
             )
+    # Lags chosen from the data favour those at which noise looks like a signal, so the test for
+    # white noise uses all that were on offer.
+    on_offer = survey.moments.sums.at(fit.screened.lags)
     diagnostics = Diagnostics(
         interference=expected_leaks(errors.variances / n_samples, errors.freedom).sum(axis=1),
         groups=_groups(_confused(errors, n_samples)),
-        whiteness=whiteness,
+        whiteness=_whiteness(on_offer, fit.model.unmixing, survey.moments.n_segments),
         misfit=misfit,
-        drifting=_drifting(autocorrelations.T, problem.lags, problem.pairs[0]),
+        drifting=_drifting(autocorrelations.T, sums.lags, sums.n_samples),
         unsteady=unsteady,
     )
     return diagnostics, notes
+
+
+def _sources(fit: Fit, autocorrelations: Floats, excerpt: Floats | None) -> Sources:
+    """Add rough spectra to a fit's autocorrelations, from the excerpt if it used too few lags."""
+    sums = fit.statistics.sums
+    known = tapered(autocorrelations, sums.lags, sums.pairs)
+    if not fit.method.lags.autoregressive:
+        known = known[:, : _SPECTRAL_ORDER + 1]
+        if known.shape[1] <= _SPECTRAL_ORDER // 2 and excerpt is not None:
+            known = sample_autocorrelations(excerpt[:-1, ::2, :120], _SPECTRAL_ORDER)
+    spectra = rough_spectra(known, max(sums.lags))
+    return Sources(sums.lags, autocorrelations, spectra, fit.model.options)
+
+
+def _errors(fit: Fit, sources: Sources, n_samples: float) -> PairErrors:
+    """Estimate a fit's errors by refits, unless its method knows a quicker way."""
+    if fit.method.formula:
+        return fit.method.formula(sources)
+    if fit.method.rough_errors:
+        return fit.method.rough_errors(fit.statistics, fit.model, sources)
+    errors = fit.replicates().gain_errors(fit.model.unmixing)
+    leaks = (errors**2).sum(axis=0)
+    freedom = sampled_freedom(leaks, len(sources.lags))
+    # The blocks would count a source's changing power as chance, and so hide it.
+    variances = n_samples * leaks
+    np.fill_diagonal(variances, (sources.spectra**2).mean(axis=1) / 2)
+    covariances = n_samples * (errors * errors.mT).sum(axis=0)
+    np.fill_diagonal(covariances, 0.0)
+    return PairErrors(variances, covariances, freedom)
+
+
+def _whiteness(sums: LaggedSums, unmixing: Floats, n_segments: int) -> Floats:
+    """Return, for each j, the chi-squared statistic and degrees of freedom of "j on are white".
+
+    It sums the squared lagged covariances of those components.
+    """
+    size = len(unmixing)
+    stack = sums.lagged(unmixing)
+    flat = namespace(stack).reshape(stack, (-1, size * size))
+    # Centring a segment of n samples lowers every autocorrelation of white noise by 1 / n.
+    flat[:, :: size + 1] += n_segments / sums.n_samples
+    flat *= flat
+    squares = to_numpy(beside(sums.pairs[1:], flat) @ flat)
+    last_first = squares[::-1].reshape(size, size)
+    statistics = last_first.cumsum(axis=0).cumsum(axis=1).diagonal()
+    counts = np.arange(1, size + 1)
+    freedom = len(sums.lags) * counts * (counts + 1) / 2
+    return np.array([statistics, freedom])[:, ::-1]
 
 
 def doubts(diagnostics: Diagnostics, method: Method) -> list[str]:
@@ -121,9 +128,7 @@ def doubts(diagnostics: Diagnostics, method: Method) -> list[str]:
 
 def _confused(errors: PairErrors, n_samples: float) -> Booleans:
     # Between equal sources, T / 4V is about the top eigenvalue of a 2 x 2 Wishart matrix.
-    difference = np.sqrt(
-        n_samples / 4 / (np.minimum(errors.variances, errors.variances.T) + 1e-300)
-    )
+    difference = np.sqrt(n_samples / 4 / (np.minimum(errors.variances, errors.variances.T) + TINY))
     confused = difference < np.sqrt(errors.freedom) + _DISTINCT
     confused.flat[:: len(confused) + 1] = False
     return confused
@@ -173,8 +178,6 @@ def _unsteady(excerpt: Floats, scale_variances: Floats) -> list[int]:
     if len(counts) < 8 or not total:
         return []
     expected = energies[:-1].sum(axis=1, keepdims=True) * (counts / total)
-    spread = ((energies[:-1] - expected) ** 2).sum(axis=1) / (
-        np.vecdot(expected, expected) + 1e-300
-    )
+    spread = ((energies[:-1] - expected) ** 2).sum(axis=1) / (np.vecdot(expected, expected) + TINY)
     by_chance = np.minimum(scale_variances * (4 * len(counts) / total), 2.0)
     return (spread > 0.05 + 3 * by_chance).nonzero()[0].tolist()

@@ -10,8 +10,7 @@ from lagsep.arrays import Floats, Integers, to_numpy
 from lagsep.progress import track
 from lagsep.recording import Recording
 from lagsep.recording.base import BLOCK_VALUES
-from lagsep.recording.spans import measure_all
-from lagsep.statistics import Moments, Scan
+from lagsep.statistics import Moments, Survey
 from lagsep.statistics.mergeable import GLITCH_SAMPLES
 
 #: A channel with more large samples than a few may have a signal, such as a heartbeat. Up to
@@ -23,7 +22,7 @@ _DEVIATIONS = 50
 _FEWEST_SAMPLES = 100
 
 
-def find_glitches(recording: Recording, seen: Scan) -> tuple[dict[int, str], list[str]]:
+def find_glitches(recording: Recording, seen: Survey) -> tuple[dict[int, str], list[str]]:
     """Find isolated samples that would each dominate their channel alone.
 
     Returns their rows, each with its channel's name, and the channels with many more that may as
@@ -44,7 +43,7 @@ def find_glitches(recording: Recording, seen: Scan) -> tuple[dict[int, str], lis
         return {}, []
 
     search = partial(_largest_deviations, suspects, seen.segment_means[:, suspects])
-    largest = measure_all(recording, search)
+    (largest,) = recording.measure(search)
     sizes, rows = largest.sizes, largest.rows
     least = limit * (squares[suspects] - sizes.cumsum(axis=0))
     few = sizes[:_FEW] > np.maximum(least[:_FEW], 2**2 * sizes[1 : _FEW + 1])
@@ -71,7 +70,7 @@ def _least_deviations(moments: Moments) -> float:
     return min(_DEVIATIONS, math.sqrt(max(moments.n_samples, GLITCH_SAMPLES) / 3))
 
 
-def _usual_sizes(seen: Scan, columns: Integers) -> Floats | float:
+def _usual_sizes(seen: Survey, columns: Integers) -> Floats | float:
     """Estimate some channels' standard deviations in a way that glitches do not sway."""
     if seen.excerpt is None:
         return 0.0

@@ -6,18 +6,19 @@ from typing import Any
 
 import numpy as np
 
-from lagsep.arrays import Floats, beside, to_numpy
-from lagsep.errors import choose, warn
-from lagsep.fitting.diagnose import describe_sources, diagnose, doubts, white_noise_statistics
-from lagsep.fitting.intake import Intake, take_in
-from lagsep.fitting.lag_choice import choose_lags
+from lagsep.errors import warn
+from lagsep.fitting.diagnose import diagnose, doubts
+from lagsep.fitting.dimensions import count_components, varying_channels
+from lagsep.fitting.fit import fit
+from lagsep.fitting.rank import find_rank
+from lagsep.fitting.replicates import Fit
+from lagsep.fitting.request import Request
+from lagsep.fitting.screening import Screened, screen
 from lagsep.fitting.short_segments import scales_after_centring
-from lagsep.methods import METHODS, Problem
-from lagsep.parallel import own_threads, transform_stack
-from lagsep.separation import Separation, conventional_order, conventional_signs
-from lagsep.solvers import Stopping, fast
-from lagsep.statistics import Lags
-from lagsep.whitening import Whitening, whiten
+from lagsep.methods import Settings
+from lagsep.parallel import own_threads
+from lagsep.separation import Separation
+from lagsep.statistics import Lags, Statistics
 
 
 def separate(
@@ -80,79 +81,95 @@ def separate(
     LagsepWarning
         If the solver did not converge, or some components cannot be trusted.
     """
-    estimator, stopping = choose(METHODS, method, "method"), Stopping(tol, max_iter)
-    options = estimator.settings(
-        method, options if solver == "auto" else {**options, "solver": solver}
+    request = Request.of(
+        lags,
+        method,
+        n_components,
+        solver,
+        sampling_rate=sampling_rate,
+        keep_glitches=keep_glitches,
+        device=device,
+        tol=tol,
+        max_iter=max_iter,
+        **options,
     )
-    intake = take_in(data, lags, method, sampling_rate, keep_glitches, device)
-    # Methods that work on the samples, and what a GPU leaves over, are large products, which BLAS
-    # spreads well by itself.
-    in_pieces = isinstance(intake.scan.moments.products, np.ndarray) and not estimator.needs_samples
-    with own_threads(len(intake.columns)) if in_pieces else nullcontext():
-        separation = _fit(intake, method, n_components, stopping, options)
-    for warning in separation.warnings:
-        warn(warning)
+    separation, _ = separate_screened(screen(data, request), request)
     return separation
 
 
-def _fit(
-    intake: Intake,
-    method: str,
-    n_components: int | None,
-    stopping: Stopping,
-    options: dict[str, Any],
-) -> Separation:
-    estimator, moments = METHODS[method], intake.scan.moments
-    whitening = whiten(intake.scan, n_components)
-    stack = transform_stack(whitening.forward, moments.lagged)
-    offered = Problem(stack, moments.lags, moments.pairs).restricted(intake.lags)
-    problem, lag_notes = choose_lags(estimator, offered) if intake.automatic else (offered, [])
-    if estimator.needs_samples:
-        problem = replace(problem, samples=intake.samples(whitening.forward, max(problem.lags)))
-    if estimator.tune:
-        problem, options = estimator.tune(problem, **options)
-    found = estimator.solve(problem, stopping, options)
+def separate_screened(screened: Screened, request: Request) -> tuple[Separation, Fit]:
+    """Do all of `separate` that follows the reading. Also return what refits would need."""
+    # Work on all the samples, and what a GPU leaves over, are large products, which BLAS spreads
+    # well by itself.
+    on_cpu = isinstance(screened.survey.moments.products, np.ndarray)
+    in_pieces = on_cpu and not request.method.gather
+    with own_threads(len(screened.columns)) if in_pieces else nullcontext():
+        fitted, notes = _fit(screened, request)
+        separation = _describe(fitted, request, notes)
+    for warning in separation.warnings:
+        warn(warning)
+    return separation, fitted
 
-    rows, mixing, autocorrelations = _in_order(
-        to_numpy(found.matrix), whitening, problem, estimator.orthogonal
-    )
-    unmixing = rows @ whitening.forward
-    excerpt = intake.scan.unmixed_excerpt(unmixing)
-    sources = describe_sources(estimator, options, problem, autocorrelations, excerpt)
-    errors = estimator.diagnostic_errors(problem, rows, sources, options)
-    whiteness = white_noise_statistics(offered, rows, moments.n_segments)
-    diagnostics, findings = diagnose(problem, autocorrelations, errors, excerpt, whiteness)
-    scales, scale_notes = scales_after_centring(moments, unmixing, problem, autocorrelations)
 
-    shortfall = [] if found.converged else [found.shortfall(stopping)]
+def _fit(screened: Screened, request: Request) -> tuple[Fit, list[str]]:
+    """Settle the rank, the number of components and the lags, and then fit."""
+    method = request.method
+    recording = screened.recording
+    moments = screened.survey.moments
+    varying, channel_notes = varying_channels(moments)
+    statistics = Statistics(moments.sums.at(screened.lags), varying)
+    rank = find_rank(statistics, screened.survey, recording.resolution if recording else None)
+    n_components, count_notes = count_components(statistics, rank, request.n_components)
+    settings = Settings(n_components, rank, request.stopping, request.options)
+    notes = screened.notes + channel_notes + count_notes
+
+    if screened.automatic:
+        lags, lag_notes = method.lags.choose(statistics, settings, method.formula)
+        statistics = statistics.at(lags)
+        notes += lag_notes
+    if method.gather and recording:
+        samples = method.gather(recording.with_offset(0.0), statistics.sums.lags)
+        statistics = replace(statistics, samples=samples)
+    return Fit(screened, method, statistics, settings, fit(method, statistics, settings)), notes
+
+
+def _describe(fitted: Fit, request: Request, notes: list[str]) -> Separation:
+    """Check a fit, and record it with all that was done."""
+    screened = fitted.screened
+    moments = screened.survey.moments
+    sums = fitted.statistics.sums
+    autocorrelations = sums.autocorrelations(fitted.model.unmixing)
+    diagnostics, findings = diagnose(fitted, autocorrelations)
+
+    model = fitted.model
+    variances = sums.covariance.diagonal() * fitted.statistics.varying
+    scales, scale_notes = scales_after_centring(moments, model, autocorrelations, sums.lags)
+    if scales is not None:
+        variances = variances + model.mixing**2 @ (scales**2 - 1)
+        model = model.scaled(scales)
+
+    stopping = request.stopping
+    shortfall = stopping.warnings(model.n_iter, model.step)
     return Separation(
-        mixing=intake.spread(mixing * scales),
-        unmixing=intake.spread(unmixing.T / scales).T,
-        mean=intake.spread(moments.mean),
-        lags=problem.lags,
+        mixing=screened.spread(model.mixing),
+        unmixing=screened.spread(model.unmixing.T).T,
+        noise=screened.spread(model.noise),
+        mean=screened.spread(moments.mean),
+        deviations=screened.spread(np.sqrt(variances)),
+        lags=sums.lags,
         autocorrelations=autocorrelations,
-        method=method,
-        options={"tol": float(stopping.tol), "max_iter": int(stopping.max_iter), **options},
-        converged=found.converged,
-        n_iter=found.n_iter,
+        method=request.name,
+        options={"tol": float(stopping.tol), "max_iter": int(stopping.max_iter), **model.options},
+        converged=not shortfall,
+        n_iter=model.n_iter,
         n_samples=moments.n_samples,
-        rank=whitening.rank,
-        glitches=intake.glitches,
+        rank=fitted.settings.rank,
+        highpass=screened.recording.highpass if screened.recording else None,
+        keep_glitches=request.keep_glitches,
+        glitches=screened.glitches,
+        pattern=None,
         diagnostics=diagnostics,
-        layout=intake.layout,
-        notes=intake.notes + whitening.notes + lag_notes + scale_notes + findings,
-        warnings=shortfall + intake.warnings + doubts(diagnostics, estimator),
+        layout=screened.layout,
+        notes=notes + scale_notes + findings,
+        warnings=shortfall + screened.warnings + doubts(diagnostics, request.method),
     )
-
-
-def _in_order(
-    rows: Floats, whitening: Whitening, problem: Problem, orthogonal: bool
-) -> tuple[Floats, ...]:
-    """Scale, sort and sign a solution. Return it, the mixing matrix and the autocorrelations."""
-    rows = rows / np.sqrt(np.vecdot(rows, rows))[:, None]
-    autocorrelations = to_numpy(fast.diagonals(problem.stack, beside(rows, problem.stack)))
-    order = conventional_order(autocorrelations)
-    rows = rows[order]
-    mixing = whitening.backward @ (rows.T if orthogonal else np.linalg.inv(rows))
-    signs = conventional_signs(mixing)
-    return rows * signs[:, None], mixing * signs, autocorrelations[order]

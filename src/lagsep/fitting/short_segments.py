@@ -7,24 +7,31 @@ each slow source, so the columns come out too small: by 11% for AR(0.85) in 50 s
 import numpy as np
 
 from lagsep.arrays import Floats
-from lagsep.methods import Problem
-from lagsep.spectra import autoregressive_spectra, toeplitz
+from lagsep.methods import Model
+from lagsep.spectra import autoregressive_spectra, leading, toeplitz
 from lagsep.statistics import Moments
 
+#: The autoregressions have this order, or a quarter of a segment's length if that is less.
 _ORDER = 4
+#: Each round takes the error down by about the share that is lost, so this many leave little.
+_ROUNDS = 12
+#: Past so many points, a segment's mean has the spectrum's value at frequency zero.
+_FINEST_GRID = 4096
+#: The least eigenvalue that makes a Toeplitz matrix safely positive.
+_LEAST_EIGENVALUE = 1e-6
 #: A smaller loss is below the noise of the estimate.
 _NEGLIGIBLE = 0.02
 
 
 def scales_after_centring(
-    moments: Moments, unmixing: Floats, problem: Problem, autocorrelations: Floats
-) -> tuple[Floats | float, list[str]]:
-    """Return the factors by which the mixing matrix's columns are too small, and a note if any."""
+    moments: Moments, model: Model, autocorrelations: Floats, lags: tuple[int, ...]
+) -> tuple[Floats | None, list[str]]:
+    """Return the factors by which the mixing matrix's columns are too small, if any, and a note."""
     if moments.n_segments < 2:
-        return 1.0, []
-    lost = _lost_variance(moments, unmixing, problem.leading(autocorrelations))
+        return None, []
+    lost = _lost_variance(moments, model.unmixing, leading(autocorrelations, lags))
     if lost is None:
-        return 1.0, []
+        return None, []
     return np.sqrt(1 + lost), [
         f"Centring short segments took up to {(lost / (1 + lost)).max():.0%} of a component's "
         "variance. The scale of the mixing matrix allows for that."
@@ -44,21 +51,28 @@ def _lost_variance(moments: Moments, unmixing: Floats, autocorrelations: Floats)
     if seen.max() < _NEGLIGIBLE or known.shape[1] < 2:
         return None
     lost = np.zeros(len(seen))
-    for _ in range(12):
+    for _ in range(_ROUNDS):
         whole = (known + lost[:, None]) / (1 + lost[:, None])
-        spectra = autoregressive_spectra(_positive(whole), min(1 << int(length).bit_length(), 4096))
-        half = np.pi / 2 * (np.arange(spectra.shape[1]) + 0.5) / spectra.shape[1]
-        if length < len(half):
-            share = spectra @ (np.sin(length * half) / (length * np.sin(half))) ** 2 / len(half)
-        else:
-            share = spectra[:, 0] / length
+        share = _variance_of_mean(_positive(whole), length)
         lost = np.minimum(share * (1 + lost) * (1 - 1 / moments.n_segments), seen)
         if lost.max() < _NEGLIGIBLE:
             return None
     return lost
 
 
+def _variance_of_mean(autocorrelations: Floats, length: float) -> Floats:
+    """Return the variance of the mean of so many samples: the spectrum under Fejér's kernel."""
+    points = min(1 << int(length).bit_length(), _FINEST_GRID)
+    spectra = autoregressive_spectra(autocorrelations, points)
+    points = spectra.shape[1]
+    if length >= points:
+        return spectra[:, 0] / length
+    half_angles = np.pi / 2 * (np.arange(points) + 0.5) / points
+    kernel = (np.sin(length * half_angles) / (length * np.sin(half_angles))) ** 2
+    return spectra @ kernel / points
+
+
 def _positive(autocorrelations: Floats) -> Floats:
     """Shrink mean products, where needed, until they are those of some process."""
     lowest = np.linalg.eigvalsh(toeplitz(autocorrelations))[:, :1]
-    return autocorrelations / (1 + np.maximum(1e-6 - lowest, 0.0))
+    return autocorrelations / (1 + np.maximum(_LEAST_EIGENVALUE - lowest, 0.0))

@@ -7,11 +7,10 @@ from lagsep.inference.asymptotic import asymptotic
 from lagsep.inference.jackknife import jackknife
 from lagsep.inference.limiting import cramer_rao_bound, limiting_covariance
 from lagsep.inference.pattern import Pattern
-from lagsep.inference.refit_data import fitted_recording
+from lagsep.inference.refitting import fitted_recording, restore_fit
 from lagsep.inference.result import Inference
 from lagsep.inference.selection import CRITERIA
 from lagsep.inference.wald import WaldTest
-from lagsep.recording.devices import on_device
 from lagsep.separation import Separation
 
 __all__ = [
@@ -59,14 +58,14 @@ def infer(
     -------
     Inference
     """
-    estimate, setting, stray = choose(
-        {"jackknife": (jackknife, blocks, window), "asymptotic": (asymptotic, window, blocks)},
-        covariance,
-        "covariance",
-    )
-    if stray is not None:
+    unused = choose({"jackknife": window, "asymptotic": blocks}, covariance, "covariance")
+    if unused is not None:
         raise LagsepError(
             "`blocks` is for the jackknife, and `window` for the asymptotic covariance."
         )
-    errors = estimate(separation, on_device(fitted_recording(separation, data), device), setting)
+    recording = fitted_recording(separation, data, device)
+    if covariance == "asymptotic":
+        errors = asymptotic(separation, recording, window)
+    else:
+        errors = jackknife(separation, restore_fit(separation, recording, blocks), blocks)
     return Inference(separation, covariance, errors.steadied())

@@ -5,20 +5,18 @@ from numbers import Integral
 
 import numpy as np
 
-from lagsep.arrays import Floats, beside, to_numpy
-from lagsep.asymptotics import Sources
+from lagsep.arrays import Floats
+from lagsep.asymptotics import Sources, effective_samples
 from lagsep.errors import LagsepError
-from lagsep.fitting.diagnose import effective_samples
 from lagsep.inference.errors import ErrorModel
 from lagsep.inference.limiting import formula_of
-from lagsep.inference.refit_data import unit_unmixing
+from lagsep.inference.refitting import check_same_data
 from lagsep.inference.wald import reduced_fit
 from lagsep.methods import METHODS
 from lagsep.recording import Recording
 from lagsep.separation import Separation
-from lagsep.solvers.fast import diagonals
-from lagsep.spectra import autoregressive_spectra, grid_size, spectra_of
-from lagsep.statistics import resolve_lags, scan
+from lagsep.spectra import autoregressive_spectra, grid_size, spectra_of, tapered
+from lagsep.statistics import resolve_lags, survey
 
 #: The highest order of the autoregressions is the fit's longest lag, held within this range.
 _ORDERS = 100, 320
@@ -34,12 +32,11 @@ def asymptotic(fit: Separation, recording: Recording, window: int | None) -> Err
         raise reduced_fit(fit, "The asymptotic covariance", "Use the jackknife")
     order = _order(fit, recording, window)
     lags = (*fit.lags, *sorted(set(range(1, order + 1)) - set(fit.lags)))
-    moments = scan(recording, lags).moments
-    unmixing, pairs = unit_unmixing(fit, moments), moments.pairs
-    # Sums over the sum of squares, unlike means, have a spectrum that is nowhere negative.
-    sums = diagonals(moments.products[1:, :-1, :-1], beside(unmixing, moments.products))
-    known = np.ones((fit.n_components, order + 1))
-    known[:, 1:] = to_numpy(sums)[:, np.argsort(lags)[:order]] / pairs[0]
+    sums = survey(recording, lags).moments.sums
+    check_same_data(fit, sums)
+    pairs = sums.pairs
+    first = sums.at(tuple(range(1, order + 1)))
+    known = tapered(first.autocorrelations(fit.unmixing[:, fit.used]), first.lags, first.pairs)
 
     points = grid_size(max(lags))
     if window is None:
@@ -81,7 +78,7 @@ def _order(fit: Separation, recording: Recording, window: int | None) -> int:
 
 
 def _refuse_negative(fit: Separation, spectra: Floats) -> None:
-    if METHODS[fit.method].lags == "order" and spectra.min() <= 0:
+    if METHODS[fit.method].lags.autoregressive and spectra.min() <= 0:
         raise LagsepError(
             f"A rectangular window makes a spectrum negative here, and method {fit.method!r} needs "
             "its inverse. Leave out `window`."

@@ -8,13 +8,13 @@ from numpy.typing import ArrayLike
 
 from lagsep.arrays import Booleans, Floats
 from lagsep.asymptotics import UNBOUNDED, PairErrors, Sources, efficient_errors
+from lagsep.conventions import conventional_order
 from lagsep.errors import LagsepError, choose, listing
 from lagsep.inference.errors import ErrorModel
 from lagsep.limits import check_memory
 from lagsep.methods import METHODS
-from lagsep.separation import conventional_order
 from lagsep.spectra import spectra_of
-from lagsep.statistics import Lags, describe_lags, resolve_lags
+from lagsep.statistics import Lags, resolve_lags
 
 #: The inverse of a spectrum is no finite sum of cosines, so it takes a fine grid.
 _FINE = 1 << 12
@@ -54,20 +54,19 @@ def limiting_covariance(
     """
     formula, known, used = formula_of(method), _checked(autocorrelations), resolve_lags(lags, None)
     inverted = choose({"mixing": False, "unmixing": True}, of, "matrix")
-    matrix, kind = _numbers(mixing, "mixing matrix"), METHODS[method].lags
+    matrix = _numbers(mixing, "mixing matrix")
+    rule = METHODS[method].lags
     if matrix.shape[1] != len(known):
         raise LagsepError(
             f"The mixing matrix has shape {matrix.shape}, but the autocorrelations are those of "
             f"{len(known)} sources. Expected (channels, {len(known)})."
         )
-    if kind == "order" and used != tuple(range(1, len(used) + 1)):
-        raise LagsepError(f"Method {method!r} needs lags 1 to K, not {describe_lags(used)}.")
-    used = used[:1] if kind == "one" else used
+    used, _ = rule.accept(method, used)
 
     # On this grid, means of the products in the formula are exact.
     points = known.shape[1] + max(used)
     check_memory(4 * points * len(known), "The sources' spectra", "Use shorter lags.")
-    spectra = _positive_spectra(known, points) if kind == "order" else spectra_of(known, points)
+    spectra = _positive_spectra(known, points) if rule.autoregressive else spectra_of(known, points)
     at_lags = np.pad(known, [(0, 0), (0, max(used))])[:, used]
     order = conventional_order(at_lags)  # Deflation extracts the sources in this order.
     errors = formula(Sources(used, at_lags[order], spectra[order]))
@@ -109,7 +108,7 @@ def cramer_rao_bound(autocorrelations: ArrayLike) -> Floats:
 
 def formula_of(method: str) -> Callable[[Sources], PairErrors]:
     """Return a method's limiting covariance, or refuse by name."""
-    if (formula := choose(METHODS, method, "method").errors) is None:
+    if (formula := choose(METHODS, method, "method").formula) is None:
         raise LagsepError(
             f"Method {method!r} has no formula for its asymptotic covariance. Use the jackknife."
         )

@@ -73,7 +73,7 @@ class Pattern(Summarised):
             fit,
             mixing=self.mixing,
             unmixing=np.asarray(np.linalg.solve(fit.unmixing @ self.mixing, fit.unmixing), float),
-            options={**fit.options, "pattern": self.criterion},
+            pattern=self.criterion,
             notes=[*fit.notes, note],
         )
 
@@ -149,7 +149,7 @@ class Pattern(Summarised):
 
     def _by_component(self) -> str:
         fit, rows = self.inference.separation, []
-        deviations = np.linalg.norm(fit.mixing, axis=1)
+        deviations = fit.deviations
         for component in np.flatnonzero(~self.undecided):
             zeros = self.zeros[:, component]
             reached = fit.used[~zeros[fit.used]]

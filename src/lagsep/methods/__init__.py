@@ -1,9 +1,9 @@
 """The estimators: one file each, and the table of them."""
 
 from lagsep.methods import acdc, averaged, deflation, hybrid, jade, likelihood, sobi
-from lagsep.methods.base import Method, Problem
+from lagsep.methods.base import Method, Model, Settings
 
-__all__ = ["METHODS", "Method", "Problem"]
+__all__ = ["METHODS", "Method", "Model", "Settings"]
 
 METHODS: dict[str, Method] = {
     "sobi": sobi.METHOD,

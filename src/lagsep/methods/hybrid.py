@@ -6,22 +6,25 @@ rotations of the whitened signals.
 
 from dataclasses import replace
 from functools import partial
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any
 
 import numpy as np
 
-from lagsep.arrays import Floats
 from lagsep.asymptotics import PairErrors, Sources, symmetric_errors
-from lagsep.errors import LagsepError, choose
-from lagsep.methods.base import Method, Problem
+from lagsep.errors import LagsepError, choose, is_whole
+from lagsep.methods.base import Method, Model
 from lagsep.methods.hybrid_cost import Cost, guide_slope
+from lagsep.methods.lag_choice import AnySet
 from lagsep.methods.nonlinear import FUNCTIONS, Term
 from lagsep.methods.sandwich import sandwich_errors
+from lagsep.methods.whitening import AfterWhitening, Whitened
 from lagsep.parallel import own_threads
 from lagsep.solvers import Diagonalization, Stopping, fast
 from lagsep.solvers.ascent import Memory, ascend
 from lagsep.solvers.result import ROUGHLY
+from lagsep.statistics import Statistics
+from lagsep.statistics.samples import AllSamples
 
 #: Odd functions alone also vanish at 45 degrees between two sources of one distribution, and
 #: even ones alone are flat at the solution. The last pair responds to skewness.
@@ -33,18 +36,17 @@ _COARSE = 2e-5
 
 
 @own_threads()
-def fit(
-    problem: Problem, stopping: Stopping, linear_weight: float, **nonlinear: Any
+def solve(
+    whitened: Whitened, stopping: Stopping, linear_weight: float, **nonlinear: Any
 ) -> Diagonalization:
     """Minimise eq. (4), from components that are as far from white Gaussian noise as can be."""
-    terms = nonlinear_terms(problem.lags, **nonlinear)
+    terms = nonlinear_terms(whitened.lags, **nonlinear)
     if not terms:
-        return fast.solve(problem.stack, problem.start, stopping)
-    assert problem.samples is not None
-    stack = problem.stack.astype(np.float64)
-    cost = Cost(stack * linear_weight**0.5, problem.samples, terms)
-    coarse = replace(cost, samples=problem.samples.astype(np.float32))
-    rotation = problem.start
+        return fast.solve(whitened.stack, whitened.start, stopping)
+    stack = whitened.stack.astype(np.float64)
+    cost = Cost(stack * linear_weight**0.5, whitened.samples, terms)
+    coarse = replace(cost, samples=whitened.samples.astype(np.float32))
+    rotation = whitened.start
     if rotation is None:
         rotation = fast.solve(stack, None, ROUGHLY).matrix
         rotation = ascend(
@@ -72,20 +74,21 @@ def nonlinear_terms(
     return terms if nonlinear_weight else []
 
 
-def estimated_errors(
-    problem: Problem, rotation: Floats, sources: Sources, linear_weight: float, **nonlinear: Any
-) -> PairErrors:
+def rough_errors(statistics: Statistics, model: Model, sources: Sources) -> PairErrors:
     """Treat the first term as more covariances, with the identity for f and g."""
+    nonlinear = dict(model.options)
+    linear_weight = nonlinear.pop("linear_weight")
     linear = symmetric_errors(sources)
-    if not (terms := nonlinear_terms(problem.lags, **nonlinear)):
+    terms = nonlinear_terms(sources.lags, **nonlinear)
+    if not terms:
         return linear
     if not linear_weight:
-        return sandwich_errors(problem, rotation, sources, terms)
-    terms += [Term("identity", "identity", lag, linear_weight) for lag in problem.lags]
-    return sandwich_errors(problem, rotation, sources, terms, linear.freedom)
+        return sandwich_errors(statistics, model, sources, terms)
+    terms += [Term("identity", "identity", lag, linear_weight) for lag in sources.lags]
+    return sandwich_errors(statistics, model, sources, terms, linear.freedom)
 
 
-def tune(problem: Problem, **options: Any) -> tuple[Problem, dict[str, Any]]:
+def tune(whitened: Whitened, **options: Any) -> tuple[Whitened, dict[str, Any]]:
     """Check the options, and make lists of `f` and `g`."""
     weights = ("linear_weight", "nonlinear_weight")
     for option in weights:
@@ -95,14 +98,14 @@ def tune(problem: Problem, **options: Any) -> tuple[Problem, dict[str, Any]]:
     if not any(options[option] for option in weights):
         raise LagsepError("linear_weight and nonlinear_weight are both 0, so no cost is left.")
     count = options["nonlinear_lags"]
-    if not (int(count) >= 0 if isinstance(count, Integral) else str(count) == "all"):
+    if not (is_whole(count, 0) or str(count) == "all"):
         raise LagsepError(
             f"nonlinear_lags says how many of the lags the second term uses besides lag 0: "
             f"a whole number or 'all', not {count!r}."
         )
     if options["f"] is not None or options["g"] is not None:
         options["f"], options["g"] = _paired_names(options["f"], options["g"])
-    return problem, options
+    return whitened, options
 
 
 def _paired_names(f: Any, g: Any) -> tuple[list[str], list[str]]:
@@ -118,9 +121,9 @@ def _paired_names(f: Any, g: Any) -> tuple[list[str], list[str]]:
 
 
 METHOD = Method(
-    fit,
-    None,
-    estimated_errors,
+    AfterWhitening(solve, tune),
+    AnySet(),
+    gather=AllSamples.read,
     options={
         "f": None,
         "g": None,
@@ -128,8 +131,7 @@ METHOD = Method(
         "nonlinear_weight": 1.0,
         "nonlinear_lags": 0,
     },
-    tune=tune,
-    needs_samples=True,
+    rough_errors=rough_errors,
     remedy=(
         "Neither their autocorrelations at these lags nor their distributions set them apart. No "
         "method can separate Gaussian sources that have one spectrum."

@@ -29,7 +29,7 @@ class Cost:
     stack : ndarray of shape (lags, k, k)
         The first term's covariances, times the root of its weight.
     samples : ndarray of shape (k + 1, samples)
-        As in `Problem`. The second term is computed in their precision.
+        As in `Whitened`. The second term is computed in their precision.
     terms : sequence of Term
         The second term.
     """

@@ -5,22 +5,25 @@ import numpy as np
 from lagsep.arrays import Floats
 from lagsep.asymptotics import PairErrors, Sources
 from lagsep.limits import check_memory
-from lagsep.methods.base import Method, Problem
+from lagsep.methods.base import Method, Model
 from lagsep.methods.nonlinear import Term
 from lagsep.methods.sandwich import sandwich_errors
+from lagsep.methods.whitening import AfterWhitening, Whitened
 from lagsep.progress import track
 from lagsep.solvers import Diagonalization, Stopping, fast
+from lagsep.statistics import Statistics
+from lagsep.statistics.samples import AllSamples
 
 #: How many products of two signals to hold at once, unless that is too few samples for BLAS.
-_BLOCK_VALUES, _SHORTEST_BLOCK = 1 << 19, 2048
+_BLOCK_VALUES = 1 << 19
+_SHORTEST_BLOCK = 2048
 #: The solver's working arrays, in units of the cumulants' size.
 _COPIES = 4
 
 
-def fit(problem: Problem, stopping: Stopping) -> Diagonalization:
+def solve(whitened: Whitened, stopping: Stopping) -> Diagonalization:
     """Diagonalise all the cumulant matrices of the whitened signals."""
-    assert problem.samples is not None
-    return fast.solve(cumulants(problem.samples), problem.start, stopping)
+    return fast.solve(cumulants(whitened.samples), whitened.start, stopping)
 
 
 def cumulants(samples: Floats) -> Floats:
@@ -55,17 +58,15 @@ def cumulants(samples: Floats) -> Floats:
     return moments.take(columns, axis=1)
 
 
-def estimated_errors(problem: Problem, rotation: Floats, sources: Sources) -> PairErrors:
+def rough_errors(statistics: Statistics, model: Model, sources: Sources) -> PairErrors:
     """Of all the cumulants, only cum(i, i, i, j) changes to first order when a pair turns."""
-    return sandwich_errors(problem, rotation, sources, [Term("cube", "identity")])
+    return sandwich_errors(statistics, model, sources, [Term("cube", "identity")])
 
 
 METHOD = Method(
-    fit,
-    None,
-    estimated_errors,
-    lags="unused",
-    needs_samples=True,
+    AfterWhitening(solve),
+    gather=AllSamples.read,
+    rough_errors=rough_errors,
     remedy=(
         "JADE cannot separate sources that are as good as Gaussian. If their spectra differ, try "
         "method 'sobi' or 'tdsep-hybrid'."

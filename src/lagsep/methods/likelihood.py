@@ -11,21 +11,26 @@ from typing import Any
 
 import numpy as np
 
+from lagsep import stacks
 from lagsep.arrays import Floats, to_numpy
 from lagsep.asymptotics import PairErrors, Sources, expected_leaks, weighted_errors
 from lagsep.errors import LagsepError
-from lagsep.methods.base import Method, Problem
+from lagsep.methods.base import Formula, LagRule, Method, Settings
+from lagsep.methods.whitening import AfterWhitening, Whitened, Whitening
 from lagsep.metrics import minimum_distance_index
 from lagsep.solvers import ROUGHLY, Diagonalization, Stopping, fast
 from lagsep.solvers.ascent import Slope, ascend
 from lagsep.spectra import (
     autocorrelations_of,
     autoregressive_spectra,
+    best_orders,
     filter_autocovariances,
     grid_size,
     prediction_filters,
     spectra_of,
+    tapered,
 )
+from lagsep.statistics import Statistics, describe_lags
 
 #: White noise of one of these relative powers is added to each source's model. Without it the
 #: empty bands of a filtered recording, which hold only sensor noise, would outweigh the signal.
@@ -37,48 +42,81 @@ _WORTHWHILE = 0.96
 _CONSISTENT = 3.0
 
 
-def tune(problem: Problem, floor: float | str) -> tuple[Problem, dict[str, Any]]:
+class Order(LagRule):
+    """The lags are 1 to the order of the autoregressions."""
+
+    candidates = tuple(range(1, 101))
+    autoregressive = True
+
+    def accept(self, name: str, lags: tuple[int, ...]) -> tuple[tuple[int, ...], list[str]]:
+        """Refuse any other lags."""
+        if lags != tuple(range(1, len(lags) + 1)):
+            raise LagsepError(
+                f"Method {name!r} fits autoregressions, so it needs all lags from 1 to their "
+                f"order, not {describe_lags(lags)}. Pass the order, as in lags={max(lags)}."
+            )
+        return lags, []
+
+    def choose(
+        self, statistics: Statistics, settings: Settings, formula: Formula | None
+    ) -> tuple[tuple[int, ...], list[str]]:
+        """Choose one order for all the components of a rough SOBI fit, by AIC."""
+        if settings.n_components == 1:
+            return super().choose(statistics, settings, formula)
+        sums = statistics.sums
+        stack = sums.lagged(Whitening.principal(statistics, settings.n_components).forward)
+        rotation = fast.solve(stack, None, ROUGHLY).matrix
+        known = tapered(to_numpy(stacks.diagonals(stack, rotation)), sums.lags, sums.pairs)
+        known[:, 0] += FLOORS[-1]
+        _, innovations = prediction_filters(known)
+        geometric_means = np.exp(np.log(innovations).mean(axis=0))
+        order = max(1, int(best_orders(geometric_means, sums.n_samples)))
+        note = f"Chose autoregressions of order {order} from the data, by AIC."
+        return self.candidates[:order], [note]
+
+
+def tune(whitened: Whitened, floor: float | str) -> tuple[Whitened, dict[str, Any]]:
     """Start from SOBI and, unless a floor is given, lower it for as long as the estimate agrees.
 
     If the model holds, a lower floor only sharpens the estimate. A move beyond the sampling error
     means that the weak bands tell another story than the strong ones (Lepski's rule).
     """
-    if len(problem.lags) > _MOST_LAGS:
+    if len(whitened.lags) > _MOST_LAGS:
         raise LagsepError(f"Method 'mle' takes an order of at most {_MOST_LAGS}. Use fewer lags.")
-    rows = to_numpy(fast.solve(problem.stack, None, ROUGHLY).matrix)
-    problem = replace(problem, stack=to_numpy(problem.stack), start=rows)
+    rows = fast.solve(whitened.stack, None, ROUGHLY).matrix
+    whitened = replace(whitened, start=rows)
     if floor != "auto":
         if not (isinstance(floor, Real) and 0 < float(floor) < np.inf):
             raise LagsepError(f"floor must be 'auto' or a positive number, not {floor!r}.")
-        return problem, {"floor": float(floor)}
+        return whitened, {"floor": float(floor)}
 
     chosen, allowed = FLOORS[0], np.inf
     for lower in FLOORS:
-        variance = _variance(problem, rows, lower)
+        variance = _variance(whitened, rows, lower)
         if variance > _WORTHWHILE * allowed:
             break
         precision = Stopping(0.1 * min(np.sqrt(variance) / len(rows), 0.2) + 1e-7, 20)
-        trial = fit(problem, precision, lower).matrix
+        trial = solve(whitened, precision, lower).matrix
         trial /= np.linalg.norm(trial, axis=1, keepdims=True)
         move = minimum_distance_index(trial, np.linalg.inv(rows)) ** 2 * (len(rows) - 1)
         if move > min(_CONSISTENT * (allowed - variance), 1.2 * allowed):
             break
         rows, chosen, allowed = trial, lower, variance
-        problem = replace(problem, start=rows)
-    return problem, {"floor": chosen}
+        whitened = replace(whitened, start=rows)
+    return whitened, {"floor": chosen}
 
 
-def fit(problem: Problem, stopping: Stopping, floor: float) -> Diagonalization:
+def solve(whitened: Whitened, stopping: Stopping, floor: float) -> Diagonalization:
     """Climb the likelihood from the start that `tune` or a refit gave. The lags are 1..order."""
     # Sums over the sum of squares, unlike means, keep every prediction error positive.
-    tapered = problem.stack * (problem.pairs[1:] / problem.pairs[0])[:, None, None]
-    stack = np.concatenate([np.eye(tapered.shape[1])[None] * (1 + floor), tapered])
-    return ascend(partial(slope, stack), problem.start, stopping)
+    sums = whitened.stack * (whitened.pairs[1:] / whitened.pairs[0])[:, None, None]
+    stack = np.concatenate([np.eye(sums.shape[1])[None] * (1 + floor), sums])
+    return ascend(partial(slope, stack), whitened.start, stopping)
 
 
 def slope(stack: Floats, rows: Floats) -> Slope:
     """Evaluate the likelihood of unmixing rows, for covariances at lags 0..order."""
-    images = fast.images(stack, rows)
+    images = stacks.images(stack, rows)
     autocovariances = (images @ rows[:, :, None])[:, :, 0]
     weights, innovations = _inverse_autocovariances(autocovariances)
     weights[:, 1:] *= 2
@@ -112,14 +150,14 @@ def errors(sources: Sources) -> PairErrors:
     return weighted_errors(sources.spectra, weights, len(sources.lags))
 
 
-def _variance(problem: Problem, rows: Floats, floor: float) -> float:
+def _variance(whitened: Whitened, rows: Floats, floor: float) -> float:
     """Predict the sum of the squared errors at a floor, for sources like those that rows give."""
-    autocorrelations = fast.diagonals(problem.stack, rows)
+    autocorrelations = stacks.diagonals(whitened.stack, rows)
     spectra = autoregressive_spectra(
-        problem.tapered(autocorrelations), grid_size(len(problem.lags))
+        tapered(autocorrelations, whitened.lags, whitened.pairs), grid_size(len(whitened.lags))
     )
-    found = errors(Sources(problem.lags, autocorrelations, spectra, {"floor": floor}))
-    leaks = found.variances / problem.pairs[0]
+    found = errors(Sources(whitened.lags, autocorrelations, spectra, {"floor": floor}))
+    leaks = found.variances / whitened.pairs[0]
     # A pair that one floor cannot tell apart may move as far as it likes at the next.
     return float(expected_leaks(leaks, found.freedom, caution=2.0, most=1.0).sum())
 
@@ -130,4 +168,9 @@ def _inverse_autocovariances(autocovariances: Floats) -> tuple[Floats, Floats]:
     return filter_autocovariances(filters) / innovations[:, -1:], innovations[:, -1]
 
 
-METHOD = Method(fit, errors, options={"floor": "auto"}, tune=tune, lags="order", orthogonal=False)
+METHOD = Method(
+    AfterWhitening(solve, tune, orthogonal=False),
+    Order(),
+    options={"floor": "auto"},
+    formula=errors,
+)

@@ -5,22 +5,18 @@ from collections.abc import Sequence
 import numpy as np
 
 from lagsep.arrays import Floats
-from lagsep.asymptotics import UNBOUNDED, PairErrors, Sources
-from lagsep.methods.base import Problem
+from lagsep.asymptotics import UNBOUNDED, PairErrors, Sources, sampled_freedom
+from lagsep.methods.base import Model
 from lagsep.methods.nonlinear import Stretch, Term, sensitivities
+from lagsep.statistics import Statistics
 
 #: Sums over this many blocks of time stand for independent draws, whatever the sources' memory.
 _BLOCKS = 64
-#: The more Gaussian sources there are, the less Gaussian the search can make each one look. In
-#: simulation, each adds about this many degrees of freedom to a pair's difference.
-_PER_LOOKALIKE = 2.0
-#: Variances from blocks are noisy themselves, which spreads the differences by about this factor.
-_SPREAD = 1.6
 
 
 def sandwich_errors(
-    problem: Problem,
-    rotation: Floats,
+    statistics: Statistics,
+    model: Model,
     sources: Sources,
     terms: Sequence[Term],
     freedom: Floats | float = 0.0,
@@ -32,18 +28,21 @@ def sandwich_errors(
 
     Parameters
     ----------
-    problem : Problem
-    rotation : ndarray of shape (k, k)
+    statistics : Statistics
+    model : Model
     sources : Sources
     terms : sequence of Term
     freedom : ndarray of shape (k, k), or float
         The part of `PairErrors.freedom` that comes from the lags.
     """
-    assert problem.samples is not None
-    span = problem.samples.shape[1] - max(problem.lags)
+    assert statistics.samples is not None
+    samples = statistics.samples.transformed(model.unmixing)
+    size = len(model.unmixing)
+    span = samples.shape[1] - max(sources.lags)
     count = max(min(_BLOCKS, span // 4), 2)
-    stretch = Stretch(rotation, problem.samples, span // count * count, terms)
-    size, signals, mask = len(rotation), stretch.signals, stretch.mask
+    stretch = Stretch(np.eye(size), samples, span // count * count, terms)
+    signals = stretch.signals
+    mask = stretch.mask
 
     def blocks(rows: Floats, lag: int = 0) -> Floats:
         return rows[:, stretch.at(lag)].reshape(len(rows), count, -1).swapaxes(0, 1)
@@ -57,7 +56,9 @@ def sandwich_errors(
     } | {"identity": signals}
     squares = signals * signals
     whitening = blocks(signals) @ blocks(signals).mT / 2
-    scores, contrast, common = np.zeros_like(whitening), *np.zeros((2, size, size))
+    scores = np.zeros_like(whitening)
+    contrast = np.zeros((size, size))
+    common = np.zeros((size, size))
     for term in terms:
         by_own, by_other = sensitivities(stretch.own_sums(term) / total)
         weights = term.weight * (by_own - by_other)
@@ -68,7 +69,8 @@ def sandwich_errors(
     errors = (scores.mT - scores) / (contrast + contrast.T + 1 / UNBOUNDED) - whitening
     errors -= shares * errors.sum(axis=0)
     scale = count / (count - 1) / total
-    variances, covariances = scale * (errors**2).sum(axis=0), scale * (errors * errors.mT).sum(0)
+    variances = scale * (errors**2).sum(axis=0)
+    covariances = scale * (errors * errors.mT).sum(axis=0)
     variances[contrast + contrast.T < UNBOUNDED**-0.5] = UNBOUNDED
 
     # The blocks would count a source's changing power as chance, and so hide it.
@@ -76,13 +78,4 @@ def sandwich_errors(
     spectra, diagonal = sources.spectra, slice(None, None, size + 1)
     variances.flat[diagonal] = np.vecdot(spectra, spectra) / (2 * spectra.shape[1]) + excess / 4
     covariances.flat[diagonal] = 0.0
-    return PairErrors(variances, covariances, _freedom(variances / total, _SPREAD * freedom))
-
-
-def _freedom(leaks: Floats, from_lags: Floats | float) -> Floats:
-    """Count for each pair the components that chance might have made to look different."""
-    differences = 1 / (4 * np.minimum(leaks, leaks.T) + 1e-300)
-    alike = differences < 2 * (from_lags + _PER_LOOKALIKE * len(leaks))
-    alike.flat[:: len(leaks) + 1] = True
-    crowds = np.maximum(alike.sum(axis=1), 2)
-    return from_lags + _PER_LOOKALIKE * np.minimum(crowds, crowds[:, None])
+    return PairErrors(variances, covariances, sampled_freedom(variances / total, freedom))

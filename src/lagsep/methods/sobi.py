@@ -3,14 +3,21 @@
 from lagsep.arrays import beside
 from lagsep.asymptotics import symmetric_errors
 from lagsep.errors import choose
-from lagsep.methods.base import Method, Problem
+from lagsep.methods.base import Method
+from lagsep.methods.lag_choice import AnySet
+from lagsep.methods.whitening import AfterWhitening, Whitened
 from lagsep.solvers import ROTATION_SOLVERS, Diagonalization, Stopping
 
 
-def fit(problem: Problem, stopping: Stopping, solver: str) -> Diagonalization:
+def solve(whitened: Whitened, stopping: Stopping, solver: str) -> Diagonalization:
     """Maximise the sum of the squared diagonals over rotations (Illner et al., eq. 2)."""
-    start = None if problem.start is None else beside(problem.start, problem.stack)
-    return choose(ROTATION_SOLVERS, solver, "solver")(problem.stack, start, stopping)
+    start = None if whitened.start is None else beside(whitened.start, whitened.stack)
+    return choose(ROTATION_SOLVERS, solver, "solver")(whitened.stack, start, stopping)
 
 
-METHOD = Method(fit, symmetric_errors, options={"solver": "auto"}, on_device=True)
+METHOD = Method(
+    AfterWhitening(solve, on_device=True),
+    AnySet(),
+    options={"solver": "auto"},
+    formula=symmetric_errors,
+)

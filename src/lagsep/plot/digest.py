@@ -13,10 +13,9 @@ import numpy as np
 from lagsep.arrays import Booleans, Floats, Integers, to_numpy
 from lagsep.errors import LagsepError
 from lagsep.progress import track
-from lagsep.recording import Recording, as_recording
+from lagsep.recording import Recording
 from lagsep.recording.base import BLOCK_VALUES
 from lagsep.separation import Separation
-from lagsep.statistics import Moments
 
 #: Spectra are averaged over about this many frames at most, spread evenly over the recording.
 _MOST_FRAMES = 400
@@ -196,14 +195,11 @@ def digest(recording: Recording, bins: int = 1000, longest_lag: int = 0) -> Dige
 
 
 def as_fitted(separation: Separation, data: Any) -> Recording:
-    """Wrap data with the fit's sampling rate if they have none, and gaps for its glitches."""
-    if isinstance(data, Moments):
-        raise LagsepError("Drawing needs the samples, not only their moments. Pass the data.")
-    recording = as_recording(data)
+    """Return `Separation.as_fitted`, if there is anything to draw."""
+    recording = separation.as_fitted(data)
     if not recording.n_samples:
         raise LagsepError("There is nothing to draw: the data have no samples.")
-    rate = recording.sampling_rate or separation.sampling_rate
-    return replace(recording, sampling_rate=rate).with_gaps(separation.glitches)
+    return recording
 
 
 def fitted_sources(separation: Separation, recording: Recording, numbers: list[int]) -> Recording:

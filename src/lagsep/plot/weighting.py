@@ -70,7 +70,7 @@ class Weights:
             [fit.channel_names[channel] for channel in used],
             [units[channel].replace("uV", "µV") if units else "" for channel in used],
             values,
-            np.linalg.norm(fit.mixing[used], axis=1, keepdims=True),
+            fit.deviations[used, None],
             pattern.zeros[used] if pattern else np.zeros(values.shape, bool),
             given.undecided if inference else fit.diagnostics.confused,
         )

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, Self, TypeAlias
 
 import numpy as np
@@ -10,9 +11,13 @@ from lagsep.arrays import Array, Floats, Integers, beside, namespace, to_numpy
 from lagsep.errors import LagsepError, counted
 from lagsep.progress import track
 from lagsep.recording.layout import Layout, locate
+from lagsep.recording.readers import Absent, Compute, Derived, Job, Read, Reader, Remembered, Stored
 
 #: How many values a block holds when rows are copied or mapped.
 BLOCK_VALUES = 1 << 19
+
+#: A recording of up to so many values is small enough to keep in memory: 64 MiB as float64.
+_SMALL_VALUES = 1 << 23
 
 #: ``transform(rows, start)`` returns as many rows, for those of a recording from `start` on.
 Transform: TypeAlias = Callable[[Array, int], Array]
@@ -49,9 +54,11 @@ class Recording:
     resolution : ndarray of shape (channels,), or None
         The step between the values that each channel was stored with, in the channel's unit, if
         the reader knows it. 0 for a channel that was not rounded.
+    highpass : float or None
+        The cutoff in hertz, if the rows come from `lagsep.highpass`.
     """
 
-    read: Callable[[int, int], Array]
+    read: Read
     n_samples: int
     channel_names: list[str]
     segments: Integers
@@ -61,11 +68,12 @@ class Recording:
     positions: Floats | None = None
     notes: list[str] = field(default_factory=list)
     resolution: Floats | None = None
+    highpass: float | None = None
 
     @classmethod
     def from_reader(
         cls,
-        read: Callable[[int, int], Array],
+        read: Read,
         shape: tuple[int, int],
         *,
         channel_names: Sequence[str] | None = None,
@@ -88,7 +96,8 @@ class Recording:
             Any of the other attributes.
         """
         n_samples, n_channels = shape
-        segments = np.array([0, *seams, n_samples], np.intp).repeat(2)[1:-1].reshape(-1, 2)
+        edges = np.array([0, *seams, n_samples], np.intp)
+        segments = edges.repeat(2)[1:-1].reshape(-1, 2)
         segments = segments[segments[:, 1] > segments[:, 0]]
         details.setdefault("named", channel_names is not None)
         if channel_names is None:
@@ -116,6 +125,11 @@ class Recording:
         return Layout(
             self.channel_names, self.named, self.sampling_rate, self.units, self.positions
         )
+
+    @property
+    def reader(self) -> Reader:
+        """`read`, with the rest of the readers' protocol."""
+        return self.read if isinstance(self.read, Reader) else Stored(self.read)
 
     def blocks(self, label: str = "Reading") -> Iterator[tuple[int, Array]]:
         """Yield the first row number and the rows of each block, from start to end."""
@@ -164,7 +178,7 @@ class Recording:
             return namespace(rows).take(rows, beside(np.array(columns), rows), axis=1)
 
         return replace(
-            self.transformed(pick, channelwise=True),
+            self.edited(pick),
             channel_names=[self.channel_names[column] for column in columns],
             units=self.units and [self.units[column] for column in columns],
             positions=None if self.positions is None else self.positions[columns],
@@ -172,28 +186,20 @@ class Recording:
         )
 
     def with_gaps(self, rows: Sequence[int]) -> Self:
-        """Return the recording with these few rows missing."""
-
-        def blank(block: Array, start: int) -> Array:
-            if inside := [row - start for row in rows if 0 <= row - start < block.shape[0]]:
-                xp = namespace(block)
-                block = xp.astype(block, xp.float64)
-                for row in inside:
-                    block[row, :] = xp.nan
-            return block
-
-        return self.transformed(blank, channelwise=True) if rows else self
+        """Return the recording with these rows missing. They are in increasing order."""
+        if not len(rows):
+            return self
+        return self.edited(partial(_blank, np.array(rows)))
 
     def map(self, function: Callable[[Array], Array], names: Sequence[str] | None = None) -> Self:
         """Return the recording passed row-wise through a function, as its blocks are read.
 
         `names` are those of the function's output columns, if they are not the same channels.
         """
-        mapped = self.transformed(self.checked(function))
+        mapped = replace(self.transformed(self.checked(function)), resolution=None)
         if names is None:
             return mapped
-        unknown = {"units": None, "positions": None, "resolution": None}
-        return replace(mapped, channel_names=list(names), named=True, **unknown)  # type: ignore[arg-type]
+        return replace(mapped, channel_names=list(names), named=True, units=None, positions=None)
 
     def checked(self, function: Callable[[Array], Array]) -> Transform:
         """Make a row-wise function a transform that first refuses infinite values."""
@@ -205,21 +211,57 @@ class Recording:
 
         return transform
 
-    def transformed(self, transform: Transform, channelwise: bool = False) -> Self:
-        """Return the recording with each block passed through a transform as it is read.
+    def transformed(self, transform: Transform) -> Self:
+        """Return the recording with each block passed through a transform as it is read."""
+        return self.derived(partial(_transform, transform))
 
-        One that only picks, blanks or moves values is `channelwise`. It goes before any filter,
-        which would otherwise spread a glitch over its neighbours.
+    def derived(self, compute: Compute, margin: int = 0) -> Self:
+        """Return a recording whose rows are computed from these, and `margin` more either side."""
+        return replace(self, read=Derived(self.reader, compute, margin))
+
+    def edited(self, edit: Transform) -> Self:
+        """Return the recording with values picked, blanked or moved before any filter."""
+        return replace(self, read=self.reader.edited(partial(_transform, edit), 0))
+
+    def unfiltered(self) -> Self:
+        """Return the recording as it was before any high-pass filter."""
+        return replace(self, read=self.reader.unfiltered(), highpass=None)
+
+    def with_offset(self, offset: Floats | float) -> Self:
+        """Return the recording with a filter's offset given, as in `Reader.with_offset`."""
+        if self.highpass is None:
+            return self
+        return replace(self, read=self.reader.with_offset(offset))
+
+    def remembered(self) -> Self:
+        """Return a small recording as one that is read only once, and any other as it is."""
+        if self.n_samples * self.n_channels > _SMALL_VALUES:
+            return self
+        return replace(self, read=Remembered(self.read, self.n_samples))
+
+    def measure(
+        self,
+        measure: Callable[["Recording", int, int], Any],
+        edges: Sequence[int] | None = None,
+        **how: Any,
+    ) -> list[Any]:
+        """Sum over spans of the recording where its rows are: here, or on Dask's workers.
+
+        Parameters
+        ----------
+        measure : callable
+            ``measure(recording, start, stop)``, whose results for neighbours add with +.
+        edges : sequence of int, optional
+            Where the spans start, and last where they end. By default there is one span.
+        **how
+            The other fields of a `Job`.
         """
-        if channelwise and (after := getattr(self.read, "after", None)):
-            return replace(self, read=after(transform))
-        if then := getattr(self.read, "then", None):  # Rows that live elsewhere stay there.
-            return replace(self, read=then(transform))
-        return replace(self, read=lambda start, stop: transform(self.read(start, stop), start))
+        job = Job(partial(_measure_with, self.without_rows(), measure), **how)
+        return self.reader.run(job, [0, self.n_samples] if edges is None else edges)
 
     def without_rows(self) -> Self:
         """Return the description alone, which is cheap to send to another process."""
-        return replace(self, read=_no_rows)
+        return replace(self, read=Absent())
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Floats:
         return np.asarray(to_numpy(self.load()), dtype)
@@ -234,9 +276,9 @@ class Recording:
 
 def concatenate(parts: Sequence[Recording], labels: Sequence[str]) -> Recording:
     """Make recordings the segments of one, matching channels by name. `labels` name the parts."""
-    first, layout = parts[0], parts[0].layout
+    first = parts[0]
     parts = [
-        part.take(layout.match(part.layout, labels[0], label))
+        part.take(first.layout.match(part.layout, labels[0], label))
         for part, label in zip(parts, labels, strict=True)
     ]
     offsets = np.cumsum([0, *(part.n_samples for part in parts)])
@@ -250,8 +292,10 @@ def concatenate(parts: Sequence[Recording], labels: Sequence[str]) -> Recording:
         ]
         return pieces[0] if len(pieces) == 1 else namespace(pieces[0]).concat(pieces)
 
+    steps = [part.resolution for part in parts if part.resolution is not None]
     return replace(
         first,
+        resolution=np.max(steps, axis=0) if len(steps) == len(parts) else None,
         read=read,
         n_samples=int(offsets[-1]),
         segments=np.concatenate([p.segments + at for p, at in zip(parts, offsets, strict=False)]),
@@ -259,5 +303,25 @@ def concatenate(parts: Sequence[Recording], labels: Sequence[str]) -> Recording:
     )
 
 
-def _no_rows(start: int, stop: int) -> Array:
-    raise RuntimeError("This recording is only a description.")
+def _transform(transform: Transform, read: Read, start: int, stop: int) -> Array:
+    return transform(read(start, stop), start)
+
+
+def _blank(missing: Integers, rows: Array, start: int) -> Array:
+    first, last = missing.searchsorted([start, start + rows.shape[0]])
+    if first == last:
+        return rows
+    is_missing = np.zeros((rows.shape[0], 1), bool)
+    is_missing[missing[first:last] - start] = True
+    xp = namespace(rows)
+    return xp.where(beside(is_missing, rows), xp.nan, xp.astype(rows, xp.float64, copy=False))
+
+
+def _measure_with(
+    description: Recording,
+    measure: Callable[[Recording, int, int], Any],
+    read: Read,
+    start: int,
+    stop: int,
+) -> Any:
+    return measure(replace(description, read=read), start, stop)

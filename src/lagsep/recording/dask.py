@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial, reduce
+from functools import reduce
 from itertools import pairwise
 from operator import add
 from typing import Any
@@ -11,11 +11,11 @@ import dask
 import dask.array
 import numpy as np
 
-from lagsep.arrays import Array, namespace
+from lagsep.arrays import Array, Integers, namespace
 from lagsep.errors import LagsepError
 from lagsep.recording import sliceable
-from lagsep.recording.base import Recording, Transform
-from lagsep.recording.spans import Finish, Measure
+from lagsep.recording.base import Recording
+from lagsep.recording.readers import Absent, Job, Read, Reader, Storage
 
 #: How many neighbours one task of the tree adds up.
 _FAN_IN = 4
@@ -27,96 +27,97 @@ def to_recording(data: Any) -> Recording:
         raise LagsepError("Of Dask's collections only arrays work: use data.to_dask_array().")
     if np.isnan(data.shape).any():
         data = data[...].compute_chunk_sizes()
-    return replace(sliceable.to_recording(data), read=_Rows(_by_rows(data)))
+    return replace(sliceable.to_recording(data), read=Chunks(_by_rows(data)))
 
 
 def map_rows(
     data: Any, recording: Recording, function: Callable[[Array], Array], names: list[str] | None
 ) -> Any:
     """Return the mapped rows as a lazy array in the shape of the input."""
-    assert isinstance(recording.read, _Rows)
-    rows = recording.read.array
-    transforms = (*recording.read.transforms, recording.checked(function))
-    width = recording.n_channels if names is None else len(names)
-    mapped = rows.map_blocks(
-        partial(_map_block, transforms), chunks=(rows.chunks[0], width), meta=np.empty((0, 0))
-    )
+    mapped = _lazy(recording.map(function, names))
     if data.ndim == 1 and names is None:
         return mapped[:, 0]
-    return mapped.reshape(-1, data.shape[1], width) if data.ndim == 3 else mapped
+    return mapped.reshape(-1, data.shape[1], mapped.shape[1]) if data.ndim == 3 else mapped
 
 
 @dataclass(frozen=True)
-class _Rows:
-    """A `Recording.read` that can also take work to the rows."""
+class Chunks(Storage):
+    """Rows in a Dask array, with all channels in each chunk. Work on them goes to the workers."""
 
     array: Any
-    transforms: tuple[Transform, ...] = ()
 
     def __call__(self, start: int, stop: int) -> Array:
-        return _transformed(self.transforms, self.array[start:stop].compute(), start)
+        """Fetch those rows."""
+        return sliceable.real_rows(self.array[start:stop].compute())
 
-    def then(self, transform: Transform) -> "_Rows":
-        """Return the rows with one more transform, which will run on the workers too."""
-        return _Rows(self.array, (*self.transforms, transform))
-
-    def measure_spans(
-        self,
-        recording: Recording,
-        edges: Sequence[int],
-        measure: Measure,
-        reach: int,
-        finish: Finish | None,
-    ) -> list[Any]:
+    def work(self, reader: Reader, job: Job, edges: Sequence[int]) -> list[Any]:
         """Measure each chunk's part of each span, add up the parts in order, and finish."""
-        chunks, bounds = self.array.to_delayed().ravel(), np.cumsum([0, *self.array.chunks[0]])
+        chunks = self.array.to_delayed().ravel()
+        bounds = np.cumsum([0, *self.array.chunks[0]])
         # Each is one key in the graph, so that it travels once to a worker and not with each task.
-        job = dask.delayed(_Job(recording.without_rows(), self.transforms, measure), traverse=False)
-        finisher = dask.delayed(finish, traverse=False)
+        task = dask.delayed(_Task(reader, job.measure), traverse=False)
+        finish = dask.delayed(job.finish, traverse=False)
+        margin = job.lookahead + reader.overlap
 
-        def rows_of(start: int, stop: int) -> list[Any]:
-            first, last = bounds.searchsorted(start, "right") - 1, bounds.searchsorted(stop)
-            return [
-                chunk if start <= low and high <= stop else _cut(chunk, start - low, stop - low)
-                for chunk, low, high in zip(
-                    chunks[first:last], bounds[first:].tolist(), bounds[first + 1 :], strict=False
-                )
-            ]
+        def measured(start: int, stop: int) -> Any:
+            first = max(start - reader.overlap, 0)
+            pieces = _pieces(chunks, bounds, first, stop + margin)
+            return dask.delayed(_Task.run)(task, pieces, first, start, stop)
 
         results = []
         for first, last in pairwise(edges):
-            parts = [
-                dask.delayed(_Job.run)(job, rows_of(start, stop + reach), start, stop)
-                for start, stop in pairwise(_cuts(bounds, first, last, reach))
-            ]
-            while len(parts) > 1:
-                groups = [parts[at : at + _FAN_IN] for at in range(0, len(parts), _FAN_IN)]
-                parts = [dask.delayed(reduce)(add, group) for group in groups]
-            results.append(finisher(parts[0], first, last) if finish else parts[0])
+            parts = [measured(*part) for part in pairwise(_cuts(bounds, first, last, margin))]
+            total = _tree_sum(parts)
+            results.append(finish(total, first, last) if job.finish else total)
         return list(dask.compute(*results))
 
 
-class _Job:
-    """Measures a span on a worker, given only the rows that it needs."""
+class _Task:
+    """Measures part of a span on a worker, given only the rows that it needs."""
 
-    def __init__(
-        self, recording: Recording, transforms: tuple[Transform, ...], measure: Measure
-    ) -> None:
-        self.recording, self.transforms, self.measure = recording, transforms, measure
+    def __init__(self, reader: Reader, measure: Callable[[Read, int, int], Any]) -> None:
+        self.reader = reader.reading(Absent())
+        self.measure = measure
 
-    def run(self, parts: list[Array], first: int, last: int) -> Any:
-        offsets = np.cumsum([first, *(part.shape[0] for part in parts)]).tolist()
+    def run(self, pieces: list[Array], first: int, start: int, stop: int) -> Any:
+        return self.measure(self.reader.reading(_Pieces(pieces, first)), start, stop)
 
-        def read(start: int, stop: int) -> Array:
-            pieces = [
-                sliceable.real_rows(part[max(start - low, 0) : stop - low])
-                for part, (low, high) in zip(parts, pairwise(offsets), strict=True)
-                if low < stop and start < high
-            ]
-            rows = pieces[0] if len(pieces) == 1 else namespace(pieces[0]).concat(pieces)
-            return _transformed(self.transforms, rows, start)
 
-        return self.measure(replace(self.recording, read=read), first, last)
+class _Pieces(Storage):
+    """Consecutive arrays that hold a recording's rows from `first` on."""
+
+    def __init__(self, pieces: list[Array], first: int) -> None:
+        self.pieces = pieces
+        self.edges = np.cumsum([first, *(piece.shape[0] for piece in pieces)]).tolist()
+
+    def __call__(self, start: int, stop: int) -> Array:
+        parts = [
+            sliceable.real_rows(piece[max(start - low, 0) : stop - low])
+            for piece, (low, high) in zip(self.pieces, pairwise(self.edges), strict=True)
+            if low < stop and start < high
+        ]
+        return parts[0] if len(parts) == 1 else namespace(parts[0]).concat(parts)
+
+
+def _pieces(chunks: Any, bounds: Integers, start: int, stop: int) -> list[Any]:
+    """Return the chunks that hold some rows, with those at the ends cut to fit."""
+    first = int(bounds.searchsorted(start, "right")) - 1
+    last = min(int(bounds.searchsorted(stop)), len(chunks))
+    pieces = []
+    for index in range(first, last):
+        low, high = bounds[index : index + 2].tolist()
+        if start <= low and high <= stop:
+            pieces.append(chunks[index])
+        else:
+            pieces.append(_cut(chunks[index], start - low, stop - low))
+    return pieces
+
+
+def _tree_sum(parts: list[Any]) -> Any:
+    while len(parts) > 1:
+        groups = [parts[at : at + _FAN_IN] for at in range(0, len(parts), _FAN_IN)]
+        parts = [dask.delayed(reduce)(add, group) for group in groups]
+    return parts[0]
 
 
 def _by_rows(data: Any) -> Any:
@@ -126,11 +127,11 @@ def _by_rows(data: Any) -> Any:
     return data.rechunk(dict.fromkeys(range(1, data.ndim), -1)).reshape(-1, data.shape[-1])
 
 
-def _cuts(bounds: Any, first: int, last: int, reach: int) -> list[int]:
-    """Cut a span at the chunks' bounds, but into no parts shorter than the longest lag."""
+def _cuts(bounds: Integers, first: int, last: int, shortest: int) -> list[int]:
+    """Cut a span at the chunks' bounds, but into no part so short that its margins are longer."""
     cuts = [first]
     for bound in bounds[(bounds > first) & (bounds < last)].tolist():
-        if bound - cuts[-1] > reach:
+        if bound - cuts[-1] > shortest:
             cuts.append(bound)
     return [*cuts, last]
 
@@ -140,9 +141,22 @@ def _cut(chunk: Array, start: int, stop: int) -> Array:
     return chunk[max(start, 0) : stop].copy()  # A view would keep the whole chunk alive.
 
 
-def _transformed(transforms: Sequence[Transform], rows: Array, start: int) -> Array:
-    return reduce(lambda done, step: step(done, start), transforms, sliceable.real_rows(rows))
+def _lazy(recording: Recording) -> Any:
+    """Return as a Dask array the rows of a recording whose storage is `Chunks`."""
+    reader = recording.reader
+    assert isinstance(reader.storage, Chunks)
+    array = reader.storage.array
+    chunks = array.to_delayed().ravel()
+    bounds = np.cumsum([0, *array.chunks[0]])
+    task = dask.delayed(_Task(reader, _read), traverse=False)
+    blocks = []
+    for start, stop in pairwise(np.unique(bounds).tolist()):
+        first = max(start - reader.overlap, 0)
+        pieces = _pieces(chunks, bounds, first, stop + reader.overlap)
+        rows = dask.delayed(_Task.run)(task, pieces, first, start, stop)
+        blocks.append(dask.array.from_delayed(rows, (stop - start, recording.n_channels), float))
+    return dask.array.concatenate(blocks) if blocks else dask.array.empty(recording.shape)
 
 
-def _map_block(transforms: Sequence[Transform], rows: Array, block_info: Any = None) -> Array:
-    return _transformed(transforms, rows, block_info[0]["array-location"][0][0])
+def _read(read: Read, start: int, stop: int) -> Array:
+    return read(start, stop)

@@ -17,7 +17,7 @@ def on_device(recording: Recording, device: str | None) -> Recording:
     if device is None or device == "cpu":
         return recording
     move = _mover(str(device))
-    return recording.transformed(lambda rows, _: move(rows), channelwise=True)
+    return recording.edited(lambda rows, _: move(rows))
 
 
 def _mover(device: str) -> Callable[[Array], Array]:

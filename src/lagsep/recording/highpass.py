@@ -1,25 +1,27 @@
-"""A zero-phase high-pass filter that works block by block."""
+"""A recording with its slow drift taken out, tile by tile as it is read."""
 
-import math
 from dataclasses import replace
-from functools import cached_property
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
-from lagsep.arrays import Array, Booleans, Complexes, Floats, beside, to_numpy
+from lagsep.arrays import Array, Booleans, Floats, beside, fast_length, to_numpy
 from lagsep.errors import LagsepError
 from lagsep.limits import check_memory
 from lagsep.parallel import in_tiles
 from lagsep.recording import as_recording
-from lagsep.recording.base import BLOCK_VALUES, Recording, Transform
+from lagsep.recording.base import BLOCK_VALUES, Recording
+from lagsep.recording.readers import Compute, Reader, Storage
+from lagsep.recording.sinc import SincFilter
 
-#: The kernel's reach to either side, in periods of the cutoff, and the shape of its window. By
-#: Kaiser's formulas they give 70 dB outside a transition that is as wide as the cutoff.
-_REACH, _KAISER = 2.2, 6.8
-#: A gap of up to so many periods is bridged by a line. A longer one is an edge, like a seam.
-_BRIDGED = 0.1
+#: A tile with its margins is at least so many half-widths of the kernel, so a third is margin.
+_HALF_WIDTHS_IN_A_TILE = 6
+#: Neighbouring reads overlap, so they often come back to the last tiles. So many are kept.
+_RECENT_TILES = 3
+#: The tiles in memory span about so many periods of the cutoff, in each channel and a few more.
+_PERIODS_HELD = 50
+_SCRATCH_CHANNELS = 4
 
 
 def highpass(data: Any, cutoff: float, *, sampling_rate: float | None = None) -> Recording:
@@ -49,134 +51,165 @@ def highpass(data: Any, cutoff: float, *, sampling_rate: float | None = None) ->
             "The high-pass cutoff must be above 0 and at most a quarter of the sampling rate "
             f"({rate / 4:g} Hz), not {cutoff:g} Hz."
         )
-    what, period = f"A high-pass filter at {cutoff:g} Hz", rate / cutoff
-    check_memory(50 * period * (recording.n_channels + 4), what, "Use a higher cutoff.")
-    notes = [*recording.notes, f"Fitted on a copy that was high-passed at {cutoff:g} Hz."]
-    return replace(recording, read=_Rows(recording, _Filter(period)), notes=notes)
+    period = rate / cutoff
+    check_memory(
+        _PERIODS_HELD * period * (recording.n_channels + _SCRATCH_CHANNELS),
+        f"A high-pass filter at {cutoff:g} Hz",
+        "Use a higher cutoff.",
+    )
+    return replace(
+        recording,
+        read=Filtered(recording.reader, SincFilter(period), recording.without_rows()),
+        highpass=float(cutoff),
+        notes=[*recording.notes, f"Fitted on a copy that was high-passed at {cutoff:g} Hz."],
+    )
 
 
-class _Filter:
-    """Subtracts what a windowed sinc lets through. `period` is the cutoff's, in samples."""
+class Filtered(Reader):
+    """Rows that are filtered in fixed tiles, so that no value depends on how they are read.
 
-    def __init__(self, period: float) -> None:
-        self.reach = math.ceil(_REACH * period)
-        self._period = period
-        times = np.arange(-self.reach, self.reach + 1)
-        kernel = np.sinc(2 * times / period) * np.kaiser(len(times), _KAISER)
-        self._kernel = kernel / kernel.sum()
-        self._responses: dict[int, Complexes] = {}
+    Parameters
+    ----------
+    source : Reader
+    sinc : SincFilter
+    description : Recording
+        Gives the segments, and the number of channels that sets the size of a tile.
+    offset : ndarray of shape (channels,), or float, optional
+        What to add after the filter. By default each channel's mean.
+    totals : dict, optional
+        `_totals` of the tiles that have been read from this source, by their number.
+    """
 
-    def __call__(self, values: Floats, wanted: slice, complete: Booleans) -> Floats:
-        """Filter part of (channels, samples). NaN and infinite values stay, and do not spread.
-
-        At the `complete` samples, which a fit uses, all channels are filtered from those samples
-        alone. Each channel's own gaps would give it a filter of its own, and raise the rank.
-        """
-        finite = np.isfinite(values)
-        if complete.all() and finite.all():
-            return self._unbroken(values, wanted)
-        filtered = values.copy()
-        for target, channel, own in zip(filtered, values, finite, strict=True):
-            if (own & ~complete).any():
-                self._filter_runs(target, channel, own)
-            self._filter_runs(target, channel, own & complete)
-        return filtered[:, wanted]
-
-    def _filter_runs(self, target: Floats, channel: Floats, usable: Booleans) -> None:
-        """Filter one channel's usable samples into their places in `target`."""
-        present = np.flatnonzero(usable)
-        breaks = np.flatnonzero(np.diff(present) > 2 + _BRIDGED * self._period) + 1
-        for run in np.split(present, breaks) if len(present) else []:
-            bridged = np.interp(np.arange(run[0], run[-1] + 1), run, channel[run])
-            target[run] = self._unbroken(bridged[None], slice(0, len(bridged)))[0, run - run[0]]
-
-    def _unbroken(self, values: Floats, wanted: slice) -> Floats:
-        """Where the values end within reach, their trend is carried on, so drift leaves no kink."""
-        values = values - values[:, :1]  # An offset then costs no digits.
-        before = self._trend(values, self.reach - wanted.start)[:, ::-1]
-        after = self._trend(values[:, ::-1], wanted.stop + self.reach - values.shape[1])
-        padded = np.concatenate([before, values, after], axis=1)
-        if (size := _fast_length(padded.shape[1])) not in self._responses:
-            self._responses[size] = np.fft.rfft(self._kernel, size)
-        slow = np.fft.irfft(np.fft.rfft(padded, size) * self._responses[size], size)
-        return values[:, wanted] - slow[:, 2 * self.reach : padded.shape[1]]
-
-    def _trend(self, values: Floats, count: int) -> Floats:
-        """Fit a line to the first period, and follow it back from there for so many samples."""
-        head = values[:, : math.ceil(self._period)]
-        middle = (head.shape[1] - 1) / 2
-        times = np.arange(head.shape[1]) - middle
-        slope = np.vecdot(head, times) / max(times @ times, 0.5)
-        return head.mean(axis=1)[:, None] - slope[:, None] * (middle + np.arange(1, count + 1))
-
-
-class _Rows:
-    """A `Recording.read` that filters in fixed tiles, so that no value depends on the reads."""
-
-    def __init__(self, source: Recording, filtered: _Filter) -> None:
-        self._source, self._filter = source, filtered
-        # With its margins, a whole tile has a length at which the transform is fast.
-        size = _fast_length(max(BLOCK_VALUES // source.n_channels, 6 * filtered.reach))
-        self._edges = np.unique([0, *source.segments.ravel(), source.n_samples])
-        starts = [np.arange(*piece, size - 2 * filtered.reach) for piece in pairwise(self._edges)]
-        self._starts = np.concatenate([*starts, [source.n_samples]])
+    def __init__(
+        self,
+        source: Reader,
+        sinc: SincFilter,
+        description: Recording,
+        offset: Floats | float | None = None,
+        totals: dict[int, Floats] | None = None,
+    ) -> None:
+        self._source = source
+        self._sinc = sinc
+        self._description = description
+        self._offset = offset
+        self._totals = {} if totals is None else totals
         self._recent: dict[int, Floats] = {}
+        self._like: Array = None
+
+        # With its margins, a whole tile has a length at which the transform is fast.
+        least = _HALF_WIDTHS_IN_A_TILE * sinc.half_width
+        padded = fast_length(max(BLOCK_VALUES // description.n_channels, least))
+        self._length = padded - 2 * sinc.half_width
+        self._edges = np.unique([0, *description.segments.ravel(), description.n_samples])
+        starts = [np.arange(*piece, self._length) for piece in pairwise(self._edges)]
+        self._starts = np.concatenate([*starts, [description.n_samples]])
 
     def __call__(self, start: int, stop: int) -> Array:
-        means = self._survey[0][:, None]
-        rows = np.empty((len(means), stop - start))
+        """Return those rows."""
+        if start == stop:
+            return self._source(start, stop)
+        offset = np.reshape(self.offset(), (-1, 1))
         first, last = np.searchsorted(self._starts, [start + 1, stop]).tolist()
+        rows = None
         for index in range(first - 1, last):
             begin, end = self._starts[index : index + 2].tolist()
-            low, high = max(start, begin), min(stop, end)
-            tile = self._tile(index)[:, low - begin : high - begin]
-            np.add(tile, means, out=rows[:, low - start : high - start])
-        return beside(rows.T, self._first_row)
+            low = max(start, begin)
+            high = min(stop, end)
+            part = self._tile(index)[:, low - begin : high - begin]
+            if rows is None:
+                rows = np.empty((len(part), stop - start))
+            np.add(part, offset, out=rows[:, low - start : high - start])
+        assert rows is not None
+        return beside(rows.T, self._like)
 
-    def after(self, transform: Transform) -> "_Rows":
-        """Return the rows with a transform that comes before the filter."""
-        return _Rows(self._source.transformed(transform, channelwise=True), self._filter)
+    @property
+    def storage(self) -> Storage:
+        """The bottom of the chain."""
+        return self._source.storage
 
-    @cached_property
-    def _first_row(self) -> Array:
-        return self._source.read(0, 1)
+    @property
+    def overlap(self) -> int:
+        """A read reaches to the ends of its tiles, and half the kernel beyond."""
+        return self._length + self._sinc.half_width + self._source.overlap
 
-    @cached_property
-    def _survey(self) -> tuple[Floats, Booleans]:
-        """Each channel's mean within the segments, and whether it is there most of the time."""
-        sums, counts = np.zeros((2, self._first_row.shape[1]))
-        edges = self._source.segments.ravel()
-        for start, block in self._source.blocks("Filtering"):
-            rows = to_numpy(block)
-            inside = np.searchsorted(edges, start + np.arange(len(rows)), "right") % 2 == 1
-            if inside.all() and np.isfinite(rows).all():
-                counts += len(rows)
+    def reading(self, storage: Storage) -> Reader:
+        """Return the same chain on another storage."""
+        return Filtered(self._source.reading(storage), self._sinc, self._description, self.offset())
+
+    def edited(self, edit: Compute, margin: int) -> Reader:
+        """Return the rows with an edit that comes before the filter."""
+        return Filtered(self._source.edited(edit, margin), self._sinc, self._description)
+
+    def unfiltered(self) -> Reader:
+        """Return the rows as an edit sees them."""
+        return self._source.unfiltered()
+
+    def with_offset(self, offset: Floats | float) -> Reader:
+        """Return the rows with another offset. Reading them also finds the means for this one."""
+        return Filtered(self._source, self._sinc, self._description, offset, self._totals)
+
+    def offset(self) -> Floats | float:
+        """Return each channel's mean within the segments. It takes a pass, if none was made."""
+        if self._offset is None:
+            tiles = np.flatnonzero(_inside(self._description, self._starts[:-1])).tolist()
+            if self._totals.keys() >= set(tiles):
+                sums, counts = np.sum([self._totals[index] for index in tiles], axis=0)
             else:
-                valid = np.isfinite(rows) & inside[:, None]
-                rows, counts = np.where(valid, rows, 0), counts + valid.sum(axis=0)
-            sums += rows.sum(axis=0, dtype=np.float64)
-        return sums / np.maximum(counts, 1), 2 * counts > counts.max()
+                unfiltered = replace(self._description, read=self._source)
+                ((sums, counts),) = unfiltered.measure(_span_totals)
+            self._offset = sums / np.maximum(counts, 1)
+        return self._offset
 
     def _tile(self, index: int) -> Floats:
-        if (tile := self._recent.get(index)) is not None:
-            return tile
+        """Return one filtered tile, of shape (channels, samples)."""
+        if index in self._recent:
+            return self._recent[index]
         start, stop = self._starts[index : index + 2].tolist()
         piece = int(np.searchsorted(self._edges, start, "right"))
         begin, end = self._edges[piece - 1 : piece + 1].tolist()
-        low, high = max(start - self._filter.reach, begin), min(stop + self._filter.reach, end)
-        source, wanted = to_numpy(self._source.read(low, high)).T, slice(start - low, stop - low)
-        complete = (np.isfinite(source) | ~self._survey[1][:, None]).all(axis=0)
+        low = max(start - self._sinc.half_width, begin)
+        high = min(stop + self._sinc.half_width, end)
+        rows = self._source(low, high)
+        self._like = rows[:0, :]
+        signals = to_numpy(rows).T
+        wanted = slice(start - low, stop - low)
+        self._totals[index] = _totals(signals.T[wanted])
+        complete = _complete(np.isfinite(signals))
 
         def work(channels: slice) -> Floats:
-            values = np.ascontiguousarray(source[channels], np.float64)
-            return self._filter(values, wanted, complete)
+            values = np.ascontiguousarray(signals[channels], np.float64)
+            return self._sinc(values, wanted, complete)
 
-        tile = np.concatenate(in_tiles(work, len(source), high - low, source))
-        # Neighbouring reads overlap, so they often come back to the last two tiles.
-        self._recent = dict([*self._recent.items(), (index, tile)][-2:])
+        tile = np.concatenate(in_tiles(work, len(signals), high - low, signals))
+        self._recent = dict([*self._recent.items(), (index, tile)][-_RECENT_TILES:])
         return tile
 
 
-def _fast_length(least: int) -> int:
-    """Round up to a power of two times 1, 3, 5 or 9."""
-    return min(odd << (-(-least // odd) - 1).bit_length() for odd in (1, 3, 5, 9))
+def _complete(finite: Booleans) -> Booleans:
+    """Find the samples that a fit can use: it leaves out channels that are mostly missing."""
+    counts = np.count_nonzero(finite, axis=1)
+    return finite[2 * counts > counts.max()].all(axis=0)
+
+
+def _inside(recording: Recording, rows: Any) -> Booleans:
+    """Say of each row whether it is in a segment, where an odd number of edges lie before it."""
+    return np.searchsorted(recording.segments.ravel(), rows, "right") % 2 == 1
+
+
+def _totals(rows: Floats) -> Floats:
+    """Return each channel's sum and number of finite values, of shape (2, channels)."""
+    finite = np.isfinite(rows)
+    if finite.all():
+        return np.array([rows.sum(axis=0, dtype=np.float64), np.full(rows.shape[1], len(rows))])
+    return np.array([rows.sum(axis=0, dtype=np.float64, where=finite), finite.sum(axis=0)])
+
+
+def _span_totals(recording: Recording, first: int, last: int) -> Floats:
+    size = max(1, BLOCK_VALUES // recording.n_channels)
+    totals = []
+    for start in range(first, last, size):
+        stop = min(start + size, last)
+        rows = to_numpy(recording.read(start, stop))
+        inside = _inside(recording, np.arange(start, stop))
+        totals.append(_totals(rows if inside.all() else rows[inside]))
+    return np.sum(totals, axis=0)

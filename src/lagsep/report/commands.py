@@ -41,7 +41,7 @@ def reproduction(command: Sequence[str] | None, weights: Weights, peak: float) -
         return typed(command)
     fit, inference, pattern = weights.fit, weights.inference, weights.pattern
     arguments = {"lags": describe_lags(fit.lags), "method": fit.method, **fit.options}
-    imposed = arguments.pop("pattern", None)
+    imposed = fit.pattern
     if fit.n_components < fit.rank:
         arguments["n_components"] = fit.n_components
     if fit.sampling_rate:

@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from lagsep.arrays import Booleans, Floats
+from lagsep.conventions import conventional_order, conventional_signs
 from lagsep.errors import LagsepError, choose, counted
 from lagsep.limits import check_memory
-from lagsep.separation import conventional_order, conventional_signs
 from lagsep.simulate.illner import MODELS, PATTERNS
 from lagsep.simulate.processes import ARMA, Seed, checked_count, random_ar
 from lagsep.spectra import sample_autocorrelations

@@ -61,6 +61,6 @@ def joint_diagonalize(
     stack = stack / (largest or 1.0)
     with own_threads():
         found = solve((stack + stack.mT) / 2, None, stopping)
-    if not found.converged:
-        warn(found.shortfall(stopping))
+    for warning in stopping.warnings(found.n_iter, found.step):
+        warn(warning)
     return found.matrix

@@ -8,6 +8,7 @@ from functools import partial
 
 import numpy as np
 
+from lagsep import stacks
 from lagsep.arrays import Array, Floats, beside, to_numpy
 from lagsep.solvers import fast
 from lagsep.solvers.ascent import Memory, Slope, ascend
@@ -64,7 +65,7 @@ def refine(stack: Floats, start: Floats, stopping: Stopping) -> Diagonalization:
 
 def sweep(stack: Floats, columns: Floats) -> Floats:
     """Fit the diagonals (DC), and then each column with all else fixed (AC)."""
-    loadings = _loadings(columns @ columns.T, fast.diagonals(stack, columns))
+    loadings = _loadings(columns @ columns.T, stacks.diagonals(stack, columns))
     inner, columns = loadings @ loadings.T, columns.copy()
     targets = np.tensordot(loadings, stack, 1)
     for index, target in enumerate(targets):
@@ -78,7 +79,7 @@ def sweep(stack: Floats, columns: Floats) -> Floats:
 
 def slope(stack: Floats, columns: Floats) -> Slope:
     """Evaluate half the sum of squares that the columns explain, with the best diagonals."""
-    size, images = len(columns), fast.images(stack, columns)
+    size, images = len(columns), stacks.images(stack, columns)
     diagonals, overlaps = (images @ columns[:, :, None])[:, :, 0], columns @ columns.T
     loadings = _loadings(overlaps, diagonals)
     inner = loadings @ loadings.T

@@ -4,6 +4,7 @@ from contextlib import suppress
 
 import numpy as np
 
+from lagsep import stacks
 from lagsep.arrays import Floats
 from lagsep.solvers import fast
 from lagsep.solvers.result import ROUGHLY, Diagonalization, Stopping
@@ -134,7 +135,7 @@ def _along(axes: Floats, stack: Floats) -> Floats:
 
 
 def _strengths(stack: Floats, rows: Floats) -> Floats:
-    values = fast.diagonals(stack, rows)
+    values = stacks.diagonals(stack, rows)
     return np.vecdot(values, values)
 
 

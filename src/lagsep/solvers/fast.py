@@ -9,9 +9,10 @@ from lagsep.arrays import Array, namespace, to_numpy
 from lagsep.parallel import in_tiles
 from lagsep.solvers import jacobi
 from lagsep.solvers.ascent import Memory, Slope, ascend
+from lagsep.solvers.iteration import leading_eigenvectors
 from lagsep.solvers.landscape import Landscape
 from lagsep.solvers.result import Diagonalization, Stopping
-from lagsep.solvers.stacks import leading_eigenvectors
+from lagsep.stacks import diagonals, images
 
 #: Above this many multiplications per evaluation, float32 for the early steps pays.
 _WORTH_FLOAT32 = 1 << 20
@@ -78,23 +79,6 @@ def _higher_peak(stack: Array, landscape: Landscape) -> Array | None:
 
 def _criterion(stack: Array, rotation: Array) -> float:
     return float(namespace(stack).sum(diagonals(stack, rotation) ** 2))
-
-
-def diagonals(stack: Array, rows: Array) -> Array:
-    """Return the diagonals of B C B' for a stack (K, p, p), of shape (rows, K)."""
-
-    def diagonals_of(some: slice) -> Array:
-        return (images(stack[some, ...], rows) @ rows[:, :, None])[:, :, 0]
-
-    parts = in_tiles(diagonals_of, stack.shape[0], stack.shape[1] ** 2, stack)
-    return namespace(stack).concat(parts, axis=1)
-
-
-def images(stack: Array, rows: Array) -> Array:
-    """Return C b for every row b and matrix C, of shape (rows, K, p), in one product."""
-    xp = namespace(stack)
-    count, size, _ = stack.shape
-    return xp.reshape(rows @ xp.reshape(stack, (-1, size)).T, (-1, count, size))
 
 
 def slope(stack: Array, rotation: Array) -> Slope:

@@ -2,11 +2,12 @@
 
 import numpy as np
 
+from lagsep import stacks
 from lagsep.arrays import Array, beside, to_numpy
 from lagsep.solvers import fast
+from lagsep.solvers.iteration import distance_left, leading_eigenvectors
 from lagsep.solvers.landscape import Landscape
 from lagsep.solvers.result import Diagonalization, Stopping
-from lagsep.solvers.stacks import distance_left, leading_eigenvectors
 
 
 def solve(stack: Array, start: Array | None, stopping: Stopping) -> Diagonalization:
@@ -16,7 +17,7 @@ def solve(stack: Array, start: Array | None, stopping: Stopping) -> Diagonalizat
     moves: list[float] = []
     left = np.inf
     while left > stopping.tol and len(moves) < stopping.max_iter:
-        images = fast.images(matrices, rotation)
+        images = stacks.images(matrices, rotation)
         pull = ((images @ rotation[:, :, None]).mT @ images)[:, 0] @ rotation.T
         # A row on which the whole stack vanishes has no pull. This keeps it where it is.
         pull.flat[:: len(pull) + 1] += 1e-9 * pull.trace() + 1e-300

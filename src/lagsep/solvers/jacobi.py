@@ -3,8 +3,8 @@
 import numpy as np
 
 from lagsep.arrays import Array, Floats, beside, to_numpy
+from lagsep.solvers.iteration import distance_left, leading_eigenvectors
 from lagsep.solvers.result import Diagonalization, Stopping
-from lagsep.solvers.stacks import distance_left, leading_eigenvectors
 
 _ROUNDING = 8 * float(np.finfo(np.float64).eps)
 

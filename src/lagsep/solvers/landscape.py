@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from lagsep.arrays import Array, Floats, Integers, beside, namespace, to_numpy
-from lagsep.parallel import transform_stack
+from lagsep.stacks import transform_stack
 
 #: A pair is soft if its worst angle keeps this share of what its best angle gains.
 _SOFT = 0.2

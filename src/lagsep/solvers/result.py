@@ -33,6 +33,15 @@ class Stopping:
         """Report a solution whose last step had the given size."""
         return Diagonalization(matrix, bool(step <= self.tol), n_iter, float(step))
 
+    def warnings(self, n_iter: int, step: float) -> list[str]:
+        """Say how far from convergence a solver stopped, if it did not converge."""
+        if step <= self.tol:
+            return []
+        return [
+            f"The solver did not converge: after {n_iter:,} iterations it reached a tolerance "
+            f"of {step:.2g}, not {self.tol:.2g}. Raise max_iter."
+        ]
+
 
 #: Enough for a fit that only starts another or guides a choice.
 ROUGHLY = Stopping(tol=0.02, max_iter=20)
@@ -58,10 +67,3 @@ class Diagonalization:
     converged: bool = True
     n_iter: int = 1
     step: float = 0.0
-
-    def shortfall(self, stopping: Stopping) -> str:
-        """Say how far from convergence the solver stopped."""
-        return (
-            f"The solver did not converge: after {self.n_iter:,} iterations it reached a tolerance "
-            f"of {self.step:.2g}, not {stopping.tol:.2g}. Raise max_iter."
-        )

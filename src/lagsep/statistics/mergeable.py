@@ -10,7 +10,7 @@ from lagsep.errors import listing, warn
 from lagsep.recording import Recording, as_recording
 from lagsep.statistics.lags import Lags, resolve_lags
 from lagsep.statistics.moments import Moments
-from lagsep.statistics.survey import scan
+from lagsep.statistics.passes import survey
 
 #: In fewer samples than this, one that holds a quarter of the variance need not be a glitch.
 GLITCH_SAMPLES = 1000
@@ -35,7 +35,7 @@ def lagged_moments(data: Any, lags: Lags, *, sampling_rate: float | None = None)
         `separate` takes them in place of data. They merge by `Moments.join` and `Moments.pool`.
     """
     recording = as_recording(data, sampling_rate)
-    moments = scan(recording, resolve_lags(lags, recording.sampling_rate)).moments
+    moments = survey(recording, resolve_lags(lags, recording.sampling_rate)).moments
     warn_of_glitches(moments)
     return with_ends(moments, recording)
 

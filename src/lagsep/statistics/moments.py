@@ -11,7 +11,8 @@ from lagsep.errors import LagsepError, counted
 from lagsep.recording import Layout
 from lagsep.statistics.lags import describe_lags
 from lagsep.statistics.products import fastest_products
-from lagsep.statistics.tally import move_centre, widest
+from lagsep.statistics.spans import move_centre, widest
+from lagsep.statistics.sums import LaggedSums
 from lagsep.storage import PathLike, save_record
 
 
@@ -60,19 +61,24 @@ class Moments:
     tail: Floats | None = None
 
     @cached_property
+    def sums(self) -> LaggedSums:
+        """The lags and their products."""
+        return LaggedSums(self.lags, self.products)
+
+    @property
     def pairs(self) -> Floats:
         """The number of valid pairs at lag 0 and at each of `lags`."""
-        return np.rint(to_numpy(self.products[:, -1, -1]))
+        return self.sums.pairs
 
-    @cached_property
+    @property
     def n_samples(self) -> int:
         """The number of samples outside the gaps."""
-        return round(float(self.products[0, -1, -1]))
+        return self.sums.n_samples
 
-    @cached_property
+    @property
     def covariance(self) -> Floats:
         """The covariance at lag 0, of shape (channels, channels)."""
-        return to_numpy(self.products[0, :-1, :-1]) / self.n_samples
+        return self.sums.covariance
 
     @cached_property
     def peak(self) -> Floats:
@@ -87,8 +93,7 @@ class Moments:
     @property
     def lagged(self) -> Array:
         """The mean symmetrised product at each of `lags`, of shape (lags, channels, channels)."""
-        pairs = np.maximum(self.pairs[1:, None, None], 1.0)
-        return self.products[1:, :-1, :-1] / beside(pairs, self.products)
+        return self.sums.lagged()
 
     def pool(self, other: "Moments") -> Self:
         """Combine with the moments of separate segments, such as another file.
@@ -138,9 +143,7 @@ class Moments:
         reach = max(self.lags)
         return replace(
             self._merged(later, mean, products),
-            extremes=widest(
-                *((p.extremes + (p.mean - mean)) * (p.n_samples > 0) for p in (self, later))
-            ),
+            extremes=widest(self._extremes_about(mean), later._extremes_about(mean)),
             longest=self.longest + later.longest,
             n_segments=max(self.n_segments, later.n_segments),
             head=np.concatenate([self.head, later.head])[:reach],
@@ -171,6 +174,9 @@ class Moments:
         products = namespace(self.products).asarray(self.products, copy=True)
         move_centre(products, to_numpy(self.products[:, -1, :]), centre - self.mean)
         return products
+
+    def _extremes_about(self, centre: Floats) -> Floats:
+        return self.extremes + (self.mean - centre) if self.n_samples else 0 * self.extremes
 
     def _merged(self, other: "Moments", mean: Floats, products: Array) -> Self:
         return replace(

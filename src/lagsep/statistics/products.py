@@ -9,12 +9,18 @@ from typing import Protocol
 
 import numpy as np
 
-from lagsep.arrays import Array, Floats, Integers, beside, namespace
+from lagsep.arrays import Array, Floats, Integers, beside, fast_length, namespace
 from lagsep.limits import MAX_BYTES
 from lagsep.parallel import in_tiles
 
 #: Up to so many lags and so long a window, a product with a table of cosines beats an inverse FFT.
-_TABLE_LAGS, _TABLE_SIZE = 160, 4096
+_TABLE_LAGS = 160
+_TABLE_SIZE = 4096
+#: Direct products are tiled as if there were at most so many channels. With more, longer tiles
+#: keep the partial sums few.
+_TILED_CHANNELS = 32
+#: Fewer channels than this would make tiles too large and too few, so then they cut across time.
+_CHANNELS_FOR_TILES = 8
 
 
 class Products(Protocol):
@@ -42,8 +48,7 @@ class DirectProducts:
             now = block[:, time]
             return xp.stack([now @ block[:, time.start + n : time.stop + n].T for n in self.lags])
 
-        # With many channels, longer tiles keep the partial sums few.
-        parts = in_tiles(multiply, length, min(block.shape[0], 32), block)
+        parts = in_tiles(multiply, length, min(block.shape[0], _TILED_CHANNELS), block)
         self.sums = sum(parts, start=self.sums)
 
     def total(self) -> Array:
@@ -63,7 +68,7 @@ class SpectralProducts:
         self.reach = max(lags)
         self.hop = size - 2 * self.reach
         self.windows = _CrossSpectra(size)
-        self.overlaps = _CrossSpectra(_fast_size(2 * self.reach))
+        self.overlaps = _CrossSpectra(fast_length(2 * self.reach))
 
     def add(self, block: Array, length: int) -> None:
         """Add the products that start in the first `length` samples of (channels, samples)."""
@@ -108,10 +113,8 @@ class _CrossSpectra:
         def transform(some: slice, which: slice) -> None:
             shape = (some.stop - some.start, which.stop - which.start, self.size)
             windows = xp.zeros(shape, dtype=xp.float64, device=device)
-            full, rows = (
-                min(which.stop, count) - which.start,
-                block[some, start + hop * which.start :],
-            )
+            full = min(which.stop, count) - which.start
+            rows = block[some, start + hop * which.start :]
             windows[:, :full, :width] = _windows(rows, hop, width, full)
             if which.stop > count:
                 windows[:, full, : last.stop - last.start] = block[some, last]
@@ -122,8 +125,7 @@ class _CrossSpectra:
             products = xp.reshape(parts @ parts.mT, (-1, channels * channels))
             self.power[band, :] += xp.take(products, upper, axis=1)
 
-        # A few channels would make tiles too large and too few, so then they cut across time.
-        if channels >= 8:
+        if channels >= _CHANNELS_FOR_TILES:
             in_tiles(
                 partial(transform, which=slice(0, count + 1)),
                 channels,
@@ -151,10 +153,14 @@ def fastest_products(lags: tuple[int, ...], channels: int, samples: int, block: 
 
 @lru_cache(64)
 def _fastest_size(n_lags: int, reach: int, channels: int, samples: int, block: int) -> int:
-    """Return the best window size, or 0 for direct products. Costs are rough nanoseconds."""
+    """Return the best window size, or 0 for direct products.
+
+    The coefficients are nanoseconds, fitted to timings on an AVX2 machine. Both ways are exact, so
+    a poor guess costs only time.
+    """
     blocks, pairs = -(-samples // block), channels**2
     costs = {0: n_lags * (samples * channels * (0.6 + 0.035 * channels) + 3e3 * blocks)}
-    size = _fast_size(max(3 * reach, 32))
+    size = fast_length(max(3 * reach, 32))
     while reach and size < 64 * reach + 256:
         points = size + 2 * reach
         windows = samples / (size - 2 * reach) + blocks / 2
@@ -164,13 +170,8 @@ def _fastest_size(n_lags: int, reach: int, channels: int, samples: int, block: i
         if points * pairs * 2 <= MAX_BYTES:  # Half the frequencies of half the pairs, 8 bytes each.
             slower = 1.0 if size.bit_count() == 1 else 1.06  # FFTs like powers of two best.
             costs[size] = slower * points * per_point + 8e4 * blocks
-        size = _fast_size(size + 1)
+        size = fast_length(size + 1)
     return min(costs, key=costs.__getitem__)
-
-
-def _fast_size(least: int) -> int:
-    """Return the next even size of the form 2^k, 3 * 2^k or 5 * 2^k."""
-    return min(odd << max(1, (-(-least // odd) - 1).bit_length()) for odd in (1, 3, 5))
 
 
 @lru_cache(8)

@@ -1,0 +1,101 @@
+"""The block jackknife: the same fit, with one block of time after another left out."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from lagsep.arrays import Floats
+from lagsep.errors import LagsepError
+from lagsep.fitting.fit import fit
+from lagsep.fitting.screening import Screened
+from lagsep.methods import Method, Model, Settings
+from lagsep.parallel import own_threads
+from lagsep.solvers import Stopping
+from lagsep.statistics import Statistics, TimeBlock
+from lagsep.statistics.time_blocks import FEWEST_USABLE, block_edges, map_blocks
+
+#: A refit stops at this fraction of how far the best-determined component is expected to move.
+_PRECISION = 0.7
+
+
+@dataclass(frozen=True, eq=False)
+class Replicates:
+    """Refits that each leave out one part of the data, with their components as in the fit.
+
+    Attributes
+    ----------
+    mixings : ndarray of shape (parts, channels, k)
+    shares : ndarray of shape (parts,)
+        How much of the data each one left out.
+    """
+
+    mixings: Floats
+    shares: Floats
+
+    def deviations(self, values: Floats) -> Floats:
+        """Centre and weight a value (parts, ...) of each refit, so that squares sum to a variance.
+
+        The weights allow for parts of unequal size (Busing, Meijer and van der Leeden 1999).
+        """
+        count = len(self.shares)
+        centre = np.tensordot((1 - self.shares) / (count - 1), values, 1)
+        weights = np.sqrt((1 / self.shares - 1) / count)
+        return (values - centre) * weights.reshape(count, *[1] * centre.ndim)
+
+    def gain_errors(self, unmixing: Floats) -> Floats:
+        """Return the `deviations` of E (parts, k, k), where a refit gives mixing @ (I - E)."""
+        gains = unmixing @ self.mixings
+        # Leaks come from the refits' unmixing matrices. Their mixing matrices shrink when a loud
+        # block is left out, and so understate just the errors that shared volatility causes.
+        is_size = np.eye(len(unmixing), dtype=bool)
+        return self.deviations(np.where(is_size, -gains, np.linalg.inv(gains)))
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    """A model, and all that it takes to fit it again."""
+
+    screened: Screened
+    method: Method
+    statistics: Statistics
+    settings: Settings
+    model: Model
+
+    @own_threads()
+    def replicates(self, blocks: int | None = None, least_leak: float | None = None) -> Replicates:
+        """Refit without each block of time.
+
+        `least_leak` is the smallest Var E[i, j] that is expected, and sets how precise a refit is.
+        By default it is one over the number of samples.
+        """
+        recording = self.screened.recording
+        assert recording is not None
+        sums = self.statistics.sums
+        edges = block_edges(recording, max(sums.lags), blocks)
+        if least_leak is None:
+            least_leak = 1 / sums.n_samples
+        move = float(np.sqrt(least_leak / (len(edges) - 1)))
+        stopping = self.settings.stopping
+        settings = replace(
+            self.settings,
+            stopping=Stopping(max(_PRECISION * move, stopping.tol), stopping.max_iter),
+            options=self.model.options,
+        )
+        refit = partial(_refit_without, self.method, self.statistics, settings, self.model)
+        refits = map_blocks(refit, recording, self.screened.survey, sums.lags, edges)
+        if len(refits) < FEWEST_USABLE:
+            raise LagsepError("Too little lies outside the gaps for a jackknife. Trim them off.")
+
+        mixings = np.array([mixing for mixing, _ in refits])
+        # The fit's sizes may allow for what centring took from short segments, and then the
+        # refits' are all smaller by one factor.
+        mixings /= np.vecdot(self.model.unmixing, mixings.mean(axis=0).T)
+        return Replicates(mixings, np.array([share for _, share in refits]))
+
+
+def _refit_without(
+    method: Method, statistics: Statistics, settings: Settings, start: Model, block: TimeBlock
+) -> tuple[Floats, float]:
+    model = fit(method, statistics.without(block), settings, start)
+    return model.mixing, block.sums.n_samples / statistics.sums.n_samples

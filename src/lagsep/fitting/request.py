@@ -1,0 +1,55 @@
+"""What a user asked of a fit."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from lagsep.errors import choose
+from lagsep.methods import METHODS, Method
+from lagsep.solvers import Stopping
+from lagsep.statistics import Lags
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    """The arguments of `separate` besides the data, checked before anything is read."""
+
+    name: str
+    method: Method
+    lags: Lags
+    n_components: int | None
+    sampling_rate: float | None
+    keep_glitches: bool
+    device: str | None
+    stopping: Stopping
+    options: dict[str, Any]
+
+    @classmethod
+    def of(
+        cls,
+        lags: Lags = "auto",
+        method: str = "sobi",
+        n_components: int | None = None,
+        solver: str = "auto",
+        *,
+        sampling_rate: float | None = None,
+        keep_glitches: bool = False,
+        device: str | None = None,
+        tol: float = 1e-7,
+        max_iter: int = 2000,
+        **options: Any,
+    ) -> "Request":
+        """Take the arguments as `separate` does."""
+        chosen = choose(METHODS, method, "method")
+        if solver != "auto":
+            options["solver"] = solver
+        return cls(
+            name=method,
+            method=chosen,
+            lags=lags,
+            n_components=n_components,
+            sampling_rate=sampling_rate,
+            keep_glitches=bool(keep_glitches),
+            device=device,
+            stopping=Stopping(tol, max_iter),
+            options=chosen.complete(method, options),
+        )

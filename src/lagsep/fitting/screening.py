@@ -1,0 +1,228 @@
+"""Taking data in for a fit: checking them, reading them, and leaving out what would spoil it."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from lagsep.arrays import Floats, Integers
+from lagsep.errors import LagsepError, counted, listing
+from lagsep.fitting.glitches import find_glitches
+from lagsep.fitting.request import Request
+from lagsep.recording import Layout, Recording, as_recording
+from lagsep.recording.devices import on_device
+from lagsep.recording.layout import hertz
+from lagsep.statistics import Moments, Survey, describe_lags, resolve_lags, survey
+from lagsep.statistics.lags import ALL_CANDIDATES, CANDIDATES, is_auto
+from lagsep.statistics.time_blocks import block_edges
+
+#: A huge glitch hides smaller ones, so the search is repeated once it is out, so many times.
+_GLITCH_ROUNDS = 4
+#: A channel is left out if its gaps would cost more than this share of the pairs of samples.
+_MOST_ABSENT = 0.5
+#: Automatic lags reach at most this share of the longest segment, and this share of all samples.
+_OF_A_SEGMENT = 1 / 2
+_OF_ALL_SAMPLES = 1 / 10
+
+
+@dataclass(frozen=True, slots=True)
+class Screened:
+    """What a fit starts from.
+
+    Attributes
+    ----------
+    survey : Survey
+    layout : Layout
+        That of the input, with the channels that the survey left out.
+    columns : list of int
+        The surveyed channels' positions in the input.
+    recording : Recording or None
+        What was surveyed: without absent channels, and with gaps for the glitches. None if only
+        moments were given.
+    lags : tuple of int
+        The lags to use or, if `automatic`, to choose from.
+    glitches : list of int
+    notes, warnings : list of str
+    """
+
+    survey: Survey
+    layout: Layout
+    columns: list[int]
+    recording: Recording | None = None
+    lags: tuple[int, ...] = ()
+    automatic: bool = False
+    glitches: list[int] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+    def spread(self, values: Floats) -> Floats:
+        """Put rows back at their channels' places in the input, with zeros for those left out."""
+        if len(values) == len(self.layout.channel_names):
+            return values
+        spread = np.zeros((len(self.layout.channel_names), *values.shape[1:]))
+        spread[self.columns] = values
+        return spread
+
+
+def screen(data: Any, request: Request, by_block: bool = False) -> Screened:
+    """Get from any input to statistics that the method can be fitted to.
+
+    With `by_block` they are kept by block of time, so that refits need not read the data again.
+    """
+    if isinstance(data, Moments):
+        layout = data.layout
+        if request.sampling_rate is not None:
+            layout = replace(layout, sampling_rate=hertz(request.sampling_rate))
+        return screen_moments(data, layout, list(range(len(data.mean))), request)
+
+    recording = on_device(as_recording(data, request.sampling_rate), request.device)
+    longest = int(recording.lengths.max(initial=0))
+    automatic = is_auto(request.lags)
+    if automatic:
+        lags = _candidates(request, int(recording.lengths.sum()), longest)
+    else:
+        lags = resolve_lags(request.lags, recording.sampling_rate)
+    lags, notes = request.method.lags.accept(request.name, lags)
+    _check_shape(recording, longest, lags)
+    edges = block_edges(recording, max(lags)) if by_block else None
+    screened = _without_absent_channels(recording, lags, edges)
+    if not request.keep_glitches:
+        screened = _without_glitches(screened, lags, edges)
+    return _described(screened, lags, automatic, notes)
+
+
+def screen_moments(
+    moments: Moments, layout: Layout, columns: list[int], request: Request
+) -> Screened:
+    """Do the same for the moments of some `columns` of an input with this layout."""
+    if request.method.needs_samples:
+        raise LagsepError(f"Method {request.name!r} needs the samples, not only their moments.")
+    automatic = is_auto(request.lags) and moments.lags == ALL_CANDIDATES
+    if automatic:
+        lags = _candidates(request, moments.n_samples + moments.n_gaps, moments.longest)
+    elif is_auto(request.lags):  # They were chosen when the moments were made.
+        lags = moments.lags
+    else:
+        lags = resolve_lags(request.lags, layout.sampling_rate)
+    lags, notes = request.method.lags.accept(request.name, lags)
+    return _described(Screened(Survey(moments), layout, columns), lags, automatic, notes)
+
+
+def _candidates(request: Request, n_samples: int, longest: int) -> tuple[int, ...]:
+    """Return all the lags that "auto" may want, given the length of the longest segment."""
+    default = max(CANDIDATES[0])
+    limit = min(_OF_A_SEGMENT * longest, max(_OF_ALL_SAMPLES * n_samples, default))
+    return tuple(lag for lag in request.method.lags.candidates if lag <= max(limit, 1))
+
+
+def _without_absent_channels(
+    recording: Recording, lags: tuple[int, ...], edges: Integers | None
+) -> Screened:
+    first = survey(recording, lags, edges)
+    columns = list(range(recording.n_channels))
+    if first.absences is not None:
+        present = np.flatnonzero(first.absences <= _MOST_ABSENT).tolist()
+        if 0 < len(present) < len(columns):
+            del first  # Its blocks may be large.
+            kept = recording.take(present)
+            return Screened(survey(kept, lags, edges), recording.layout, present, kept)
+    return Screened(first, recording.layout, columns, recording)
+
+
+def _without_glitches(
+    screened: Screened, lags: tuple[int, ...], edges: Integers | None
+) -> Screened:
+    recording = screened.recording
+    assert recording is not None
+    glitches: dict[int, str] = {}
+    spiky: list[str] = []
+    for _ in range(_GLITCH_ROUNDS):
+        found, spiky = find_glitches(recording.with_offset(0.0), screened.survey)
+        if not found:
+            break
+        glitches |= found
+        recording = recording.with_gaps(sorted(found))
+        screened = replace(screened, survey=survey(recording, lags, edges), recording=recording)
+    if glitches:
+        places = listing(f"{recording.where(row)} of {glitches[row]}" for row in sorted(glitches))
+        note = f"Left out as a glitch, far beyond the rest of its channel: {places}."
+        screened = replace(screened, glitches=sorted(glitches), notes=[note])
+    if spiky:
+        warning = (
+            f"Over ten scattered samples dominate {listing(spiky)}. They reach several channels, "
+            "so they were kept as a source. If they are glitches, they spoil the fit: make them "
+            "NaN. If not, pass keep_glitches=True."
+        )
+        screened = replace(screened, warnings=[warning])
+    return screened
+
+
+def _described(
+    screened: Screened, lags: tuple[int, ...], automatic: bool, lag_notes: list[str]
+) -> Screened:
+    """Check what is left for a fit, and say what was left out."""
+    moments = screened.survey.moments
+    lags = _lags_with_pairs(moments, lags, automatic)
+    notes = list(moments.notes)
+    names = screened.layout.channel_names
+    if len(screened.columns) < len(names):
+        absent = [name for column, name in enumerate(names) if column not in screened.columns]
+        notes.append(f"Left out because too often missing: {listing(absent, 20)}.")
+    notes += screened.notes
+    n_rows = moments.n_samples + moments.n_gaps
+    if gaps := moments.n_gaps - len(screened.glitches):
+        share = gaps / n_rows
+        notes.append(f"Skipped {counted(gaps, 'sample')} ({share:.2%}) as gaps with NaN values.")
+    if moments.n_segments > 1:
+        notes.append(f"Centred each of {moments.n_segments:,} segments by itself.")
+
+    warnings = list(screened.warnings)
+    length = n_rows / moments.n_segments
+    if not moments.layout.named and 2 * length <= len(moments.mean):
+        warnings.append(
+            f"Segments have about {length:.0f} samples of {len(moments.mean)} channels. If it is "
+            "the other way round, swap the last two axes: epochs are (epochs, samples, channels)."
+        )
+    return replace(
+        screened, lags=lags, automatic=automatic, notes=notes + lag_notes, warnings=warnings
+    )
+
+
+def _check_shape(recording: Recording, longest: int, lags: tuple[int, ...]) -> None:
+    shape = recording.shape
+    if shape[0] <= shape[1]:
+        remedy = (
+            "Expected (samples, channels). If time runs across, transpose the data (--transpose)."
+        )
+        if recording.named and recording.sampling_rate:  # Then it is known which way time runs.
+            remedy = "The recording is too short."
+        raise LagsepError(
+            f"The data have shape {shape}: {counted(shape[0], 'sample')} of "
+            f"{counted(shape[1], 'channel')}, and a fit needs more samples than channels. {remedy}"
+        )
+    if max(lags) >= longest > 0:
+        raise LagsepError(
+            f"Lag {max(lags)} is too long: the longest unbroken stretch of the data has "
+            f"{counted(longest, 'sample')}."
+        )
+
+
+def _lags_with_pairs(moments: Moments, lags: tuple[int, ...], automatic: bool) -> tuple[int, ...]:
+    """Check that enough is left outside the gaps. Only automatic lags may be dropped."""
+    if moments.n_samples <= len(moments.mean):
+        raise LagsepError(
+            f"Only {counted(moments.n_samples, 'sample')} have a value in each of the "
+            f"{counted(len(moments.mean), 'channel')}, and a fit needs more samples than channels. "
+            "Leave out the channels with the most gaps, or transpose the data if time runs across."
+        )
+    pairs = dict(zip(moments.lags, moments.pairs[1:].tolist(), strict=True))
+    if absent := [lag for lag in lags if lag not in pairs]:
+        held = describe_lags(moments.lags).rstrip(",")
+        raise LagsepError(f"Lag {absent[0]} is not in the moments, which hold lags {held}.")
+    usable = tuple(lag for lag in lags if pairs[lag])
+    if not usable or (len(usable) < len(lags) and not automatic):
+        raise LagsepError(
+            f"Lag {min(set(lags) - set(usable))} cannot be used: no two samples that far apart "
+            "are in one segment and outside the gaps."
+        )
+    return usable

@@ -1,0 +1,73 @@
+"""Finding a fit again in the data that `infer` is given."""
+
+from typing import Any
+
+import numpy as np
+
+from lagsep.arrays import EPSILON
+from lagsep.errors import LagsepError
+from lagsep.fitting.replicates import Fit
+from lagsep.fitting.screening import Screened
+from lagsep.methods import METHODS, Model, Settings
+from lagsep.recording import Recording
+from lagsep.recording.devices import on_device
+from lagsep.separation import Separation
+from lagsep.solvers import Stopping
+from lagsep.statistics import LaggedSums, Statistics, survey
+from lagsep.statistics.time_blocks import block_edges
+
+#: Autocorrelations from the same data agree to within this, whatever the order of the sums.
+_SAME = 1e-5
+#: An ill-conditioned mixture multiplies the rounding of those sums, which is about this.
+_ROUNDING = 50 * EPSILON
+
+
+def fitted_recording(separation: Separation, data: Any, device: str | None) -> Recording:
+    """Return the `used` channels of the data, as the fit saw them."""
+    if not isinstance(separation, Separation):
+        raise LagsepError("The first argument must be a Separation, as separate() returns.")
+    if separation.pattern:
+        raise LagsepError("Error bars belong to the plain fit, not to one with zeros imposed.")
+    recording = separation.as_fitted(data)
+    return on_device(recording.take(separation.columns_in(recording)), device)
+
+
+def restore_fit(separation: Separation, recording: Recording, blocks: int | None) -> Fit:
+    """Read a `fitted_recording` once, by block of time, to be able to refit it."""
+    lags = separation.lags
+    surveyed = survey(recording, lags, block_edges(recording, max(lags), blocks))
+    check_same_data(separation, surveyed.moments.sums)
+
+    used = separation.used
+    method = METHODS[separation.method]
+    options = {name: separation.options[name] for name in method.options}
+    stopping = Stopping(separation.options["tol"], separation.options["max_iter"])
+    samples = method.gather(recording.with_offset(0.0), lags) if method.gather else None
+    return Fit(
+        Screened(surveyed, separation.layout, used.tolist(), recording, lags),
+        method,
+        Statistics(surveyed.moments.sums, np.ones(len(used), bool), samples),
+        Settings(separation.n_components, separation.rank, stopping, options),
+        Model(
+            separation.mixing[used], separation.unmixing[:, used], separation.noise[used], options
+        ),
+    )
+
+
+def check_same_data(separation: Separation, sums: LaggedSums) -> None:
+    """Refuse sums that are not the fit's own, since error bars from other data mean nothing."""
+    if sums.n_samples != separation.n_samples:
+        reason = f"{sums.n_samples:,} usable samples here, {separation.n_samples:,} there"
+    else:
+        unmixing = separation.unmixing[:, separation.used]
+        difference = (
+            sums.at(separation.lags).autocorrelations(unmixing) - separation.autocorrelations
+        )
+        amplification = unmixing**2 @ sums.covariance.diagonal()
+        if np.all(np.abs(difference) < _SAME + _ROUNDING * amplification[:, None]):
+            return
+        reason = "their autocorrelations differ"
+    remedy = "Pass the same data to separate() and infer()."
+    if separation.highpass:
+        remedy = f"It was made on lagsep.highpass(data, {separation.highpass:g}). Pass that."
+    raise LagsepError(f"These are not the data that the fit was made on ({reason}). {remedy}")

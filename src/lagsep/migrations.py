@@ -1,0 +1,30 @@
+"""Bringing the fields of a saved result from one version of the format to the next."""
+
+import re
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+
+def _from_version_1(kind: str, fields: dict[str, Any]) -> dict[str, Any]:
+    """Add what a fit now records of its own making. Moments did not change."""
+    if kind != "Separation":
+        return fields
+    options = dict(fields["options"])
+    pattern = options.pop("pattern", None)
+    # A note was the only record of a filter.
+    cutoff = re.search(r"high-passed at (\S+) Hz", " ".join(fields["notes"]))
+    return fields | {
+        "options": options,
+        "pattern": pattern,
+        "highpass": float(cutoff[1]) if cutoff else None,
+        "keep_glitches": False,
+        "noise": np.zeros(len(fields["mean"])),
+        # With fewer components than the rank, this leaves out the variance that they do not hold.
+        "deviations": np.linalg.norm(fields["mixing"], axis=1),
+    }
+
+
+#: By the version that each starts from: ``migrate(kind, fields)`` returns the next one's fields.
+MIGRATIONS: dict[int, Callable[[str, dict[str, Any]], dict[str, Any]]] = {1: _from_version_1}
