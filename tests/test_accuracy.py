@@ -73,6 +73,20 @@ def test_the_likelihood_nears_the_bound_and_beats_sobi():
     assert scaled == pytest.approx(2.6, rel=0.2)
 
 
+def test_one_pair_that_is_hard_to_tell_apart_does_not_keep_the_floor_high():
+    for seed in range(10):
+        rng = np.random.default_rng(seed)
+        sources = np.empty((12, 10_000))
+        for source in sources:
+            polynomial = np.ones(1)
+            for reflection in rng.uniform(-0.8, 0.8, 4):
+                polynomial = np.r_[polynomial, 0] + reflection * np.r_[0, polynomial[::-1]]
+            source[:] = signal.lfilter([1], polynomial, rng.standard_normal(10_500))[500:]
+        data = sources.T / sources.std(axis=1)
+        chosen, low = (separate(data, 4, "mle", floor=floor) for floor in ("auto", 0.003))
+        assert error(chosen, np.eye(12)) < 1.5 * error(low, np.eye(12))
+
+
 def test_the_order_is_chosen_from_the_data():
     orders = [len(separate(model_one(seed)[0], method="mle").lags) for seed in range(15)]
     assert min(orders) == np.median(orders) == 4

@@ -10,6 +10,7 @@ from threadpoolctl import threadpool_limits
 
 import lagsep
 from lagsep.parallel import parallel_map
+from lagsep.scratch import scratch
 from lagsep.statistics import centring, describe_lags, resolve_lags, spans
 from lagsep.statistics.products import DirectProducts, SpectralProducts
 
@@ -202,3 +203,13 @@ def test_ways_to_give_lags(lags, expected):
 def test_bad_lags_are_named(lags, message):
     with pytest.raises(lagsep.LagsepError, match=message):
         resolve_lags(lags, None)
+
+
+def test_working_memory_is_used_again_only_when_no_view_of_it_is_left():
+    like = np.empty(0)
+    first = scratch((100, 1000), like)
+    address, view = first.ctypes.data, first.T[5:]
+    del first
+    assert not np.shares_memory(view, held := scratch((100, 1000), like))
+    del view
+    assert scratch((90, 1000), like).ctypes.data == address != held.ctypes.data

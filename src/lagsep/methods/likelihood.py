@@ -12,12 +12,11 @@ from typing import Any
 import numpy as np
 
 from lagsep import stacks
-from lagsep.arrays import Floats, to_numpy
+from lagsep.arrays import TINY, Floats, to_numpy
 from lagsep.asymptotics import PairErrors, Sources, expected_leaks, weighted_errors
 from lagsep.errors import LagsepError
 from lagsep.methods.base import Formula, LagRule, Method, Settings
 from lagsep.methods.whitening import AfterWhitening, Whitened, Whitening
-from lagsep.metrics import minimum_distance_index
 from lagsep.solvers import ROUGHLY, Diagonalization, Stopping, fast
 from lagsep.solvers.ascent import Slope, ascend
 from lagsep.spectra import (
@@ -36,10 +35,14 @@ from lagsep.statistics import Statistics, describe_lags
 #: empty bands of a filtered recording, which hold only sensor noise, would outweigh the signal.
 FLOORS = (3.0, 0.3, 0.03, 3e-3, 3e-4)
 _MOST_LAGS = 1000
-#: A lower floor must promise to cut the squared error to this fraction,
-_WORTHWHILE = 0.96
-#: and the squared move that it causes must be within this multiple of the cut.
+#: A lower floor must promise to cut the squared error by this share.
+_WORTHWHILE = 0.04
+#: By chance alone, the squared move that it causes is about the cut. It may be so many times that,
 _CONSISTENT = 3.0
+#: and at most this multiple of the squared error that there was to cut.
+_LARGEST_MOVE = 1.2
+#: The trial fits stop at this share of the typical error.
+_PRECISION = 0.1
 
 
 class Order(LagRule):
@@ -90,20 +93,36 @@ def tune(whitened: Whitened, floor: float | str) -> tuple[Whitened, dict[str, An
             raise LagsepError(f"floor must be 'auto' or a positive number, not {floor!r}.")
         return whitened, {"floor": float(floor)}
 
-    chosen, allowed = FLOORS[0], np.inf
-    for lower in FLOORS:
-        variance = _variance(whitened, rows, lower)
-        if variance > _WORTHWHILE * allowed:
+    size = len(rows)
+    if size == 1:
+        return whitened, {"floor": FLOORS[0]}
+    is_pair = ~np.eye(size, dtype=bool)
+    chosen = FLOORS[0]
+    leaks = _leaks(whitened, rows, chosen)
+    rows = _roughly(whitened, rows, chosen, leaks)
+    for lower in FLOORS[1:]:
+        # Each pair is measured against its own error. In a plain sum, one pair that is hard to
+        # tell apart would decide by chance alone.
+        lower_leaks = _leaks(whitened, rows, lower)
+        cut = 1 - np.exp(np.log(lower_leaks[is_pair] / leaks[is_pair]).mean())
+        if cut < _WORTHWHILE:
             break
-        precision = Stopping(0.1 * min(np.sqrt(variance) / len(rows), 0.2) + 1e-7, 20)
-        trial = solve(whitened, precision, lower).matrix
-        trial /= np.linalg.norm(trial, axis=1, keepdims=True)
-        move = minimum_distance_index(trial, np.linalg.inv(rows)) ** 2 * (len(rows) - 1)
-        if move > min(_CONSISTENT * (allowed - variance), 1.2 * allowed):
+        trial = _roughly(whitened, rows, lower, lower_leaks)
+        moves = (trial @ np.linalg.inv(rows))[is_pair] ** 2
+        if np.mean(moves / leaks[is_pair]) > min(_CONSISTENT * cut, _LARGEST_MOVE):
             break
-        rows, chosen, allowed = trial, lower, variance
-        whitened = replace(whitened, start=rows)
-    return whitened, {"floor": chosen}
+        rows = trial
+        chosen = lower
+        leaks = lower_leaks
+    return replace(whitened, start=rows), {"floor": chosen}
+
+
+def _roughly(whitened: Whitened, rows: Floats, floor: float, leaks: Floats) -> Floats:
+    """Move unit rows to a floor's solution, to within a small part of its typical error."""
+    typical = np.sqrt(leaks.sum()) / len(rows)
+    tol = min(_PRECISION * typical, ROUGHLY.tol) + Stopping().tol
+    rows = solve(replace(whitened, start=rows), replace(ROUGHLY, tol=tol), floor).matrix
+    return rows / np.linalg.norm(rows, axis=1, keepdims=True)
 
 
 def solve(whitened: Whitened, stopping: Stopping, floor: float) -> Diagonalization:
@@ -150,8 +169,8 @@ def errors(sources: Sources) -> PairErrors:
     return weighted_errors(sources.spectra, weights, len(sources.lags))
 
 
-def _variance(whitened: Whitened, rows: Floats, floor: float) -> float:
-    """Predict the sum of the squared errors at a floor, for sources like those that rows give."""
+def _leaks(whitened: Whitened, rows: Floats, floor: float) -> Floats:
+    """Predict the squared errors E[i, j]^2 at a floor, for sources like those that rows give."""
     autocorrelations = stacks.diagonals(whitened.stack, rows)
     spectra = autoregressive_spectra(
         tapered(autocorrelations, whitened.lags, whitened.pairs), grid_size(len(whitened.lags))
@@ -159,7 +178,7 @@ def _variance(whitened: Whitened, rows: Floats, floor: float) -> float:
     found = errors(Sources(whitened.lags, autocorrelations, spectra, {"floor": floor}))
     leaks = found.variances / whitened.pairs[0]
     # A pair that one floor cannot tell apart may move as far as it likes at the next.
-    return float(expected_leaks(leaks, found.freedom, caution=2.0, most=1.0).sum())
+    return expected_leaks(leaks, found.freedom, caution=2.0, most=1.0) + TINY
 
 
 def _inverse_autocovariances(autocovariances: Floats) -> tuple[Floats, Floats]:

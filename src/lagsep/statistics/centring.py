@@ -16,6 +16,7 @@ from lagsep.errors import LagsepError
 from lagsep.limits import MAX_VALUE
 from lagsep.parallel import in_tiles
 from lagsep.recording import Recording
+from lagsep.scratch import scratch
 
 
 @dataclass(frozen=True, slots=True)
@@ -82,8 +83,7 @@ def pack(recording: Recording, runs: list[Run], reach: int) -> tuple[Array, list
 
 def empty_block(rows: Array, samples: int) -> Array:
     """Allocate a block for so many samples where the rows live."""
-    xp = namespace(rows)
-    return xp.empty((rows.shape[1] + 1, samples), dtype=xp.float64, device=rows.device)
+    return scratch((rows.shape[1] + 1, samples), rows)
 
 
 def fill(

@@ -12,6 +12,7 @@ import numpy as np
 from lagsep.arrays import Array, Floats, Integers, beside, fast_length, namespace
 from lagsep.limits import MAX_BYTES
 from lagsep.parallel import in_tiles
+from lagsep.scratch import scratch
 
 #: Up to so many lags and so long a window, a product with a table of cosines beats an inverse FFT.
 _TABLE_LAGS = 160
@@ -108,17 +109,19 @@ class _CrossSpectra:
         if self.power is None:
             self.channels = channels
             self.power = xp.zeros((frequencies, upper.shape[0]), dtype=xp.float64, device=device)
-        spectra = xp.empty((frequencies, channels, count + 1), dtype=xp.complex128, device=device)
+        spectra = scratch((frequencies, channels, count + 1), block, xp.complex128)
 
         def transform(some: slice, which: slice) -> None:
             shape = (some.stop - some.start, which.stop - which.start, self.size)
-            windows = xp.zeros(shape, dtype=xp.float64, device=device)
+            windows = scratch(shape, block)
+            windows[:, :, width:] = 0.0
             full = min(which.stop, count) - which.start
             rows = block[some, start + hop * which.start :]
             windows[:, :full, :width] = _windows(rows, hop, width, full)
             if which.stop > count:
+                windows[:, full, :] = 0.0
                 windows[:, full, : last.stop - last.start] = block[some, last]
-            spectra[:, some, which] = xp.permute_dims(xp.fft.rfft(windows), (2, 0, 1))
+            spectra[:, some, which] = xp.permute_dims(_transform(windows), (2, 0, 1))
 
         def multiply(band: slice) -> None:
             parts = _real_and_imaginary(spectra[band, ...])
@@ -201,6 +204,14 @@ def _windows(rows: Array, hop: int, width: int, count: int) -> Array:
     index = hop * xp.arange(count, device=device)[:, None] + xp.arange(width, device=device)
     taken = xp.take(rows, xp.reshape(index, (-1,)), axis=1)
     return xp.reshape(taken, (rows.shape[0], count, width))
+
+
+def _transform(windows: Array) -> Array:
+    """Return the FFT along the last axis; NumPy can write it to memory that is used again."""
+    if not isinstance(windows, np.ndarray):
+        return namespace(windows).fft.rfft(windows)
+    shape = (*windows.shape[:-1], windows.shape[-1] // 2 + 1)
+    return np.fft.rfft(windows, out=scratch(shape, windows, np.complex128))
 
 
 def _real_and_imaginary(values: Array) -> Array:
