@@ -87,7 +87,9 @@ def test_ica_is_the_separation(make, n_channels, rank, n_components, tmp_path):
         assert_allclose(sources, expected.sources(inst), atol=1e-6)
         assert_same_data(ica.apply(inst.copy()).get_data(), before)
         cleaned = ica.apply(inst.copy(), exclude=[0]).get_data()
-        assert_same_data(cleaned, expected.remove(inst, [0]).get_data())
+        # MNE takes a source's mean out of each epoch, where `remove` leaves the epoch its own.
+        removed = expected.remove(inst, [0]).get_data()
+        assert_same_data(*(x - x.mean(axis=-1, keepdims=True) for x in (cleaned, removed)))
         # The maps are the mixing matrix, with one scale for each type of channel.
         ratios = ica.get_components() / expected.mixing[expected.used]
         types = ica.get_channel_types()
@@ -124,7 +126,7 @@ def test_bad_spans_and_joins_are_seams_also_when_read_from_disk(tmp_path):
         ica = fit_ica(inst, "100ms")
         assert ica.n_samples_ == 15_700
         cleaned = ica.apply(raw.copy(), exclude=[0]).get_data("eeg")
-        assert_same_data(cleaned, expected.remove(rows, [0]).T)
+        assert_same_data(cleaned, rows.T - expected.mixing[:, :1] @ expected.sources(rows).T[:1])
     assert_allclose(ica.get_sources(lazy).get_data().T, expected.sources(rows), atol=1e-4)
     assert not lazy.preload
 

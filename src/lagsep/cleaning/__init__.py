@@ -1,44 +1,95 @@
-"""Taking sources out of a recording, and leaving all else as it is."""
+"""Taking sources out of a recording, and leaving all else as it is.
 
-from collections.abc import Callable
+In the plain case that is ``x - mixing @ unmixing @ (x - mean)`` for the chosen components. But
+whatever else one channel holds would pass through those weights into all the others. So the
+sources are measured without it: offsets (`survey`), drift (`bands`), gaps and glitches (`weights`).
+Data that the fit does not describe are refused (`checks`).
+"""
+
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
-from lagsep.arrays import Array, beside, namespace
-from lagsep.recording import Recording, map_rows
+from lagsep.cleaning import checks
+from lagsep.cleaning.bands import OneBand, TwoBands
+from lagsep.cleaning.subtraction import Subtraction
+from lagsep.cleaning.survey import Survey
+from lagsep.cleaning.weights import Model
+from lagsep.recording import Recording, in_kind
+from lagsep.recording.highpass import highpass
 
 if TYPE_CHECKING:
     from lagsep.separation import Separation
 
+#: Removal lowers each channel's variance. Where it would raise one by this factor, it is spreading
+#: something that the fit did not see. Sources would have to correlate by 0.3 to do that alone.
+_SPREADING = 1.1
+#: Channels that are this much larger than in the fit may hold drift.
+_GROWN = 2.0
+#: Where the fit had no filter, drift is what lies below EEG's customary cutoff, in hertz, and has
+#: a period of at least so many samples.
+_USUAL_CUTOFF = 1.0
+_SHORTEST_PERIOD = 100
+
 
 def remove(fit: "Separation", data: Any, components: list[int]) -> Any:
     """Return the data without the components, as the kind of object that came in."""
-    return map_rows(data, partial(_remover, fit, components), None)
+    return in_kind(data, partial(stream_remove, fit, components=components))
 
 
 def stream_remove(fit: "Separation", recording: Recording, components: list[int]) -> Recording:
-    """Return the recording without the components, computed as its blocks are read."""
-    return recording.map(_remover(fit, components, recording))
+    """Survey a recording, and return it without the components, computed as it is read."""
+    columns = fit.columns_in(recording)
+    if not components or not recording.n_samples:
+        return recording.map(lambda rows: rows)
+    model = Model.of(fit, components)
+    # Without a sampling rate, frequencies are in cycles per sample.
+    rate = recording.sampling_rate or fit.sampling_rate or 1.0
+    channels = replace(recording.take(columns), sampling_rate=rate)
+    usable, survey = _without_glitches(fit, channels)
+    whole = OneBand(model, survey)
+
+    bands: OneBand | TwoBands = whole
+    excerpts = [whole.excerpt]
+    filtered = None
+    if recording.highpass is None and (fit.highpass or _may_drift(whole)):
+        cutoff = fit.highpass or min(_USUAL_CUTOFF, rate / _SHORTEST_PERIOD)
+        copy = highpass(usable, cutoff).with_offset(0.0)
+        split = TwoBands.of(whole, Survey.of(copy))
+        if fit.highpass or _drifts(split):
+            bands = split
+            filtered = copy.reader
+            excerpts.append(split.excerpt)
+
+    # Either excerpt may be the one like the fit's, whose data the user may have filtered.
+    if not (fit.layout.named and recording.named):
+        checks.check_order(model, excerpts)
+    checks.check_sizes(model, excerpts)
+    blanked = None if usable is channels else usable.reader
+    reader = Subtraction(recording.reader, columns, model.maps, bands, blanked, filtered)
+    return replace(recording, read=reader, resolution=None)
 
 
-def _remover(
-    fit: "Separation", components: list[int], recording: Recording
-) -> Callable[[Array], Array]:
-    columns = np.array(fit.columns_in(recording))
-    mean = fit.mean[fit.used]
-    unmixing = fit.unmixing[components][:, fit.used]
-    mixing = np.zeros((recording.n_channels, len(components)))
-    mixing[columns] = fit.mixing[fit.used][:, components]
-    reached = np.count_nonzero(mixing, axis=1) > 0
+def _without_glitches(fit: "Separation", channels: Recording) -> tuple[Recording, Survey]:
+    """Return the channels with gaps for their glitches, and a survey of that."""
+    usable = channels.with_gaps(fit.glitches)
+    return usable, Survey.of(usable)
 
-    def subtract(rows: Array) -> Array:
-        xp = namespace(rows)
-        rows = xp.astype(rows, xp.float64, copy=False)
-        centred = xp.take(rows, beside(columns, rows), axis=1) - beside(mean, rows)
-        part = centred @ beside(unmixing, rows).T @ beside(mixing, rows).T
-        # A gap times a zero weight is still NaN, which must not spread to such a channel.
-        return rows - xp.where(beside(reached, rows), part, 0.0)
 
-    return subtract
+def _may_drift(whole: OneBand) -> bool:
+    """Say whether the data hold something large that the fit did not see."""
+    _, common = checks.relative_sizes(whole.model, whole.excerpt)
+    return common > _GROWN or _is_uneven(whole)
+
+
+def _drifts(split: TwoBands) -> bool:
+    """Tell drift from a change of unit, which makes all channels grow alike in both bands."""
+    whole = split.whole
+    _, in_all = checks.relative_sizes(whole.model, whole.excerpt)
+    _, in_fast = checks.relative_sizes(whole.model, split.excerpt)
+    return in_all > _GROWN * in_fast or _is_uneven(whole)
+
+
+def _is_uneven(whole: OneBand) -> bool:
+    factors, _ = checks.relative_sizes(whole.model, whole.excerpt)
+    return bool(factors.max() > _GROWN or checks.harm(whole.model, whole.excerpt) > _SPREADING)

@@ -1,0 +1,133 @@
+"""One pass over the data to be cleaned, for their offsets and an excerpt."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from lagsep.arrays import Floats, Integers, to_numpy
+from lagsep.progress import track
+from lagsep.recording import Recording
+from lagsep.recording.base import BLOCK_VALUES
+
+#: So many rows give a correlation to within 0.02. Many channels need more, for a full rank.
+_EXCERPT_ROWS = 2500
+_EXCERPT_ROWS_PER_CHANNEL = 10
+
+
+class Excerpt(NamedTuple):
+    """Evenly spread rows, centred, and the steps from each to the next. NaN marks what is unusable.
+
+    Both have the shape (rows, channels).
+    """
+
+    rows: Floats
+    steps: Floats
+
+
+@dataclass(frozen=True)
+class Survey:
+    """The offsets of each piece, which is a segment or a stretch between two.
+
+    Attributes
+    ----------
+    starts : ndarray of shape (pieces,)
+    means : ndarray of shape (pieces, channels)
+        NaN where a channel is dead: absent or constant throughout the piece.
+    peaks : ndarray of shape (channels,)
+        Each channel's largest distance from its piece's mean.
+    excerpt : Excerpt
+        From the segments alone.
+    """
+
+    starts: Integers
+    means: Floats
+    peaks: Floats
+    excerpt: Excerpt
+
+    @classmethod
+    def of(cls, recording: Recording) -> "Survey":
+        """Read a recording once."""
+        starts = np.unique([0, *recording.segments.ravel(), recording.n_samples])[:-1]
+        wanted = max(_EXCERPT_ROWS, _EXCERPT_ROWS_PER_CHANNEL * recording.n_channels)
+        stride = max(1, recording.n_samples // wanted)
+        (blocks,) = recording.measure(partial(_measure, starts, stride))
+        joined = _Block(*map(np.concatenate, zip(*blocks, strict=True)))
+
+        # A piece that spans several blocks has an entry from each.
+        firsts = np.searchsorted(joined.pieces, np.arange(len(starts)))
+        sums = np.add.reduceat(joined.sums, firsts)
+        counts = np.add.reduceat(joined.counts, firsts)
+        lows = np.fmin.reduceat(joined.lows, firsts)
+        highs = np.fmax.reduceat(joined.highs, firsts)
+        means = np.where(highs > lows, sums / np.maximum(counts, 1), np.nan)
+        peaks = np.nan_to_num(np.maximum(highs - means, means - lows)).max(axis=0)
+
+        rows = joined.rows - means[_piece_of(starts, joined.numbers)]
+        steps = np.where(np.isnan(rows), np.nan, joined.steps)
+        return cls(starts, means, peaks, Excerpt(rows, steps))
+
+    def centred(self, rows: Floats, start: int) -> Floats:
+        """Subtract their pieces' means from rows that begin at `start`."""
+        pieces = _piece_of(self.starts, start + np.arange(len(rows)))
+        if len(rows) and pieces[0] == pieces[-1]:
+            return rows - self.means[pieces[0]]
+        return rows - self.means[pieces]
+
+
+class _Block(NamedTuple):
+    """Totals for each piece that a block meets, and its rows of the excerpt."""
+
+    pieces: Integers
+    sums: Floats
+    counts: Integers
+    lows: Floats
+    highs: Floats
+    numbers: Integers
+    rows: Floats
+    steps: Floats
+
+
+def _measure(
+    starts: Integers, stride: int, recording: Recording, first: int, last: int
+) -> list[_Block]:
+    size = max(2, BLOCK_VALUES // recording.n_channels)
+    beginnings = range(first, last, size)
+    return [
+        _measure_block(starts, stride, recording, start, min(start + size, last))
+        for start in track(beginnings, "Surveying", len(beginnings))
+    ]
+
+
+def _measure_block(
+    starts: Integers, stride: int, recording: Recording, start: int, stop: int
+) -> _Block:
+    rows = to_numpy(recording.read(start, stop))
+    recording.refuse_infinity(rows, start)
+    # Totals along contiguous time are several times quicker than those down the columns.
+    values = np.ascontiguousarray(rows.T, np.float64)
+    present = ~np.isnan(values)
+    first, last = _piece_of(starts, np.array([start, stop - 1]))
+    pieces = np.arange(first, last + 1)
+    cuts = np.maximum(starts[pieces] - start, 0)
+
+    numbers = np.arange(start + -start % stride, stop - 1, stride)
+    # Starts and stops alternate, so a row after an odd number of them is in a segment.
+    inside = np.searchsorted(recording.segments.ravel(), numbers, "right") % 2 == 1
+    numbers = numbers[inside & (_piece_of(starts, numbers) == _piece_of(starts, numbers + 1))]
+    picked = values[:, numbers - start].T
+    return _Block(
+        pieces=pieces,
+        sums=np.add.reduceat(np.where(present, values, 0.0), cuts, axis=1).T,
+        counts=np.add.reduceat(present, cuts, axis=1, dtype=np.intp).T,
+        lows=np.fmin.reduceat(values, cuts, axis=1).T,
+        highs=np.fmax.reduceat(values, cuts, axis=1).T,
+        numbers=numbers,
+        rows=picked,
+        steps=values[:, numbers - start + 1].T - picked,
+    )
+
+
+def _piece_of(starts: Integers, rows: Integers) -> Integers:
+    return np.searchsorted(starts, rows, "right") - 1

@@ -1,0 +1,100 @@
+"""What cleaning needs of a fit, and how sources are measured where channels are missing."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from lagsep.arrays import Floats
+
+if TYPE_CHECKING:
+    from lagsep.separation import Separation
+
+#: The share of each channel's variance that counts as its own, so that a covariance of low rank
+#: has an inverse. It is far above rounding, and far below any real sensor's noise.
+_RIDGE = 1e-9
+
+
+@dataclass(frozen=True)
+class Weights:
+    """Rows that measure some sources (sources, channels), and the channels' covariance."""
+
+    unmixing: Floats
+    covariance: Floats
+
+    @cached_property
+    def precision(self) -> Floats:
+        """The inverse of the covariance."""
+        sizes = np.sqrt(self.covariance.diagonal())
+        scales = np.outer(sizes, sizes)
+        return np.linalg.inv(self.covariance / scales + _RIDGE * np.eye(len(sizes))) / scales
+
+    def sources(self, rows: Floats) -> Floats:
+        """Measure the sources in centred rows, from the channels that each row has."""
+        return self.completed(rows) @ self.unmixing.T
+
+    def completed(self, rows: Floats) -> Floats:
+        """Replace each NaN in centred rows by its best linear prediction from the rest of its row.
+
+        With the precision P, the missing channels m are ``-inv(P[m, m]) @ P[m, rest] @ x[rest]``.
+        """
+        missing = np.isnan(rows)
+        if not missing.any():
+            return rows
+        rows = np.where(missing, 0.0, rows)
+        holed = np.flatnonzero(missing.any(axis=1))
+        # Rows that lack the same channels share one system of equations.
+        packed = np.ascontiguousarray(np.packbits(missing[holed], axis=1))
+        patterns = packed.view(f"V{packed.shape[1]}").ravel()
+        order = np.argsort(patterns)
+        changes = np.flatnonzero(patterns[order][1:] != patterns[order][:-1]) + 1
+        for alike in np.split(holed[order], changes):
+            absent = np.flatnonzero(missing[alike[0]])
+            precision = self.precision[absent]
+            predicted = np.linalg.solve(precision[:, absent], -precision @ rows[alike].T)
+            rows[alike[:, None], absent] = predicted.T
+        return rows
+
+
+@dataclass(frozen=True)
+class Model:
+    """A fit at the channels that it used.
+
+    Attributes
+    ----------
+    names : list of str
+    deviations : ndarray of shape (channels,)
+    unmixing : ndarray of shape (k, channels)
+        Of all components.
+    maps : ndarray of shape (channels, removed)
+        The columns of the mixing matrix that are to go.
+    weights : Weights
+        For those components.
+    """
+
+    names: list[str]
+    deviations: Floats
+    unmixing: Floats
+    maps: Floats
+    weights: Weights
+
+    @classmethod
+    def of(cls, fit: "Separation", components: list[int]) -> "Model":
+        """Describe a fit from which some components are to be removed."""
+        mixing = fit.mixing[fit.used]
+        unmixing = fit.unmixing[:, fit.used]
+        deviations = fit.deviations[fit.used]
+        covariance = mixing @ mixing.T
+        own = fit.noise[fit.used] ** 2
+        if fit.n_components < fit.rank:
+            # What the components leave of each channel's variance counts as its own noise.
+            own = np.maximum(own, deviations**2 - covariance.diagonal())
+        covariance += np.diag(np.maximum(own, _RIDGE * deviations**2))
+        return cls(
+            names=[fit.channel_names[channel] for channel in fit.used],
+            deviations=deviations,
+            unmixing=unmixing,
+            maps=mixing[:, components],
+            weights=Weights(unmixing[components], covariance),
+        )

@@ -1,0 +1,198 @@
+"""Cleaning changes only what it was asked to remove."""
+
+from dataclasses import replace
+
+import dask.array as da
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from support import COEFFICIENTS, autoregressions, conditioned, mixed
+
+import lagsep
+from lagsep import LagsepError, separate
+from lagsep.recording import as_recording, locate
+
+DATA, MIXING = mixed()
+FIT = separate(DATA, 10)
+CLEANED = DATA - FIT.sources(DATA)[:, :1] @ FIT.mixing[:, :1].T
+OTHER = autoregressions(seed=1) @ MIXING.T
+OFFSETS = np.array([1e4, -300.0, 7.0, 0.0, 2e3])
+NAMES = ["Fp1", "Fp2", "Cz", "Pz", "Oz"]
+
+RATE = 100
+TIMES = np.arange(12_000) / RATE
+BLINKS = 20 * np.exp(-((TIMES % 4.7 - 2) ** 2) / (2 * 0.08**2))
+BLINK_MAP = np.array([1.0, 0.9, 0.4, 0.2, 0.1, 0.05])
+BRAIN = autoregressions(COEFFICIENTS, len(TIMES)) @ conditioned(6)[:5]
+EEG = BRAIN + np.outer(BLINKS - BLINKS.mean(), BLINK_MAP)
+#: Within its reach of an end, a filter has to guess how drift goes on.
+INNER = slice(3 * RATE, -3 * RATE)
+DRIFTS = {
+    "ramp": np.linspace(-2000, 2000, len(TIMES)),
+    "wave": 100 * np.sin(2 * np.pi * 0.3 * TIMES),
+}
+
+
+def with_column(data, column, values):
+    data = data.copy()
+    data[:, column] = values
+    return data
+
+
+def without_blinks(fitted, data):
+    fit = separate(fitted, 10)
+    return fit.remove(data, [np.argmax(fit.mixing[0] ** 2)])
+
+
+def test_each_segment_keeps_its_means():
+    halves = [DATA[:2000], DATA[2000:] + OFFSETS]
+    joined = separate(halves, 10).stream_remove(as_recording(halves), [0]).load()
+    expected = np.vstack([FIT.remove(half, [0]) for half in halves])
+    assert_allclose(joined, expected, atol=0.05)
+    for before, after in zip(halves, np.split(joined, [2000]), strict=True):
+        assert_allclose(after.mean(axis=0), before.mean(axis=0), atol=1e-9)
+    assert_allclose(FIT.remove(DATA + OFFSETS, [0]), CLEANED + OFFSETS, atol=1e-9)
+
+
+def test_epochs_keep_their_means_however_they_are_stored(monkeypatch):
+    epochs = DATA.reshape(100, 50, 5) + np.random.default_rng(0).normal(0, 100, (100, 1, 5))
+    centred = epochs - epochs.mean(axis=1, keepdims=True)
+    expected = epochs - centred @ FIT.unmixing[:1].T @ FIT.mixing[:, :1].T
+    assert_allclose(FIT.remove(da.from_array(epochs, (7, 50, 5)), 0).compute(), expected, atol=1e-9)
+    monkeypatch.setattr("lagsep.cleaning.survey.BLOCK_VALUES", 5 * 37)
+    assert_allclose(FIT.remove(epochs, 0), expected, atol=1e-9)
+
+
+def test_a_stretch_between_segments_does_not_shift_them():
+    data = DATA.copy()
+    data[1000:1100] += OFFSETS
+    marked = replace(as_recording(data), segments=np.array([[0, 1000], [1100, 5000]]))
+    expected = FIT.remove(np.split(data, [1000, 1100]), 0)
+    assert_allclose(FIT.remove(marked, 0), np.vstack(expected), atol=1e-9)
+
+
+@pytest.mark.parametrize("drift", DRIFTS.values(), ids=DRIFTS)
+@pytest.mark.parametrize("channel", [0, 3])
+@pytest.mark.parametrize("filtered", ["by lagsep", "beforehand"])
+def test_drift_stays_in_its_channel_and_blinks_go_whole(drift, channel, filtered):
+    drifts = np.outer(drift, np.arange(6) == channel)
+    fitted = lagsep.highpass(EEG + drifts, 1, sampling_rate=RATE)
+    if filtered == "beforehand":
+        fitted = as_recording(np.asarray(fitted), RATE)
+    error = without_blinks(fitted, EEG + drifts) - drifts - BRAIN
+    assert error.std(axis=0).max() < 0.02 * drift.std()
+    assert error[INNER].std(axis=0).max() < 0.2 * BLINKS.std()
+    # Cleaning the fast band alone would leave a third of each blink.
+    assert abs(error[BLINKS > 19, 0].mean()) < 0.05 * 20
+
+
+@pytest.mark.parametrize("filtered", ["by lagsep", "beforehand"])
+def test_drift_of_every_channel_is_left_alone(filtered):
+    drifts = 300 * np.sin(2 * np.pi * np.outer(TIMES, np.linspace(0.05, 0.3, 6)))
+    fitted = lagsep.highpass(EEG + drifts, 1, sampling_rate=RATE)
+    if filtered == "beforehand":
+        fitted = as_recording(np.asarray(fitted), RATE)
+    error = without_blinks(fitted, EEG + drifts) - drifts - BRAIN
+    # The slow part of the blinks cannot be told from it, and stays too.
+    slow = BLINKS - np.asarray(lagsep.highpass(BLINKS, 1, sampling_rate=RATE))[:, 0]
+    assert (error - np.outer(slow, BLINK_MAP))[INNER].std(axis=0).max() < 0.2 * BLINKS.std()
+
+
+@pytest.mark.parametrize("cutoff", [None, 1])
+def test_the_channels_that_are_present_are_cleaned(cutoff):
+    missing = np.random.default_rng(0).random(EEG.shape) < 0.01
+    missing[2000:4000, 1] = missing[5000] = True
+    fitted = lagsep.highpass(EEG, cutoff, sampling_rate=RATE) if cutoff else EEG
+    cleaned = without_blinks(fitted, np.where(missing, np.nan, EEG + 1e3))
+    assert_array_equal(np.isnan(cleaned), missing)
+    error = (cleaned - 1e3 - BRAIN)[:, 0]
+    assert abs(np.nanmean(error[missing[:, 1] & (BLINKS > 15)])) < 0.05 * 20
+    assert np.nanstd(error[2000:4000]) < 0.3 * BLINKS.std()
+
+
+def test_a_missing_channel_that_the_others_determine_costs_nothing():
+    data = np.column_stack([DATA, -DATA.sum(axis=1)])
+    fit = separate(data, 10)
+    cleaned = fit.remove(with_column(data, 2, np.nan), [0, 1])
+    assert_allclose(cleaned, with_column(fit.remove(data, [0, 1]), 2, np.nan), atol=1e-6)
+
+
+def test_glitches_that_the_fit_kept_can_be_removed():
+    spiked = np.column_stack([DATA, DATA @ [0.3, 0.1, -0.4, 0.2, 0.5]])
+    spiked[[100, 2000], 5] += 500
+    fit = separate(spiked, 10, keep_glitches=True)
+    assert np.abs(fit.remove(spiked, [np.argmax(fit.mixing[5] ** 2)])).max() < 10
+
+
+@pytest.mark.parametrize("cutoff", [None, 1])
+def test_a_unit_that_all_channels_share_does_not_matter(cutoff):
+    data = EEG + np.outer(DRIFTS["ramp"], np.arange(6) == 3) if cutoff else EEG
+    fitted = lagsep.highpass(data, cutoff, sampling_rate=RATE) if cutoff else data
+    assert_allclose(
+        1e6 * without_blinks(fitted, 1e-6 * data), without_blinks(fitted, data), atol=1e-3
+    )
+
+
+@pytest.mark.parametrize("factor", [1e-3, 0.1, 10, 1e6])
+@pytest.mark.parametrize("channel", range(5))
+def test_one_channel_in_another_unit_is_named(factor, channel):
+    fit = separate(pd.DataFrame(DATA, columns=NAMES), 10)
+    data = pd.DataFrame(with_column(OTHER, channel, factor * OTHER[:, channel]), columns=NAMES)
+    with pytest.raises(LagsepError, match=f"other channels, {NAMES[channel]} is [^ ]+ times as"):
+        fit.remove(data, 0)
+
+
+def test_a_channel_that_has_turned_noisy_is_named_if_its_noise_would_spread():
+    data = DATA @ conditioned(5, 300).T
+    noise = 3 * data[:, 2].std() * np.random.default_rng(0).standard_normal(len(data))
+    fit = separate(pd.DataFrame(data, columns=NAMES), 10)
+    with pytest.raises(LagsepError, match=r"Cz is 3\.. times"):
+        fit.remove(pd.DataFrame(with_column(data, 2, data[:, 2] + noise), columns=NAMES), 0)
+
+
+@pytest.mark.parametrize(
+    ("condition", "size"), [(1, 2), (2, 2), (1, 5), (2, 5), (100, 5), (2, 16), (100, 16)]
+)
+def test_unnamed_channels_in_another_order_are_refused(condition, size):
+    coefficients, mixing = np.linspace(0.9, -0.9, size), conditioned(size, condition, seed=3)
+    fitted, other = (autoregressions(coefficients, seed=seed) @ mixing.T for seed in (0, 1))
+    fit, rng = separate(fitted, 10), np.random.default_rng(0)
+    assert fit.remove(other, 0).shape == other.shape
+    swap = np.r_[1, 0, 2:size]
+    for order in [swap, np.arange(size)[::-1], *(rng.permutation(size) for _ in range(3))]:
+        if (order != np.arange(size)).any():
+            with pytest.raises(LagsepError, match="another order"):
+                fit.remove(other[:, order], 0)
+
+
+@pytest.mark.parametrize("cutoff", [None, 1])
+@pytest.mark.parametrize("value", [0.0, 0.1, np.nan])
+def test_a_dead_channel_gains_no_signal(cutoff, value):
+    fitted = lagsep.highpass(EEG, cutoff, sampling_rate=RATE) if cutoff else EEG
+    parts = as_recording([EEG, with_column(EEG, 1, value)])
+    alive, dead = np.split(without_blinks(fitted, parts), 2)
+    assert_array_equal(dead[:, 1], value)
+    assert (alive - BRAIN).std(axis=0).max() < 0.2 * BLINKS.std()
+    assert abs((dead - BRAIN)[BLINKS > 19, 0].mean()) < 0.1 * 20
+
+
+def test_names_match_whatever_their_case():
+    fit = separate(pd.DataFrame(DATA, columns=NAMES), 10)
+    shouted = pd.DataFrame(DATA, columns=["FP1", "FP2", "Cz..", "PZ", "oz"]).iloc[:, ::-1]
+    assert_allclose(fit.remove(shouted, 0).to_numpy()[:, ::-1], CLEANED, atol=1e-9)
+    assert locate(["a", "A"], ["A", "b", "a"]) == [2, 0]
+    with pytest.raises(LagsepError, match="no channel 'A'"):
+        locate(["a", "A"], ["a", "b"])
+    with pytest.raises(LagsepError, match="Several channels are called 'Fp1'"):
+        locate(["Fp1"], ["FP1", "fp1"])
+
+
+@pytest.mark.filterwarnings("ignore::lagsep.LagsepWarning")
+@pytest.mark.parametrize("name", ["foetal_ecg.dat", "bci2000_64ch.edf", "oset_26ch.mat"])
+@pytest.mark.parametrize("n_components", [None, 3])
+def test_another_stretch_of_a_real_recording_is_not_refused(shared_data, name, n_components):
+    first, second = np.array_split(np.asarray(lagsep.read(shared_data / name)), 2)
+    fit = separate(first, 12, n_components=n_components)
+    for component in range(3):
+        assert (fit.remove(second, component).var(axis=0) < 2 * second.var(axis=0)).all()
