@@ -15,9 +15,10 @@ import lagsep
 from lagsep import plot
 from lagsep.plot import digest as digests
 from lagsep.plot.digest import Envelope, digest
-from lagsep.plot.head import Head, standard_positions
+from lagsep.plot.head import Head
 from lagsep.plot.weighting import Weights
 from lagsep.recording import as_recording
+from lagsep.recording.positions import standard_positions
 
 matplotlib.use("agg")
 

@@ -14,7 +14,8 @@ import soundfile
 
 import lagsep
 from lagsep import simulate
-from lagsep.report import cards, hints, write_report
+from lagsep.labels.beats import beats
+from lagsep.report import cards, write_report
 from lagsep.report.commands import typed
 
 pytestmark = pytest.mark.filterwarnings("ignore::lagsep.LagsepWarning")
@@ -224,7 +225,7 @@ def test_beats_are_timed_and_not_imagined():
     irregular = [rng.uniform(0, 20, count) for count in range(5, 60, 2)]
     signals = np.array([pulses(times, 100, 20) for times in regular + irregular])
     signals += 0.3 * rng.standard_normal(signals.shape)
-    found = hints.beats(np.vstack([signals, np.sin(np.arange(2000) / 10)]), 100)
+    found = beats(np.vstack([signals, np.sin(np.arange(2000) / 10)])[:, None], 100)
     np.testing.assert_allclose(found[: len(rates)], rates, rtol=0.03)
     assert not any(found[len(rates) :])
 
@@ -235,7 +236,10 @@ def test_a_beat_and_a_hum_are_named(tmp_path):
     data = np.column_stack([beat, np.sin(2 * np.pi * 50 * time), noise]) @ MIXING.T
     page = report(tmp_path, data, lagsep.separate(data, sampling_rate=1000))
     tags = set(re.findall('class="tag">([^<]*)', page))
-    assert tags == {"repeats about 72 times a minute", "peak near 50 Hz"}
+    assert tags == {"like the heartbeat", "repeats about 72 times a minute"} | {
+        "like mains hum",
+        "peak near 50 Hz",
+    }
 
 
 def test_the_foetal_and_the_mothers_heartbeat(tmp_path, shared_data):

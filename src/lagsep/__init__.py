@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from lagsep.inference import limiting_covariance as limiting_covariance
     from lagsep.io import read as read
     from lagsep.io import write as write
+    from lagsep.labels import label as label
     from lagsep.recording import Recording as Recording
     from lagsep.recording.highpass import highpass as highpass
     from lagsep.separation import Separation as Separation
@@ -38,6 +39,7 @@ _NAMES = {
     "fitting": ["separate"],
     "inference": ["Inference", "Pattern", "cramer_rao_bound", "infer", "limiting_covariance"],
     "io": ["read", "write"],
+    "labels": ["label"],
     "statistics": ["Moments", "lagged_moments"],
     "separation": ["Separation", "load"],
     "recording": ["Recording"],

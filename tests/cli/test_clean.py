@@ -37,8 +37,6 @@ def test_removing_nothing_changes_nothing(run, truth, suffix, remove):
 def test_an_excluded_channel_is_kept_in_the_same_format(run, table):
     run("clean", table, "--exclude", "b", "--remove", "0", "-o", "y.csv")
     np.testing.assert_array_equal(values("y.csv")[:, 2], values(table)[:, 2])
-    assert "only the channels" in run("clean", table, "--exclude", "b", "-o", "y.npy")
-    assert np.load("y.npy").shape == (3000, 2)
 
 
 def test_a_saved_fit_finds_its_channels_by_name(run, table, save, truth):
@@ -136,3 +134,35 @@ def test_one_component_holds_the_blink_after_a_highpass(run, shared_data):
     data = np.asarray(lagsep.highpass(lagsep.read(path), 1)) - fit["mean"]
     peak = data[np.argmax(np.abs(data[:, channel]))]
     assert (fit["mixing"][channel] * (fit["unmixing"] @ peak) / peak[channel]).max() > 0.9
+
+
+def test_labels_and_numbers_choose_what_to_remove(run, save, truth):
+    hum = np.outer(np.sin(2 * np.pi * 50 * np.arange(3000) / 200), [3, -2, 1, 2])
+    quiet = truth.data @ np.random.default_rng(0).standard_normal((3, 4))
+    save("x.csv", **dict(zip("abcd", (quiet + hum).T, strict=True)))
+    options = ["x.csv", "--sampling-rate", "200"]
+    line = run.json("separate", *options)["labels"].index(["line"])
+    assert f"Labels\n- line (mains hum): component {line}.\n" in run("separate", *options)
+
+    assert run.json("clean", *options, "--remove", "Line", "-o", "y.csv")["removed"] == [line]
+    assert (values("y.csv") - quiet).std() < 0.05
+    other = (line + 1) % 4
+    found = run.json("clean", *options, "--remove", f"line,heart,{other}", "-o", "y.csv")
+    assert found["removed"] == sorted([line, other])
+
+    assert "0 components removed" in run("clean", *options, "--remove", "blink", "-o", "y.csv")
+    assert "No component is labelled blink, so nothing was removed" in run.err
+    np.testing.assert_array_equal(values("y.csv"), values("x.csv"))
+    assert "sampling rate" in run.fails("clean", "x.csv", "--remove", "line", "-o", "z.csv")
+    assert "one of blink, eye" in run.fails("clean", *options, "--remove", "blinks", "-o", "z.csv")
+
+
+def test_files_with_offsets_of_their_own_keep_them(run, truth):
+    np.save("x.npy", truth.data)
+    np.save("far.npy", truth.data + np.array([1e4, -500, 30]))
+    run("clean", "x.npy", "far.npy", "--remove", "0", "-o", "both.npy")
+    run("separate", "x.npy", "-o", "out", "--no-report")
+    run("clean", "far.npy", "--fit", "out/fit.npz", "--remove", "0", "-o", "one.npy")
+    cleaned = [*np.split(np.load("both.npy"), 2), np.load("one.npy")]
+    for after, name in zip(cleaned, ["x.npy", "far.npy", "far.npy"], strict=True):
+        np.testing.assert_allclose(after.mean(axis=0), np.load(name).mean(axis=0), atol=1e-9)

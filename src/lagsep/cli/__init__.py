@@ -6,21 +6,19 @@ that ``lagsep --help`` needs nothing heavy. Its docstring is its help, and it ha
 ``add_arguments(parser)``
     ``--json`` is added here, and so is `command`, the whole call as a list.
 ``run(arguments) -> Outcome``
-    Prints nothing. Its warnings, its errors and its outcome are shown here.
+    Prints nothing. Its warnings, its errors and its outcome are shown here. An outcome with the
+    field "error" is that of a run which failed in part.
 """
 
 import argparse
 import sys
-import warnings
 from collections.abc import Sequence
-from contextlib import redirect_stdout
 from importlib import import_module
 from typing import NoReturn
 
-from lagsep.cli import console
-from lagsep.cli.console import Outcome
-from lagsep.cli.signals import Stopped, stoppable
-from lagsep.errors import LagsepError, LagsepWarning
+from lagsep.cli import attempt, console
+from lagsep.cli.attempt import BAD_ARGUMENTS, Failure
+from lagsep.cli.signals import stoppable
 from lagsep.progress import show_progress
 from lagsep.version import __version__
 
@@ -51,32 +49,21 @@ def main(argv: Sequence[str] | None = None) -> int:
     with stoppable():
         try:
             arguments = _parse(list(argv))
-            console.show(*_run(arguments), as_json=arguments.json)
+            with show_progress():
+                outcome, warnings = attempt.run(arguments)
+            console.show(outcome, warnings, as_json=arguments.json)
         except SystemExit as done:
             return int(done.code or 0)
-        except Stopped as stopped:
-            return console.fail("Interrupted.", 128 + stopped.signal)
-        except KeyboardInterrupt:
-            return console.fail("Interrupted.", 130)
-        except LagsepError as error:
-            return console.fail(str(error))
-        except OSError as error:
-            place = f"{error.filename}: " if error.filename else ""
-            return console.fail(f"{place}{error.strerror or error}.")
-        except MemoryError:
-            return console.fail("Out of memory. Use fewer channels, components or lags.")
-        except Exception as error:
-            if sys.flags.dev_mode:
-                raise
-            return console.fail(
-                f"Unexpected {type(error).__name__}: {error} (PYTHONDEVMODE=1 shows where).", 70
-            )
+        except (Exception, KeyboardInterrupt) as error:
+            return console.fail(*Failure.of(error))
+    if "error" in outcome.fields:
+        return console.fail(*Failure(outcome.fields["error"]))
     return 0
 
 
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
-        raise SystemExit(console.fail(f"{message} (see '{self.prog} --help')", 2))
+        raise SystemExit(console.fail(f"{message} (see '{self.prog} --help')", BAD_ARGUMENTS))
 
 
 def _parse(argv: list[str]) -> argparse.Namespace:
@@ -101,12 +88,3 @@ def _parse(argv: list[str]) -> argparse.Namespace:
             parse = command.parse_args if "--" in argv else command.parse_intermixed_args
             return parse(argv[1:])
     return parser.parse_args(argv or ["--help"])
-
-
-def _run(arguments: argparse.Namespace) -> tuple[Outcome, list[str]]:
-    """Return a command's outcome and its warnings. What a library prints goes to standard error."""
-    with warnings.catch_warnings(record=True) as caught, redirect_stdout(sys.stderr):
-        warnings.simplefilter("always", LagsepWarning)
-        with show_progress():
-            outcome = arguments.run(arguments)
-    return outcome, list(dict.fromkeys(str(warning.message) for warning in caught))

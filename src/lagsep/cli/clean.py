@@ -1,7 +1,7 @@
 """Write a recording without some of its sources.
 
-Components have the numbers that 'lagsep separate' gives them with the same options. An output in
-the input's format keeps all that was not touched.
+Choose them by label, or by the numbers that 'lagsep separate' gives them with the same options. An
+output in the input's format keeps all that was not touched.
 """
 
 import re
@@ -10,13 +10,17 @@ from dataclasses import replace
 from pathlib import Path
 
 from lagsep import io
-from lagsep.cli import fitting, reading
+from lagsep.cli import each, fitting, labelling, reading
 from lagsep.cli.console import Outcome
+from lagsep.cli.results import cleaned_name
 from lagsep.display import bullets, paragraphs, printable, table
-from lagsep.errors import LagsepError, counted
+from lagsep.errors import LagsepError, counted, warn
+from lagsep.labels import LABELS, Findings
 from lagsep.recording import Recording
 from lagsep.recording.layout import candidates
 from lagsep.separation import Separation, load
+
+_RANGE = re.compile(r"(?:source)?(?P<first>[0-9]{1,4})(?:-(?P<last>[0-9]{1,4}))?")
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -25,55 +29,92 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("-o", "--output", required=True, metavar="OUT", help="its suffix gives the format")
     add(
         "--remove",
-        type=_components,
+        type=_choices,
         action="extend",
         default=[],
-        metavar="N,M",
-        help="the components to take out, such as 0,3 or 0-2 (default: none)",
+        metavar="A,B",
+        help=f"the components to take out: numbers such as 0,3 or 0-2, and the labels "
+        f"{', '.join(LABELS)} (default: none)",
     )
     add("--fit", metavar="FIT", help="apply a saved fit.npz, in place of fitting again")
+    each.add_arguments(parser)
     fitting.add_arguments(parser)
     reading.add_arguments(parser)
 
 
 def run(arguments: Namespace) -> Outcome:
     """Fit or load a fit, and stream the recording through it."""
-    output, options = arguments.output, reading.options(arguments)
-    io.check_output(output, arguments.files + [arguments.fit] * bool(arguments.fit))
-    if arguments.fit is None:
-        recording = reading.open_recording(arguments)
+    numbers = {choice for choice in arguments.remove if isinstance(choice, int)}
+    labels = [name for name in LABELS if name in arguments.remove]
+    if arguments.each:
+        return _run_each(arguments, bool(numbers))
+
+    output = arguments.output
+    saved = [] if arguments.fit is None else [arguments.fit]
+    io.check_output(output, arguments.files + saved)
+    fit = _saved_fit(arguments) if saved else None
+    recording = _with_channels_of(fit, arguments) if fit else reading.open_recording(arguments)
+    if labels and not (recording.sampling_rate or (fit and fit.sampling_rate)):
+        raise LagsepError("Labels need the sampling rate. Give it (--sampling-rate).")
+    notes = recording.notes
+    if fit is None:
         fit, _ = fitting.fit(recording, arguments)
         notes = fit.notes
-    else:
-        fit = _saved_fit(arguments)
-        recording = _with_channels_of(fit, arguments)
-        notes = recording.notes
-    if [io.suffix_of(Path(file)) for file in arguments.files] != [io.suffix_of(Path(output))]:
-        notes = [
-            *notes,
-            "The output holds only the channels that were read. To keep all else, clean one file "
-            "at a time into its own format.",
-        ]
-    removed = sorted(set(arguments.remove))
-    io.write(output, fit.stream_remove(recording, removed), original=arguments.files, **options)
 
+    findings = labelling.find(fit, recording, arguments)
+    removed = sorted(numbers | _labelled(findings, labels))
+    cleaned = fit.stream_remove(recording, removed)
+    io.write(output, cleaned, original=arguments.files, **reading.options(arguments))
+
+    summary = paragraphs(fit.headline(), _table(fit, findings, removed), bullets("Notes", notes))
+    fields = {"notes": notes, "labels": findings.labels, "removed": removed, "files": [output]}
+    outcome = Outcome(summary, fitting.describe(fit).fields | fields)
+    wrote = f"Wrote {output}, with {counted(len(removed), 'component')} removed."
+    return each.as_one(outcome, arguments).extended(printable(wrote))
+
+
+def _run_each(arguments: Namespace, by_number: bool) -> Outcome:
+    if arguments.fit is not None:
+        _saved_fit(arguments)  # A bad one is refused once, and not for every file.
+    elif by_number:
+        warn("Each file has a fit of its own, so a number may mean another source in each.")
+    return each.run(arguments, _output_for)
+
+
+def _output_for(place: Path, file: Path) -> Path:
+    return place.with_name(cleaned_name(place.name, file))
+
+
+def _labelled(findings: Findings, labels: list[str]) -> set[int]:
+    """Find the components with any of the labels, and warn of each label that none has."""
+    for name in labels:
+        if not findings.having(name):
+            warn(f"No component is labelled {name}, so nothing was removed as {LABELS[name]}.")
+    return {component for name in labels for component in findings.having(name)}
+
+
+def _table(fit: Separation, findings: Findings, removed: list[int]) -> str:
+    if not removed:
+        return ""
     shares = fit.shares[fit.used].mean(axis=0)
-    rows = [(at, f"{shares[at]:.1%}", ", ".join(fit.strongest_channels(at))) for at in removed]
-    summary = paragraphs(
-        fit.headline(),
-        table(["removed", "variance", "strongest in"], rows, ">><") if rows else "",
-        bullets("Notes", notes),
-        printable(f"Wrote {output}, with {counted(len(removed), 'component')} removed."),
-    )
-    fields = {"notes": notes, "removed": removed, "files": [output]}
-    return Outcome(summary, fitting.describe(fit).fields | fields)
+    rows = [
+        (
+            component,
+            f"{shares[component]:.1%}",
+            ", ".join(fit.strongest_channels(component)),
+            ", ".join(findings.labels[component]),
+        )
+        for component in removed
+    ]
+    return table(["removed", "variance", "strongest in", "labels"], rows, ">><<")
 
 
 def _saved_fit(arguments: Namespace) -> Separation:
     if unused := list(fitting.options(arguments)):
         flag = unused[0].replace("_", "-")
         raise LagsepError(f"--{flag} shapes a new fit, and cannot be used with --fit.")
-    if not isinstance(fit := load(arguments.fit), Separation):
+    fit = load(arguments.fit)
+    if not isinstance(fit, Separation):
         raise LagsepError(f"{arguments.fit} holds moments, not a fit.")
     return fit
 
@@ -94,11 +135,24 @@ def _with_channels_of(fit: Separation, arguments: Namespace) -> Recording:
     return io.read(arguments.files, **reading.options(arguments), channels=channels)
 
 
-def _components(text: str) -> list[int]:
-    numbers: list[int] = []
-    for part in text.replace(",", " ").split() if text != "none" else []:
-        match = re.fullmatch(r"(?:source)?([0-9]{1,4})(?:-([0-9]{1,4}))?", part)
-        if not match or not (span := range(int(match[1]), int(match[2] or match[1]) + 1)):
-            raise ArgumentTypeError(f"{part!r} is not a component's number or a range such as 0-2")
-        numbers += span
+def _choices(text: str) -> list[int | str]:
+    """Read the numbers and the labels in ``--remove``."""
+    choices: list[int | str] = []
+    for part in text.lower().replace(",", " ").split():
+        if part in LABELS:
+            choices.append(part)
+        elif part != "none":
+            choices.extend(_numbers(part))
+    return choices
+
+
+def _numbers(part: str) -> range:
+    numbers = range(0)
+    if match := _RANGE.fullmatch(part):
+        numbers = range(int(match["first"]), int(match["last"] or match["first"]) + 1)
+    if not numbers:
+        raise ArgumentTypeError(
+            f"{part!r} is not a component's number, a range such as 0-2, or one of "
+            f"{', '.join(LABELS)}"
+        )
     return numbers

@@ -6,7 +6,7 @@ import sys
 from contextlib import suppress
 from typing import Any, NamedTuple, TextIO
 
-from lagsep.display import printable
+from lagsep.display import paragraphs, printable
 from lagsep.errors import LagsepError
 
 
@@ -15,6 +15,10 @@ class Outcome(NamedTuple):
 
     summary: str
     fields: dict[str, Any]
+
+    def extended(self, paragraph: str, **fields: Any) -> "Outcome":
+        """Return the outcome with one more paragraph, and more fields."""
+        return Outcome(paragraphs(self.summary, paragraph), self.fields | fields)
 
 
 def show(outcome: Outcome, warnings: list[str], as_json: bool) -> None:
@@ -31,7 +35,7 @@ def show(outcome: Outcome, warnings: list[str], as_json: bool) -> None:
         _remark("warning", warning)
 
 
-def fail(message: str, status: int = 1) -> int:
+def fail(message: str, status: int) -> int:
     """Say in one line why a command stopped, and pass its exit status on."""
     _remark("error", message)
     return status

@@ -20,7 +20,8 @@ from lagsep.metrics import match_components, minimum_distance_index
 from lagsep.recording import as_recording
 
 _MIXING = {"left": [1.0, 0.5, 0.0], "middle": [0.6, 1.0, 0.4], "right": [0.0, 0.0, 1.0]}
-_SAMPLES, _RATE = 10_000, 250.0
+_SAMPLES = 10_000
+_RATE = 250.0
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -32,7 +33,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> Outcome:
     """Do what ``lagsep infer`` does by default, on a mixture whose truth is known."""
     folder = None if arguments.output is None else Folder(arguments.output)
-    infer.add_arguments(parser := ArgumentParser())
+    parser = ArgumentParser()
+    infer.add_arguments(parser)
     job = parser.parse_args(["mixture.csv"], Namespace(**vars(arguments)))
 
     mixture = simulate.mixture("ar4", _SAMPLES, list(_MIXING.values()), rng=arguments.seed)
@@ -52,7 +54,7 @@ def run(arguments: Namespace) -> Outcome:
     outcome = Outcome(summary, {**found.fields, "true_mixing": truth, "files": []})
     if not folder:
         hint = "Add -o DIR for the files and a report. For your own data: lagsep infer FILE -o DIR"
-        return outcome._replace(summary=paragraphs(summary, hint))
+        return outcome.extended(hint)
     job.files = [str(Path(arguments.output, "mixture.csv"))]
     with folder.replacing() as scratch:
         io.write(scratch / "mixture.csv", recording)
@@ -62,7 +64,9 @@ def run(arguments: Namespace) -> Outcome:
 
 
 def _comparison(pattern: Pattern, truth: np.ndarray) -> str:
-    inference, fit, zeros = pattern.inference, pattern.inference.separation, truth == 0
+    inference = pattern.inference
+    fit = inference.separation
+    zeros = truth == 0
     rows = [
         (
             at[1],

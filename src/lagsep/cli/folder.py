@@ -13,7 +13,7 @@ from pathlib import Path
 
 from lagsep.cli.console import Outcome
 from lagsep.cli.signals import unstoppable
-from lagsep.display import paragraphs, printable
+from lagsep.display import printable
 from lagsep.errors import LagsepError, listing
 from lagsep.storage import whole_files
 
@@ -33,10 +33,13 @@ class Folder:
         It need not exist yet.
     inputs : sequence of str
         The files that the run reads.
+    shared : bool
+        Whether this run adds to the last one's results, and replaces only those of the same name.
     """
 
-    def __init__(self, path: str, inputs: Sequence[str] = ()) -> None:
+    def __init__(self, path: str, inputs: Sequence[str] = (), shared: bool = False) -> None:
         self.path = Path(path)
+        self._shared = shared
         self._inputs = [Path(name) for name in inputs if Path(name).exists()]
         self._written: list[str] = []
         existing = next(at for at in (self.path, *self.path.parents) if os.path.lexists(at))
@@ -49,8 +52,9 @@ class Folder:
     def check(self, names: Iterable[str]) -> None:
         """Refuse to go on if writing these files, in place of the last run's, would lose any."""
         earlier = self._earlier()
-        for name in [*names, *sorted(earlier.keys() - _DATA)]:
-            if not (path := self.path / name).exists():
+        for name in [*names, *self._outgoing(earlier)]:
+            path = self.path / name
+            if not path.exists():
                 continue
             if any(map(path.samefile, self._inputs)):
                 raise LagsepError(
@@ -70,8 +74,9 @@ class Folder:
             stamps = {path.name: _stamp(path) for path in sorted(scratch.iterdir())}
             self.check(stamps)
             earlier = self._earlier()
-            stale += [self.path / name for name in earlier.keys() - stamps.keys() - _DATA]
-            kept = {name: earlier[name] for name in earlier.keys() & _DATA}
+            outgoing = self._outgoing(earlier)
+            stale += [self.path / name for name in outgoing if name not in stamps]
+            kept = {name: stamp for name, stamp in earlier.items() if name not in outgoing}
             (scratch / _LIST).write_text(json.dumps(kept | stamps), encoding="utf-8")
         self._written = list(stamps)
 
@@ -79,7 +84,11 @@ class Folder:
         """Say in an outcome which files were written."""
         line = printable(f"Wrote to {self.path}: {listing(self._written, 12)}.")
         files = [str(self.path / name) for name in self._written]
-        return Outcome(paragraphs(outcome.summary, line), {**outcome.fields, "files": files})
+        return outcome.extended(line, files=files)
+
+    def _outgoing(self, earlier: dict[str, list[int]]) -> list[str]:
+        """Name those of the last run's files that go, whether or not this run writes them."""
+        return [] if self._shared else sorted(earlier.keys() - _DATA)
 
     def _earlier(self) -> dict[str, list[int]]:
         """Return the stamp that each of the last run's files had, if it is still there."""
@@ -109,5 +118,6 @@ def together(folder: Path, stale: Sequence[Path] = ()) -> Iterator[Path]:
 
 def _stamp(path: Path) -> list[int]:
     status = path.stat()
-    small = path.is_file() and status.st_size <= _CHECKSUM_BYTES
-    return [status.st_size, zlib.crc32(path.read_bytes()) if small else status.st_mtime_ns]
+    if path.is_file() and status.st_size <= _CHECKSUM_BYTES:
+        return [status.st_size, zlib.crc32(path.read_bytes())]
+    return [status.st_size, status.st_mtime_ns]

@@ -41,18 +41,25 @@ def options(arguments: Namespace) -> dict[str, Any]:
 
 def as_typed(arguments: Namespace) -> list[str]:
     """Return the reading options as another command would be given them."""
-    return [
-        f"--{option.replace('_', '-')}" + ("" if value is True else f"={value}")
-        for option, values in _given(arguments).items()
-        for value in (values if isinstance(values, list) else [values])
-    ]
+    words = []
+    for option, value in _given(arguments).items():
+        flag = "--" + option.replace("_", "-")
+        if value is True:
+            words.append(flag)
+        elif isinstance(value, list):
+            words += [f"{flag}={item}" for item in value]
+        else:
+            words.append(f"{flag}={value}")
+    return words
 
 
 def open_recording(arguments: Namespace) -> Recording:
     """Open the files."""
-    recording = read(arguments.files, **options(arguments))
-    # Once channels are chosen by names such as ch2, a saved fit must find them by these too.
-    return replace(recording, named=True) if arguments.channels or arguments.exclude else recording
+    recording = read(arguments.files, **options(arguments)).remembered()
+    if arguments.channels or arguments.exclude:
+        # Once channels are chosen by names such as ch2, a saved fit must find them by these too.
+        return replace(recording, named=True)
+    return recording
 
 
 def _given(arguments: Namespace) -> dict[str, Any]:

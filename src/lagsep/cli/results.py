@@ -12,6 +12,7 @@ from lagsep.arrays import Floats
 from lagsep.cli import reading
 from lagsep.errors import LagsepError
 from lagsep.io.cells import write_csv
+from lagsep.labels import Findings
 from lagsep.recording import Recording
 from lagsep.separation import Separation
 
@@ -40,8 +41,12 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def names(arguments: Namespace, inferring: bool) -> list[str]:
     """Name the files that `write` makes, apart from the sources."""
-    always = ["fit.npz", "mixing.csv", "unmixing.csv"]
-    return always + ["weights.csv"] * inferring + ["report.html"] * arguments.report
+    written = ["fit.npz", "mixing.csv", "unmixing.csv"]
+    if inferring:
+        written.append("weights.csv")
+    if arguments.report:
+        written.append("report.html")
+    return written
 
 
 def source_names(arguments: Namespace, recording: Recording, count: int) -> list[str]:
@@ -65,6 +70,7 @@ def write(
     recording: Recording,
     fitted: Recording,
     pattern: "Pattern | None",
+    findings: Findings | None = None,
 ) -> None:
     """Write a run's files. `fitted` is the recording after any filter."""
     channels = [fit.channel_names[channel] for channel in fit.used]
@@ -89,6 +95,7 @@ def write(
             fitted,
             inference=pattern.inference if pattern else None,
             pattern=pattern,
+            findings=findings,
             clean_command=clean_command(arguments, recording),
             command=arguments.command,
             title=", ".join(Path(file).name for file in arguments.files),
@@ -107,13 +114,21 @@ def clean_command(arguments: Namespace, recording: Recording) -> list[str]:
     """Return a call of ``lagsep clean`` with this run's fit, which lacks only ``--remove``."""
     # Files that are segments are cleaned one by one, so that each keeps its header.
     files = arguments.files if len(recording.segments) == 1 else arguments.files[:1]
-    folder, first = Path(arguments.output), Path(files[0].removesuffix(".gz"))
-    suffix = first.suffix if first.suffix.lower() in io.FORMATS else ".fif"
+    folder = Path(arguments.output)
+    first = Path(files[0].removesuffix(".gz"))
     return [
         *["lagsep", "clean", *map(_not_an_option, files), *reading.as_typed(arguments)],
         *["--fit", _not_an_option(folder / "fit.npz")],
-        *["-o", _not_an_option(folder / f"{first.stem}-cleaned{suffix}")],
+        *["-o", _not_an_option(folder / cleaned_name(first.stem, first))],
     ]
+
+
+def cleaned_name(stem: str, file: Path) -> str:
+    """Name a file's cleaned copy, in its own format if that can be written, or else as FIF."""
+    suffix = Path(file.name.removesuffix(".gz")).suffix
+    if suffix.lower() not in io.FORMATS:
+        suffix = ".fif"
+    return f"{stem}-cleaned{suffix}"
 
 
 def is_sound(files: Sequence[str | Path]) -> bool:
@@ -137,7 +152,7 @@ def _write_sources(paths: list[Path], sources: Recording) -> None:
 
 
 def _without_nan(row: Sequence[object]) -> list[object]:
-    return [cell if cell == cell else "" for cell in row]
+    return ["" if isinstance(cell, float) and np.isnan(cell) else cell for cell in row]
 
 
 def _not_an_option(path: str | Path) -> str:

@@ -34,9 +34,10 @@ def _stop(number: int, _: object) -> None:
 
 @contextmanager
 def _handled_by(handler: Any) -> Iterator[None]:
-    in_charge = threading.current_thread() is threading.main_thread()
     # A signal that is already ignored, as under nohup, stays so.
-    numbers = [n for n in _SIGNALS if in_charge and signal.getsignal(n) is not signal.SIG_IGN]
+    numbers = [number for number in _SIGNALS if signal.getsignal(number) is not signal.SIG_IGN]
+    if threading.current_thread() is not threading.main_thread():
+        numbers = []  # Only the main thread may handle signals.
     earlier = {number: signal.signal(number, handler) for number in numbers}
     try:
         yield

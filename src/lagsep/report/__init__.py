@@ -10,6 +10,8 @@ import jinja2
 
 from lagsep.display import printable
 from lagsep.errors import LagsepError, counted, listing
+from lagsep.labels import Findings, examine
+from lagsep.labels.references import references_of
 from lagsep.plot.digest import as_fitted
 from lagsep.plot.weighting import Weights
 from lagsep.report import commands, words
@@ -35,6 +37,7 @@ def write_report(
     clean_command: Sequence[str] | None = None,
     command: Sequence[str] | None = None,
     title: str | None = None,
+    findings: Findings | None = None,
 ) -> None:
     """Write a page that shows each component, and how far to trust it.
 
@@ -55,13 +58,16 @@ def write_report(
     command : sequence of str, optional
         The arguments that reproduce the run. By default the page shows the Python calls.
     title : str, optional
+    findings : lagsep.labels.Findings, optional
+        The components' labels and beats, if they have been found already.
     """
     weights = Weights.of(pattern or inference or separation)
     if weights.fit is not separation or (inference or weights.inference) is not weights.inference:
         raise LagsepError("The inference and the pattern must come from the separation given.")
     data = as_fitted(separation, recording)
+    findings = findings or examine(separation, data, references_of(recording))
     with whole_file(path) as scratch:
-        cards = Cards.of(weights, data)
+        cards = Cards.of(weights, data, findings)
         script = _template("report.js")
         page = (
             _environment()
@@ -75,9 +81,9 @@ def write_report(
                 matrix=Matrix.of(weights),
                 reading=words.reading(weights, data),
                 trust=words.trust(weights),
-                findings=words.findings(cards.items),
+                findings=words.findings(findings, [card.number for card in cards.items]),
                 removal=commands.removal(clean_command),
-                reproduction=commands.reproduction(command, weights, cards.peak),
+                reproduction=commands.reproduction(command, weights),
                 settings=commands.settings(weights),
                 version=__version__,
                 script=script,

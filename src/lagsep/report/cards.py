@@ -7,6 +7,8 @@ import numpy as np
 
 from lagsep.arrays import Floats
 from lagsep.display import figure
+from lagsep.labels import LABELS, Findings, is_sound
+from lagsep.labels.beats import PULSED
 from lagsep.plot.digest import (
     Block,
     Digest,
@@ -20,7 +22,7 @@ from lagsep.plot.digest import (
 from lagsep.plot.head import Head
 from lagsep.plot.weighting import Weights, largest, variance_shares
 from lagsep.recording import Recording
-from lagsep.report import drawing, hints, words
+from lagsep.report import drawing, words
 from lagsep.report.drawing import Axis
 
 #: Past this many components, only those with the most variance get a card.
@@ -29,6 +31,13 @@ _MOST_BARS = 10
 #: All players together hold at most so many samples, and each at most so many seconds.
 _SOUND_SAMPLES, _SOUND_SECONDS = 1_200_000, 8
 _SPECTRUM_WIDTH = 1000
+#: Beyond this kurtosis a component is called spiky. Gaussian noise has 3.
+_SPIKY = 7.0
+#: A spectrum has a peak where it is so many decibels above the band to either side, whose ends are
+#: these multiples of its frequency. The lowest few frequencies have no such band below them.
+_PEAK_DB = 9
+_SIDES = ((0.5, 0.85), (1.15, 1.5))
+_LOWEST_PEAK = 4
 
 
 class Bar(NamedTuple):
@@ -95,7 +104,7 @@ class Card:
     kurtosis: float
     beat: float | None
     rhythm: float | None
-    blinks: bool
+    labels: tuple[str, ...]
     standing: words.Standing
     whole: Curve
     close: Curve | None
@@ -107,20 +116,20 @@ class Card:
     @property
     def tags(self) -> list[str]:
         """A few words each on what stands out."""
-        tags = ["like eye blinks"] if self.blinks else []
+        tags = [f"like {LABELS[name]}" for name in self.labels]
         if self.beat:
             tags.append(f"repeats about {self.beat:.0f} times a minute")
         elif self.rhythm:
             tags.append(f"peak near {figure(self.rhythm, 2)} Hz")
-        return [*tags, "spiky"] if self.kurtosis > hints.SPIKY and not self.beat else tags
+        return [*tags, "spiky"] if self.kurtosis > _SPIKY and not self.beat else tags
 
 
 @dataclass(frozen=True)
 class Cards:
     """The cards and what they share.
 
-    `peak` is the largest size of any source. `zoomed` is whether the overview starts with the
-    close-up, as it does when the envelopes would be solid bars.
+    `zoomed` is whether the overview starts with the close-up, as it does when the envelopes would
+    be solid bars.
     """
 
     items: list[Card]
@@ -128,20 +137,19 @@ class Cards:
     close: Timeline | None
     frequencies: Axis
     head: Head | None
-    peak: float
     zoomed: bool
 
     @classmethod
-    def of(cls, weights: Weights, data: Recording) -> "Cards":
+    def of(cls, weights: Weights, data: Recording, findings: Findings) -> "Cards":
         """Read the sources once, and a few seconds of them again."""
         shares, head, rate = variance_shares(weights.fit), Head.of(weights), data.sampling_rate
         numbers = sorted(largest(shares, MOST_CARDS).tolist())
         sources, count = fitted_sources(weights.fit, data, numbers), len(numbers)
         found = digest(sources, 1000 if count <= 64 else 500)
-        audible = hints.is_sound(data.layout)
+        audible = is_sound(data.layout)
 
-        beats = hints.beats_in(sources, data.layout)
-        pulsed = found.kurtosis.max() > hints.PULSED
+        beats = [findings.beats[number] for number in numbers]
+        pulsed = found.kurtosis.max() > PULSED
 
         whole, close = Timeline.of(sources, found.envelope), None
         length = 400  # Single waves show in so many samples, but pulses need seconds.
@@ -161,10 +169,7 @@ class Cards:
                 kurtosis=found.kurtosis[index],
                 beat=beats[index],
                 rhythm=rhythms[index],
-                blinks=head is not None
-                and found.kurtosis[index] > hints.PULSED
-                and not beats[index]
-                and hints.frontal(head, weights, number),
+                labels=findings.labels[number],
                 standing=standings[number],
                 whole=whole.curves[index],
                 close=close.curves[index] if close else None,
@@ -177,8 +182,7 @@ class Cards:
         ]
         dense = sources.n_samples > 5 * length and not audible
         zoomed = dense and (any(beats) or not pulsed)
-        peak = float(np.abs(found.envelope.limits).max())
-        return cls(items, whole, close, axis, head, peak, zoomed)
+        return cls(items, whole, close, axis, head, zoomed)
 
 
 def _lively(envelope: Envelope, length: int) -> tuple[int, int]:
@@ -218,7 +222,21 @@ def _spectra(found: Digest, rate: float | None) -> tuple[Axis, list[Curve], list
         curves.append(Curve(path, Axis.linear("", low, high, 5)))
     if not rate:
         return axis, curves, [None] * len(curves)
-    return axis, curves, hints.rhythms(*found.spectra.densities(rate, 1000))
+    frequencies, decibels = found.spectra.densities(rate, 1000)
+    return axis, curves, [_peak(frequencies, levels) for levels in decibels]
+
+
+def _peak(frequencies: Floats, decibels: Floats) -> float | None:
+    """Return the frequency of a spectrum's highest point, if that is well above both its sides."""
+    top = int(np.argmax(decibels))
+    if top < _LOWEST_PEAK:
+        return None
+    multiples = frequencies / frequencies[top]
+    for low, high in _SIDES:
+        side = decibels[(multiples >= low) & (multiples <= high)]
+        if len(side) and decibels[top] <= np.median(side) + _PEAK_DB:
+            return None
+    return float(frequencies[top])
 
 
 def _bars(weights: Weights, number: int, estimates: Floats, margins: Floats | None) -> list[Bar]:

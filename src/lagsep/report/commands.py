@@ -10,9 +10,6 @@ import numpy as np
 from lagsep.plot.weighting import Weights
 from lagsep.statistics import describe_lags
 
-#: A sample that `separate` would call a glitch puts some source beyond this.
-_GLITCH_SIZE = 10
-
 
 def typed(command: Sequence[str], platform: str = sys.platform) -> str:
     """Quote a command for a POSIX shell or, on Windows, for PowerShell."""
@@ -35,27 +32,35 @@ def removal(clean_command: Sequence[str] | None) -> tuple[str, str, str]:
     return f"{typed(clean_command)} --remove ", ",", ""
 
 
-def reproduction(command: Sequence[str] | None, weights: Weights, peak: float) -> str:
-    """Return the shell command, or else the Python calls. `peak` is the largest source value."""
+def reproduction(command: Sequence[str] | None, weights: Weights) -> str:
+    """Return the shell command, or else the Python calls."""
     if command is not None:
         return typed(command)
-    fit, inference, pattern = weights.fit, weights.inference, weights.pattern
+    fit = weights.fit
+    inference = weights.inference
+    pattern = weights.pattern
     arguments = {"lags": describe_lags(fit.lags), "method": fit.method, **fit.options}
-    imposed = fit.pattern
     if fit.n_components < fit.rank:
         arguments["n_components"] = fit.n_components
     if fit.sampling_rate:
         arguments["sampling_rate"] = fit.sampling_rate
-    if not fit.glitches and peak > _GLITCH_SIZE:
+    if fit.keep_glitches:
         arguments["keep_glitches"] = True
     listed = ", ".join(
         f"{name}={np.asarray(value).tolist()!r}" for name, value in arguments.items()
     )
-    lines = [f"sep = lagsep.separate(data, {listed})"]
-    if imposed:
-        lines.append(f"# Then Pattern.separation() imposed the zeros that {imposed} chose.")
+    lines = []
+    data = "data"
+    if fit.highpass:
+        data = "filtered"
+        lines.append(
+            f"filtered = lagsep.highpass(data, {fit.highpass}, sampling_rate={fit.sampling_rate})"
+        )
+    lines.append(f"sep = lagsep.separate({data}, {listed})")
+    if fit.pattern:
+        lines.append(f"# Then Pattern.separation() imposed the zeros that {fit.pattern} chose.")
     if inference:
-        lines.append(f"inf = lagsep.infer(sep, data, covariance={inference.kind!r})")
+        lines.append(f"inf = lagsep.infer(sep, {data}, covariance={inference.kind!r})")
     if pattern:
         name = pattern.criterion
         criterion = pattern.penalty if name.startswith("c=") else name

@@ -1,21 +1,20 @@
 """The plain words at the top of the page."""
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from lagsep.display import figure
 from lagsep.errors import counted, listing
+from lagsep.labels import LABELS, Findings
+from lagsep.labels.beats import by_beat
 from lagsep.plot.digest import time_unit
 from lagsep.plot.weighting import Weights
 from lagsep.recording import Recording
-from lagsep.report.hints import by_beat
-
-if TYPE_CHECKING:
-    from lagsep.report.cards import Card
 
 #: Each grade, and the interference below which a component earns it.
 _GRADES = {"clear": 0.03, "fair": 0.25, "doubtful": np.inf}
+_MOST_BEATS = 4
 
 
 class Standing(NamedTuple):
@@ -82,14 +81,17 @@ def trust(weights: Weights) -> list[tuple[str, str]]:
     return sentences
 
 
-def findings(cards: "list[Card]") -> list[tuple[list[int], str]]:
-    """Return the components that stand out, in groups, each with the rest of its sentence."""
-    found = []
-    if blinks := [card.number for card in cards if card.blinks]:
-        verb = "looks" if len(blinks) == 1 else "look"
-        found.append((blinks, f"{verb} like eye blinks: spiky, and strongest at the forehead."))
-    for rate, members in by_beat([card.beat for card in cards])[:4]:
-        verb = "repeats" if len(members) == 1 else "repeat"
-        numbers = sorted(cards[member].number for member in members)
-        found.append((numbers, f"{verb} about {rate:.0f} times a minute."))
-    return found
+def findings(found: Findings, shown: list[int]) -> list[tuple[list[int], str]]:
+    """Return the `shown` components that stand out, in groups, each with the rest of a sentence."""
+    groups = [
+        (found.having(name), "look", f"like {meaning} ({name}).")
+        for name, meaning in LABELS.items()
+    ]
+    for rate, members in by_beat(found.beats)[:_MOST_BEATS]:
+        groups.append((members, "repeat", f"about {rate:.0f} times a minute."))
+    sentences = []
+    for members, verb, rest in groups:
+        if numbers := [number for number in members if number in shown]:
+            ending = "s" if len(numbers) == 1 else ""
+            sentences.append((numbers, f"{verb}{ending} {rest}"))
+    return sentences

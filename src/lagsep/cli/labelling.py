@@ -1,0 +1,42 @@
+"""A fit's labels and beats, and how a summary gives them."""
+
+from argparse import Namespace
+
+from lagsep.cli.console import Outcome
+from lagsep.display import bullets, paragraphs
+from lagsep.errors import listing
+from lagsep.labels import LABELS, Findings, examine
+from lagsep.labels.beats import by_beat
+from lagsep.recording import Recording
+from lagsep.separation import Separation
+
+_MOST_LISTED = 30
+
+
+def find(fit: Separation, recording: Recording, arguments: Namespace) -> Findings:
+    """Examine the components in the files as they were read."""
+    return examine(fit, recording)
+
+
+def added_to(outcome: Outcome, findings: Findings) -> Outcome:
+    """Say in an outcome which components are artefacts, and which repeat like a heartbeat."""
+    artefacts = [
+        f"{name} ({meaning}): {components(findings.having(name))}."
+        for name, meaning in LABELS.items()
+        if findings.having(name)
+    ]
+    pulses = [
+        f"About {rate:.0f} times a minute: {components(group)}."
+        for rate, group in by_beat(findings.beats)
+    ]
+    return outcome.extended(
+        paragraphs(bullets("Labels", artefacts), bullets("Repeating pulses", pulses)),
+        labels=findings.labels,
+        beats_per_minute=findings.beats,
+    )
+
+
+def components(numbers: list[int]) -> str:
+    """Write "component 3", or "components 0 and 3"."""
+    noun = "component" if len(numbers) == 1 else "components"
+    return f"{noun} {listing(numbers, _MOST_LISTED)}"

@@ -1,0 +1,153 @@
+"""The rule for each label. Removing brain activity loses data, so each errs towards no label."""
+
+from typing import NamedTuple
+
+from lagsep.labels.beats import PULSED
+from lagsep.labels.pulses import Pulses
+
+#: An artefact must be most of what a component holds.
+_MOST = 0.5
+#: Pulses take up little time, so they stand far above the rest with a quarter of the variance.
+_PULSES = 0.25
+#: A peak that holds this share of a component's power is a rhythm of the brain.
+_RHYTHM = 0.15
+#: The eyes' power falls as 1/f² or faster, which puts far more than this share below 7 Hz. The
+#: brain's 1/f puts about half there.
+_SLOW = 0.65
+#: The share of a map that the eyes' field must explain.
+_OCULAR = 0.75
+#: A blink is so many seconds wide at half its height. Epileptic spikes are narrower, and the slow
+#: waves of sleep are wider and swing to both sides.
+_NARROWEST_BLINK = 0.05
+_WIDEST_BLINK = 0.45
+_MOST_REBOUND = 0.7
+#: The fewest pulses that make blinks, with the eyes' map and with no map at all.
+_FEWEST_BLINKS = 3
+_FEWEST_UNPLACED_BLINKS = 5
+#: With no map, rare pulses must be this many standard deviations high, twice what noise reaches.
+_TOWERING = 6.0
+#: The brain's power falls at least as 1/f, and a muscle's is level or rises. This is halfway.
+_MUSCLE_SLOPE = -0.5
+#: Broad beta activity can rise too, but then falls more steeply than this.
+_BETA_SLOPE = -1.5
+#: The skull spreads any source in the brain, so that the next electrode gets more than this share.
+#: That holds only if there are enough electrodes to have neighbours.
+_SPILL = 0.25
+_FEWEST_CHANNELS = 8
+
+
+class Evidence(NamedTuple):
+    """What was measured of one component.
+
+    Attributes
+    ----------
+    slow, fast, rhythm, line : float
+        The shares of its power below 7 Hz, above 15 Hz, in its largest rhythm, and in mains hum.
+    slope, slope_from_beta : float
+        Of its log spectrum on log frequency, from about 10 Hz and about 20 Hz to 35 Hz.
+    kurtosis : float
+        Above 3 Hz.
+    beat : float or None
+        How many times a minute its sharp pulses recur, if they do.
+    pulses : Pulses
+        Its large slow pulses.
+    with_heart, with_blinks, with_eog : float
+        The shares of its variance that follow heartbeats, blinks, and an EOG channel.
+    blink_map, eye_map : float or None
+        The shares of its map that blinking and eye movements explain. None without positions.
+    spill : float
+        Its second largest weight over its largest.
+    in_reference : bool
+        Whether that largest weight is an EOG or ECG channel's.
+    typical_share : float
+        The share of the median channel's variance that it holds.
+    n_channels : int
+    of_the_body : bool
+        Whether the channels are known to be electrodes or MEG sensors.
+    """
+
+    slow: float
+    fast: float
+    rhythm: float
+    line: float
+    slope: float
+    slope_from_beta: float
+    kurtosis: float
+    beat: float | None
+    pulses: Pulses
+    with_heart: float
+    with_blinks: float
+    with_eog: float
+    blink_map: float | None
+    eye_map: float | None
+    spill: float
+    in_reference: bool
+    typical_share: float
+    n_channels: int
+    of_the_body: bool
+
+
+def labels(component: Evidence) -> tuple[str, ...]:
+    """Return the labels that apply: one cause at most, and "channel" with it or alone."""
+    if component.rhythm > _RHYTHM:
+        return ()
+    causes = {"line": _is_line, "heart": _is_heart, "blink": _is_blink}
+    causes |= {"eye": _is_eye, "muscle": _is_muscle}
+    found = [name for name, applies in causes.items() if applies(component)][:1]
+    if _is_one_channel(component):
+        found.append("channel")
+    return tuple(found)
+
+
+def shows_blinks(component: Evidence) -> bool:
+    """Say whether a component's own pulses are blinks."""
+    pulses = component.pulses
+    if not _NARROWEST_BLINK <= pulses.width <= _WIDEST_BLINK or component.slow < _SLOW:
+        return False
+    if _is_heart(component) or _is_one_channel(component):
+        return False
+    count = int(pulses.places.sum())
+    if _is_ocular(component, component.blink_map):
+        # An EOG channel sees the eyes turn as well, which they do to both sides.
+        one_sided = (component.blink_map or 0.0) > _OCULAR or pulses.rebound < _MOST_REBOUND
+        return one_sided and count >= _FEWEST_BLINKS and pulses.share > _PULSES
+    if component.blink_map is not None:
+        return False
+    one_sided = pulses.rebound < _MOST_REBOUND
+    towering = pulses.share > _PULSES and pulses.height > _TOWERING
+    return one_sided and count >= _FEWEST_UNPLACED_BLINKS and (towering or pulses.share > _MOST)
+
+
+def _is_line(component: Evidence) -> bool:
+    return component.line > _MOST
+
+
+def _is_heart(component: Evidence) -> bool:
+    return component.with_heart > _PULSES
+
+
+def _is_blink(component: Evidence) -> bool:
+    # The lids' field changes shape as they move, so a blink can take a second component.
+    return shows_blinks(component) or (component.with_blinks > _MOST and component.slow > _SLOW)
+
+
+def _is_eye(component: Evidence) -> bool:
+    return component.slow > _SLOW and _is_ocular(component, component.eye_map)
+
+
+def _is_ocular(component: Evidence, map_share: float | None) -> bool:
+    # What the reference electrode picks up is in an EOG channel too, but no more than in the rest.
+    in_eog = component.with_eog > max(_MOST, 2 * component.typical_share)
+    return in_eog or (map_share or 0.0) > _OCULAR
+
+
+def _is_muscle(component: Evidence) -> bool:
+    # In data of an unknown kind a level spectrum says little, unless it comes in bursts.
+    likely = component.of_the_body or component.kurtosis > PULSED
+    level = component.slope > _MUSCLE_SLOPE and component.slope_from_beta > _BETA_SLOPE
+    return likely and level and component.fast > _MOST and not component.beat
+
+
+def _is_one_channel(component: Evidence) -> bool:
+    alone = component.spill < _SPILL and component.n_channels >= _FEWEST_CHANNELS
+    return alone and not component.in_reference

@@ -1,0 +1,126 @@
+"""Evenly spread stretches of the sources and the reference channels, to judge them by."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from lagsep.arrays import Floats, Integers, to_numpy
+from lagsep.labels.references import reference_kind
+from lagsep.labels.spectrum import Spectra
+from lagsep.progress import track
+from lagsep.recording import Recording
+from lagsep.separation import Separation
+
+#: A window holds several heartbeats, and all together hold dozens of blinks. In seconds.
+_WINDOW = 10
+_IN_ALL = 300
+#: Shorter windows cannot resolve a rhythm, and slower rates, in hertz, cannot show a heartbeat.
+_SHORTEST_WINDOW = 0.5
+_SLOWEST_RATE = 40
+#: Time courses are kept at no more than this rate, in hertz.
+_KEPT_RATE = 128
+#: The bands, in hertz, of blinks and eye movements, and of the heartbeat's QRS complex.
+_SLOW = (0.5, 15.0)
+_SHARP = (3.0, 40.0)
+
+
+@dataclass(frozen=True)
+class Windows:
+    """The sources, followed by the reference channels.
+
+    Attributes
+    ----------
+    slow, sharp : ndarray of shape (signals, windows, samples)
+        In the band of the eyes, and in that of the heart. Gaps are bridged.
+    rate : float
+        Of those two, in hertz.
+    spectra : Spectra
+        Up to half the recording's own rate.
+    references : dict
+        For "eog" and for "ecg", the numbers of those signals.
+    """
+
+    slow: Floats
+    sharp: Floats
+    rate: float
+    spectra: Spectra
+    references: dict[str, list[int]]
+
+    @classmethod
+    def of(
+        cls, fit: Separation, recording: Recording, references: Recording | None, rate: float
+    ) -> "Windows | None":
+        """Read the windows, unless the recording is too slow or its segments are too short."""
+        starts, length = _places(recording, rate)
+        if rate < _SLOWEST_RATE or length < _SHORTEST_WINDOW * rate:
+            return None
+        columns = fit.columns_in(recording)
+        mean = fit.mean[fit.used]
+        unmixing = fit.unmixing[:, fit.used]
+        parts = [recording] if references is None else [recording, references]
+        kinds = [reference_kind(name) for part in parts for name in part.channel_names]
+        extra = [column for column, kind in enumerate(kinds) if kind]
+
+        kept = min(length, round(length * _KEPT_RATE / rate))
+        slow = np.empty((fit.n_components + len(extra), len(starts), kept))
+        sharp = np.empty_like(slow)
+        spectra = []
+        for window, start in track(enumerate(starts.tolist()), "Labelling", len(starts)):
+            rows = np.hstack([to_numpy(part.read(start, start + length)) for part in parts])
+            recording.refuse_infinity(rows[:, : recording.n_channels], start)
+            values = _bridged(rows.T[columns + extra].astype(np.float64))
+            sources = unmixing @ (values[: len(columns)] - mean[:, None])
+            signals = _detrended(np.vstack([sources, values[len(columns) :]]))
+            spectra.append(Spectra.of(signals, rate))
+            slow[:, window], sharp[:, window] = _bands(signals, rate, kept)
+
+        numbers: dict[str, list[int]] = {"eog": [], "ecg": []}
+        for number, column in enumerate(extra, fit.n_components):
+            numbers[str(kinds[column])].append(number)
+        return cls(slow, sharp, rate * kept / length, Spectra.average(spectra), numbers)
+
+
+def _places(recording: Recording, rate: float) -> tuple[Integers, int]:
+    """Return where the windows start, and their length, which half of all samples can fill."""
+    lengths = np.sort(recording.lengths)
+    if not len(lengths):
+        return np.zeros(0, np.intp), 0
+    typical = lengths[np.searchsorted(lengths.cumsum(), lengths.sum() / 2)]
+    length = max(1, min(int(typical), round(_WINDOW * rate)))
+    counts = recording.lengths // length
+    wanted = min(counts.sum(), np.ceil(_IN_ALL * rate / length))
+    # Number all windows that would fit, and find the segment of each one that is chosen.
+    chosen = np.linspace(0, counts.sum() - 1, int(wanted)).round().astype(np.intp)
+    segments = np.searchsorted(counts.cumsum(), chosen, "right")
+    within = chosen - (counts.cumsum() - counts)[segments]
+    return recording.segments[segments, 0] + within * length, length
+
+
+def _bridged(values: Floats) -> Floats:
+    """Draw a line across each gap of (channels, samples), in place."""
+    times = np.arange(values.shape[1])
+    present = np.isfinite(values)
+    for channel in np.flatnonzero(~present.all(axis=1)):
+        known = times[present[channel]]
+        values[channel] = np.interp(times, known, values[channel, known]) if len(known) else 0.0
+    return values
+
+
+def _detrended(signals: Floats) -> Floats:
+    times = np.arange(signals.shape[1]) - (signals.shape[1] - 1) / 2
+    signals = signals - signals.mean(axis=1, keepdims=True)
+    return signals - np.outer(signals @ times / (times @ times), times)
+
+
+def _bands(signals: Floats, rate: float, kept: int) -> list[Floats]:
+    """Filter to the slow and the sharp band with no delay, and resample to `kept` samples."""
+    # With its mirror image appended, a window has no jump where the transform wraps round.
+    mirrored = np.hstack([signals, signals[:, ::-1]])
+    transform = np.fft.rfft(mirrored)[:, : kept + 1]
+    frequencies = np.fft.rfftfreq(mirrored.shape[1], 1 / rate)[: kept + 1]
+    bands = []
+    for low, high in (_SLOW, _SHARP):
+        # The responses of Butterworth filters of orders 2 and 8, run forward and back.
+        gains = frequencies**4 / (frequencies**4 + low**4) / (1 + (frequencies / high) ** 16)
+        bands.append(np.fft.irfft(transform * gains)[:, :kept])
+    return bands

@@ -1,0 +1,224 @@
+"""Labels, on simulated sources whose nature is known. Each is a component of its own."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from scipy.signal import butter, lfilter, sosfiltfilt
+
+import lagsep
+from lagsep import LagsepError
+from lagsep.recording import as_recording
+from lagsep.recording.positions import standard_positions
+
+RATE = 200
+TIMES = np.arange(60 * RATE) / RATE
+NAMES = "Fp1 Fp2 F7 F3 Fz F4 F8 T7 C3 Cz C4 T8 P7 P3 Pz P4 P8 O1 O2".split()  # noqa: SIM905
+X, Y = standard_positions(NAMES).T
+RNG = np.random.default_rng(0)
+
+
+def band(low, high):
+    sections = butter(3, (low, high), "bandpass", fs=RATE, output="sos")
+    signal = sosfiltfilt(sections, RNG.standard_normal(len(TIMES)))
+    return signal / signal.std()
+
+
+def background():
+    """Power that falls about as 1/f."""
+    return sum(band(low, 2 * low) for low in (0.6, 1.2, 2.4, 4.8, 9.6, 19.2, 38.4)) / 7**0.5
+
+
+def pulses(times, width, shape=lambda u: np.exp(-4 * np.log(2) * u**2)):
+    signal = shape((TIMES[:, None] - times) / width).sum(axis=1)
+    return (signal - signal.mean()) / signal.std()
+
+
+def under(name, spread):
+    at = NAMES.index(name)
+    return np.exp(-(np.hypot(X - X[at], Y - Y[at]) ** 2) / (2 * spread**2))
+
+
+def by_row(*weights):
+    return np.repeat(weights, [2, 5, 5, 5, 2])
+
+
+BLINK_TIMES = np.cumsum(RNG.uniform(1, 6, 15))
+BEAT_TIMES = np.cumsum(RNG.normal(0.85, 0.03, 72))
+BLINKS = pulses(BLINK_TIMES, 0.15) + 0.1 * background()
+GAZE = lfilter([1], [1, -0.995], RNG.standard_normal(len(TIMES)) * (RNG.random(len(TIMES)) < 0.005))
+QRS = pulses(BEAT_TIMES, 0.03)
+MUSCLE = band(15, 90) * np.exp(0.5 * band(0.2, 1))
+HUM = 2**0.5 * np.sin(2 * np.pi * 50 * TIMES)
+ALPHA = band(9, 11)
+#: From the front row to the back, in the proportions that a blink has.
+FOREHEAD = by_row(1, 0.33, 0.12, 0.06, 0.03)
+SIDEWAYS = np.select(
+    [np.isin(NAMES, ["F7", "F8"]), Y > 0.7, Y > 0.3], [1, 0.8, 0.35], 0.15
+) * np.sign(X)
+SIDEWAYS *= Y > -0.1
+LONE = np.array(NAMES) == "C3"
+
+#: Each case's source and map, its labels with positions, and its labels without.
+CASES = {
+    "blinks": (BLINKS, FOREHEAD, "blink", "blink"),
+    "inverted blinks": (-BLINKS, FOREHEAD, "blink", "blink"),
+    "gaze up and down": (GAZE, FOREHEAD, "eye", ""),
+    "gaze sideways": (GAZE, SIDEWAYS, "eye", ""),
+    "heart": (QRS + 0.7 * background(), X + 0.5 * Y, "heart", "heart"),
+    "muscle": (MUSCLE, under("T7", 0.3), "muscle", "muscle"),
+    "hum": (HUM + 0.3 * background(), 1 + X * Y, "line", "line"),
+    "hum at 60 Hz": (np.sin(2 * np.pi * 59.9 * TIMES), 1 + X * Y, "line", "line"),
+    "a loose electrode": (GAZE, LONE, "channel", "channel"),
+    "an electrode that pops": (BLINKS, LONE, "channel", "channel"),
+    "a noisy electrode": (MUSCLE, LONE, "muscle channel", "muscle channel"),
+    "level noise": (band(1, 95), under("T7", 0.3), "muscle", ""),
+    # None of the rest may be removed, though each has some mark of an artefact.
+    "alpha": (ALPHA, under("O1", 0.4), "", ""),
+    "alpha under one electrode": (ALPHA + background(), LONE, "", ""),
+    "alpha with hum": (ALPHA + 1.2 * HUM, under("O1", 0.4), "", ""),
+    "alpha with blinks": (ALPHA + 1.6 * BLINKS, FOREHEAD, "", ""),
+    "alpha with a heartbeat": (ALPHA + 1.2 * QRS, X, "", ""),
+    "beta": (band(20, 28) + 0.3 * background(), under("C3", 0.3), "", ""),
+    "frontal theta": (band(5, 7) + 0.5 * background(), FOREHEAD, "", ""),
+    "background at the forehead": (background(), FOREHEAD, "", ""),
+    "slow waves from a deep source": (band(0.5, 2), Y, "", ""),
+    "slow waves at Fz": (band(0.5, 2), under("Fz", 0.45), "", ""),
+    "a faint leak of the gaze": (GAZE, 0.02 * FOREHEAD, "", ""),
+    "K-complexes": (
+        pulses(BLINK_TIMES, 0.25, lambda u: u * np.exp(-(u**2))) + 0.1 * background(),
+        under("Fz", 0.45),
+        "",
+        "",
+    ),
+    "broad slow pulses": (pulses(BLINK_TIMES, 0.9) + 0.1 * background(), under("Cz", 0.5), "", ""),
+    "epileptic spikes": (pulses(BLINK_TIMES, 0.035) + 0.2 * background(), FOREHEAD, "", ""),
+    "two sharp waves": (pulses([9, 33], 0.15) + 0.1 * background(), under("T7", 0.4), "", ""),
+    "a trace of the heart": (0.3 * QRS + background(), X, "", ""),
+    "a trace of hum": (0.7 * HUM + background(), X, "", ""),
+}
+OTHERS = np.column_stack([background() for _ in range(6)])
+OTHER_MAPS = np.column_stack([under(name, 0.5) for name in ["F3", "F4", "Cz", "P3", "P4", "Fz"]])
+TEMPLATE = lagsep.separate(np.column_stack([ALPHA, HUM]), 2)
+
+
+def true_fit(sources, maps, names=NAMES, reference=0.0):
+    """Return a fit that has the true weights, with the given sources first, and its recording."""
+    sources = np.column_stack([*sources, OTHERS])
+    others = np.pad(OTHER_MAPS, ((0, len(maps[0]) - len(NAMES)), (0, 0)))
+    mixing = np.column_stack([*maps, 0.3 * others]) * sources.std(axis=0)
+    mixing = mixing - np.sum(reference * mixing.T, axis=1)
+    data = sources / sources.std(axis=0) @ mixing.T
+    recording = as_recording(data, RATE)
+    if names:
+        recording = replace(recording, channel_names=names, named=True)
+    unmixing = np.linalg.pinv(mixing)
+    unmixing[:, data.std(axis=0) == 0] = 0
+    fit = replace(
+        TEMPLATE,
+        mixing=mixing,
+        unmixing=unmixing,
+        mean=data.mean(axis=0),
+        deviations=data.std(axis=0),
+        layout=recording.layout,
+    )
+    return fit, recording
+
+
+@pytest.mark.parametrize(
+    "reference",
+    [0.0, 1 / len(NAMES), np.array(NAMES) == "Cz", np.isin(NAMES, ["P7", "P8"]) / 2],
+    ids=["far", "average", "Cz", "linked"],
+)
+@pytest.mark.parametrize(("source", "weights", "placed", "unplaced"), CASES.values(), ids=CASES)
+def test_each_source_gets_its_labels_in_any_reference(source, weights, placed, unplaced, reference):
+    for names, expected in (NAMES, placed), (None, unplaced):
+        labels = lagsep.label(*true_fit([source / source.std()], [weights], names, reference))
+        assert labels == [tuple(expected.split())] + [()] * 6
+
+
+def test_pulses_like_blinks_at_the_back_of_the_head_are_none():
+    assert lagsep.label(*true_fit([BLINKS], [under("O1", 0.4)]))[0] == ()
+
+
+def test_what_follows_the_blinks_is_part_of_them():
+    closing = np.gradient(pulses(BLINK_TIMES, 0.15))
+    second = closing / closing.std() + 0.3 * background()
+    assert lagsep.label(*true_fit([BLINKS, second], [FOREHEAD, Y]))[:2] == [("blink",)] * 2
+    assert lagsep.label(*true_fit([second], [Y]))[0] == ()
+
+
+@pytest.mark.parametrize(
+    ("name", "source", "expected"),
+    [("HEOG", GAZE / GAZE.std(), "eye"), ("EKG", pulses(BLINK_TIMES, 0.03), "heart")],
+)
+def test_a_reference_channel_tells_what_nothing_else_can(name, source, expected):
+    anonymous = [f"E{number}" for number in range(len(NAMES))]
+    weights = 0.3 * SIDEWAYS
+    fit, recording = true_fit([source], [weights], anonymous)
+    assert lagsep.label(fit, recording)[0] == ()
+    beside = replace(as_recording(source + 0.3 * OTHERS[:, 0]), channel_names=[name])
+    assert lagsep.label(fit, recording, references=beside)[0] == (expected,)
+    among = true_fit([source], [np.r_[weights, 5.0]], [*anonymous, name])
+    assert lagsep.label(*among)[0] == (expected,)
+
+    mne = pytest.importorskip("mne")
+    kinds = ["eeg"] * len(NAMES) + ["eog" if expected == "eye" else "ecg"]
+    rows = np.hstack([recording, beside]).T
+    raw = mne.io.RawArray(rows, mne.create_info([*anonymous, "extra"], RATE, kinds))
+    assert lagsep.label(fit, raw)[0] == (expected,)
+
+
+def test_what_the_reference_electrode_picks_up_is_not_the_eyes():
+    names = [*(f"E{number}" for number in range(len(NAMES))), "EOG"]
+    assert lagsep.label(*true_fit([band(0.5, 3)], [np.ones(len(names))], names))[0] == ()
+
+
+def test_drift_gaps_and_epochs_change_no_label():
+    fit, recording = true_fit([BLINKS, QRS, HUM], [FOREHEAD, X, 1 + X * Y])
+    expected = [("blink",), ("heart",), ("line",)] + [()] * 6
+    data = np.asarray(recording) + np.outer(TIMES, RNG.normal(0, 5, len(NAMES))) + 1e4
+    data[500:540, 3] = data[7000] = np.nan
+    assert lagsep.label(fit, data) == expected
+    assert lagsep.label(fit, data.reshape(12, -1, len(NAMES))) == expected
+    assert lagsep.label(fit, data.reshape(-1, 20, len(NAMES))) == [()] * 9
+
+
+def test_a_long_recording_is_sampled_from_end_to_end():
+    fit, recording = true_fit([BLINKS], [FOREHEAD])
+    read = []
+
+    def rows(start, stop):
+        read.append((start, stop))
+        return np.asarray(recording).take(np.arange(start, stop), axis=0, mode="wrap")
+
+    long = lagsep.Recording.from_reader(rows, (10**8, len(NAMES)))
+    assert lagsep.label(fit, long)[0] == ("blink",)
+    assert sum(stop - start for start, stop in read) < 400 * RATE
+    assert max(read)[1] > 0.99 * 10**8
+
+
+def test_refusals():
+    data = np.column_stack([ALPHA, HUM])
+    with pytest.raises(LagsepError, match="need the sampling rate"):
+        lagsep.label(TEMPLATE, data)
+    with pytest.raises(LagsepError, match="not only their moments"):
+        lagsep.label(TEMPLATE, lagsep.lagged_moments(data, 2))
+    with pytest.raises(LagsepError, match="references have 5 samples"):
+        lagsep.label(TEMPLATE, data, sampling_rate=RATE, references=np.ones(5))
+    assert sorted(lagsep.label(TEMPLATE, data, sampling_rate=RATE)) == [(), ("line",)]
+    assert lagsep.label(TEMPLATE, data, sampling_rate=1) == [(), ()]
+
+
+@pytest.mark.filterwarnings("ignore::lagsep.LagsepWarning")
+@pytest.mark.parametrize(
+    ("name", "channel", "expected"),
+    [("eeglab_data.set", "FPz", "blink"), ("eegmat_500hz.edf", "ECG ECG", "heart")],
+)
+def test_the_main_artefact_of_a_real_recording(shared_data, name, channel, expected):
+    recording = lagsep.read(shared_data / name)
+    fit = lagsep.separate(lagsep.highpass(recording, 1), method="sobi")
+    labels = lagsep.label(fit, recording)
+    assert labels[np.argmax(fit.shares[fit.channel_names.index(channel)])] == (expected,)
+    occipital = next(at for at, name in enumerate(fit.channel_names) if name.endswith("O1"))
+    assert fit.shares[occipital, [bool(names) for names in labels]].sum() < 0.1
