@@ -128,9 +128,3 @@ def test_no_damaged_byte_crashes_scipy(tmp_path, compressed):
         except LagsepError:
             refused += 1
     assert refused > len(whole) / 4
-
-
-def test_matlab_version_7_3_is_named(tmp_path):
-    (tmp_path / "a.mat").write_bytes(b"MATLAB 7.3 MAT-file".ljust(124) + b"\0\2IM" + bytes(999))
-    with pytest.raises(LagsepError, match=r"version 7\.3.*-v7"):
-        io.read(tmp_path / "a.mat")

@@ -221,7 +221,7 @@ def test_what_a_new_file_cannot_hold_is_warned_of(tmp_path):
     [
         ("bci2000_64ch.edf", (15_872, 64), ["EDF Annotations"]),
         ("short_psg.edf", (30_000, 3), ["Resp", "EMG", "Temp", "Event marker"]),
-        ("openbci_multi_annot.bdf", (30_875, 17), ["BDF Annotations", "Trigger", "ECG"]),
+        ("openbci_multi_annot.bdf", (30_875, 14), ["BDF Annotations", "Trigger", "ECG", "acc1"]),
         ("biosemi_16ch_status.bdf", (15_360, 16), ["Status"]),
     ],
 )

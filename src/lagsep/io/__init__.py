@@ -1,17 +1,24 @@
 """Reading and writing recordings. A file's suffix gives its format.
 
-A format is a module here and a line in `FORMATS`. It is imported when first used, and has:
+A format is a module here and a line in `FORMATS`. It is imported when first used, and has ``read``
+and any of the rest:
 
 ``read(path, options) -> Recording``
     Honours the `ReadOptions`, most simply by ending with ``options.apply(recording)``. The sampling
     rate is overridden here, and whatever a library raises becomes a `LagsepError` here.
 ``write(path, recording)``
     Writes straight to `path`, a scratch file with the output's name that is moved into place here.
-``rewrite(path, recording, original, options)``, optional
+    It also gets `Extras` if the format holds annotations.
+``rewrite(path, recording, original, options)``
     Writes a copy of the file `original` in which the recording's channels, matched by name, have
     new values. It is used when the two files have the same suffix, apart from ".gz".
-``check_writable(path, inputs)``, optional
-    Refuses, before any work is done, an output that it could not or must not write.
+``contents(path, options, names) -> (Recording, Extras)``
+    Gives all channels at the rate of those named, and what else the file holds, for `conversion`.
+``HOLDS``, ``WRITER``
+    What a new file can hold (by default, "names"), and a package that only writing needs.
+``parts(path)``, ``side_files(path, inputs)``, ``owners(path)``
+    For recordings of several files: the files of one, those that an output comes with, and the
+    recordings that may have a file in common with an output.
 """
 
 import os
@@ -19,16 +26,21 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 from lagsep.arrays import Array, to_numpy
-from lagsep.errors import LagsepError
+from lagsep.errors import LagsepError, listing, warn
+from lagsep.io.companions import true_format
+from lagsep.io.conversion import carried
+from lagsep.io.extras import NO_EXTRAS, Extras
 from lagsep.io.options import ReadOptions
+from lagsep.io.outputs import is_among, refuse_overwriting
 from lagsep.recording import Recording, as_recording, concatenate
 from lagsep.storage import PathLike, whole_file
 
-__all__ = ["check_output", "read", "write"]
+__all__ = ["check_output", "distinct", "read", "write"]
 
 #: The module for each suffix. MNE is asked about any other.
 FORMATS = {
@@ -39,8 +51,24 @@ FORMATS = {
     ".mat": "mat",
     **dict.fromkeys([".wav", ".flac"], "sound"),
     **dict.fromkeys([".edf", ".bdf"], "edf"),
-    **dict.fromkeys([".fif", ".set", ".vhdr"], "mne"),
+    ".fif": "mne.fif",
+    ".set": "mne.eeglab",
+    ".vhdr": "mne.brainvision",
+    ".hea": "wfdb",
+    ".xdf": "xdf",
 }
+_READ_ONLY = (".hea", ".xdf")
+#: The extra that brings each optional package.
+_EXTRAS = {
+    **dict.fromkeys(["mne", "eeglabio", "pybv"], "mne"),
+    **dict.fromkeys(["pymatreader", "h5py"], "mat"),
+    "wfdb": "wfdb",
+    "pyxdf": "xdf",
+}
+#: Two sampling rates that differ by less than this share are the same.
+_SAME_RATE = 1e-6
+#: The most characters of a library's message that are passed on.
+_LONGEST_CAUSE = 300
 
 
 def read(
@@ -70,7 +98,8 @@ def read(
     transpose : bool, default False
         Whether a table or an array has one row per channel.
     variable : str, optional
-        The array of an NPZ or MAT file, or the sheet of a workbook, when there are several.
+        The array of an NPZ or MAT file, the sheet of a workbook or the stream of an XDF file, when
+        there are several.
     decimal : {".", ","}, optional
         The decimal mark of a table. It is needed only where every number looks like 1,234.
     encoding : str, optional
@@ -82,7 +111,7 @@ def read(
         Of shape (samples, channels). Its `notes` say what was left out.
     """
     options = ReadOptions(channels, exclude, sampling_rate, transpose, variable, decimal, encoding)
-    if not (paths := _paths(path_or_paths)):
+    if not (paths := distinct(path_or_paths)):
         raise LagsepError("No file was given to read.")
     if len(paths) == 1:
         return _read_one(paths[0], options)
@@ -115,26 +144,35 @@ def write(
     original : path or sequence of paths, optional
         What the recording was read from, which is never overwritten. If this is one file of the
         same format, the output is a copy of it with new values in the recording's channels.
+        Otherwise it gets their other channels, annotations and positions where its format can hold
+        them, and a `LagsepWarning` names the rest.
     any_scale : bool, default False
         Whether the channels' scales carry no meaning, as with sources. Sound is then made fit to
         play: each channel peaks just under full scale, and gaps are silent.
     **read_options
         The keyword arguments with which `original` was read.
     """
-    target, originals, options = Path(path), _paths(original or ()), ReadOptions(**read_options)
+    target = Path(path)
+    originals = distinct(original or ())
+    options = ReadOptions(**read_options)
     check_output(target, originals)
     given = as_recording(recording, options.sampling_rate)
     recording = replace(given, read=lambda start, stop: to_numpy(given.read(start, stop)))
-    module = _module(target)
+    module = _writer(target)
     if any_scale and hasattr(module, "playable"):
         recording = module.playable(recording)
-    same_format = [suffix_of(source) for source in originals] == [suffix_of(target)]
+    formats = [(suffix_of(source), _module_name(source)) for source in originals]
+    is_copy = formats == [(suffix_of(target), FORMATS[suffix_of(target)])]
     try:
         with whole_file(target) as scratch:
-            if same_format and hasattr(module, "rewrite"):
+            if is_copy and hasattr(module, "rewrite"):
                 module.rewrite(scratch, recording, originals[0], options)
             else:
-                module.write(scratch, recording)
+                _write_new(scratch, recording, originals, options)
+            # Only now is it sure into how many parts a large file is split.
+            names = {written.name for written in scratch.parent.iterdir()} - {scratch.name}
+            if side_files := [target.resolve().with_name(name) for name in names]:
+                refuse_overwriting(target, side_files, originals, [], _parts)
     except OSError as error:
         raise LagsepError(f"Cannot write {target}: {error.strerror or error}.") from error
 
@@ -142,26 +180,85 @@ def write(
 def check_output(path: PathLike, inputs: PathLike | Sequence[PathLike] = ()) -> None:
     """Refuse, before any work is done, a path that `write` would refuse.
 
-    That is an unknown suffix, a missing or read-only folder, or one of the `inputs`.
+    That is an unknown suffix, a missing or read-only folder, one of the `inputs`, or a name whose
+    other files (.eeg, .fdt, the parts of a FIF file) belong to something else.
     """
     path = Path(path)
+    sources = _paths(inputs)
     if path.is_dir():
         raise LagsepError(f"Cannot write {path}: it is a folder. Give a file name.")
-    if suffix_of(path) not in FORMATS:
-        raise LagsepError(f"Cannot write {path}: its suffix must be one of {' '.join(FORMATS)}.")
+    suffixes = [suffix for suffix in FORMATS if suffix not in _READ_ONLY]
+    if suffix_of(path) not in suffixes:
+        raise LagsepError(f"Cannot write {path}: its suffix must be one of {' '.join(suffixes)}.")
     if not path.resolve().parent.is_dir():
         raise LagsepError(f"Cannot write {path}: the folder {path.parent} does not exist.")
     if not os.access(path.resolve().parent, os.W_OK | os.X_OK):
         raise LagsepError(f"Cannot write {path}: the folder {path.parent} is read-only.")
-    if path.exists() and any(other.exists() and path.samefile(other) for other in _paths(inputs)):
-        raise LagsepError(f"The output {path} is also an input. Choose another name.")
-    if check := getattr(_module(path), "check_writable", None):
-        check(path, _paths(inputs))
+    module = _writer(path)
+    real = path.resolve() if path.is_symlink() else path
+    side_files = module.side_files(real, sources) if hasattr(module, "side_files") else []
+    owners = module.owners(real) if hasattr(module, "owners") else []
+    refuse_overwriting(path, side_files, sources, owners, _parts)
+
+
+def distinct(paths: PathLike | Sequence[PathLike]) -> list[Path]:
+    """Drop the files that are read with another of those given, like a FIF file's later parts."""
+    given = _paths(paths)
+    suffixes = set(map(suffix_of, given))
+    if len(given) < 2 or (len(suffixes) == 1 and suffixes != {".fif"}):
+        return given
+    parts = [part for path in given for part in _parts(path) if not is_among(part, [path])]
+    return [path for path in given if not is_among(path, parts)]
+
+
+def _parts(path: Path) -> list[Path]:
+    """List the files that make up a recording. One that cannot be read has none."""
+    with suppress(LagsepError), _reading(path):
+        module = _module(path)
+        if hasattr(module, "parts"):
+            return list(module.parts(path))
+    return []
+
+
+def _write_new(
+    path: Path, recording: Recording, originals: list[Path], options: ReadOptions
+) -> None:
+    """Write a recording with as much else from its files as the format holds."""
+    module = _writer(path)
+    holds = getattr(module, "HOLDS", {"names"})
+    extras = NO_EXTRAS
+    sources = [_contents(source, options, recording.channel_names) for source in originals]
+    if sources and all(sources):
+        if not holds and all(_module(source) is module for source in originals):
+            holds = {"names"}  # Channels that were known by their places still are.
+        recording, extras, lost = carried(recording, list(filter(None, sources)), holds)
+        if lost:
+            warn(f"{path.name} cannot keep {listing(lost)}.")
+    if "annotations" in holds:
+        module.write(path, recording, extras)
+    else:
+        module.write(path, recording)
+
+
+def _contents(
+    path: Path, options: ReadOptions, names: list[str]
+) -> tuple[Recording, Extras] | None:
+    """Return all that a file holds, or None if the named channels were not read from it."""
+    try:
+        with _reading(path):
+            module = _module(path)
+            if hasattr(module, "contents"):
+                whole, extras = module.contents(path.absolute(), options, names)
+                return _guarded(path, whole, options), extras
+        return _read_one(path, replace(options, channels=None, exclude=None)), NO_EXTRAS
+    except LagsepError:
+        return None
 
 
 def _read_segments(paths: list[Path], options: ReadOptions) -> list[Recording]:
     """Open files that are to have the same channels."""
-    parts, refusals = [], []
+    parts = []
+    refusals = []
     for path in paths:
         try:
             parts.append(_read_one(path, options))
@@ -193,6 +290,11 @@ def _read_one(path: Path, options: ReadOptions) -> Recording:
         opened: Recording = _module(path).read(path.absolute(), options)
     if opened.n_samples == 0:
         raise LagsepError(f"{path} holds no samples.")
+    return _guarded(path, opened, options)
+
+
+def _guarded(path: Path, opened: Recording, options: ReadOptions) -> Recording:
+    """Make later failures to read name the file, and take the sampling rate that was given."""
 
     def read_rows(start: int, stop: int) -> Array:
         with _reading(path):
@@ -201,8 +303,10 @@ def _read_one(path: Path, options: ReadOptions) -> Recording:
             raise LagsepError(f"{path} is truncated: it ends before sample {stop:,}.")
         return rows
 
-    own, given, notes = opened.sampling_rate, options.sampling_rate, opened.notes
-    if own and given and abs(given / own - 1) > 1e-6:
+    own = opened.sampling_rate
+    given = options.sampling_rate
+    notes = opened.notes
+    if own and given and abs(given / own - 1) > _SAME_RATE:
         notes = [*notes, f"The sampling rate is taken as {given:g} Hz; the file says {own:g} Hz."]
     return replace(opened, read=read_rows, sampling_rate=given or own, notes=notes)
 
@@ -215,9 +319,11 @@ def _reading(path: Path) -> Iterator[None]:
     except (LagsepError, Warning):
         raise
     except Exception as error:
+        if isinstance(error, ModuleNotFoundError) and error.name in _EXTRAS:
+            raise _missing(path, str(error.name)) from error
         if isinstance(error, OSError) and error.strerror:
-            raise LagsepError(f"Cannot read {path}: {error.strerror}.") from error
-        cause = " ".join(str(error).split())[:200].rstrip(".") or type(error).__name__
+            raise LagsepError(f"Cannot read {error.filename or path}: {error.strerror}.") from error
+        cause = " ".join(str(error).split())[:_LONGEST_CAUSE].rstrip(".") or type(error).__name__
         if isinstance(error, EOFError):
             raise LagsepError(f"{path} is truncated ({cause}).") from error
         raise LagsepError(f"Cannot read {path}: {cause}.") from error
@@ -236,18 +342,35 @@ def suffix_of(path: Path) -> str:
 
 
 def _module_name(path: Path) -> str:
-    return FORMATS.get(suffix_of(path), "mne")
+    name = FORMATS.get(suffix_of(path), "mne")
+    return (name == "text" and true_format(path)) or name
 
 
 def _module(path: Path) -> Any:
-    name = _module_name(path)
+    return _imported(_module_name(path), path)
+
+
+def _writer(path: Path) -> Any:
+    module = _imported(FORMATS[suffix_of(path)], path)
+    if hasattr(module, "WRITER") and not find_spec(module.WRITER):
+        raise _missing(path, module.WRITER)
+    return module
+
+
+def _imported(name: str, path: Path) -> Any:
     try:
         return import_module(f"{__name__}.{name}")
     except ModuleNotFoundError as error:
-        if error.name != "mne":
+        if error.name not in _EXTRAS:
             raise
-        known = " ".join(suffix for suffix, module in FORMATS.items() if module != "mne")
-        raise LagsepError(
-            f"{path.name} is not in a format that lagsep handles alone ({known}). For FIF, EEGLAB, "
-            "BrainVision and the other formats of MNE: pip install 'lagsep[mne]'"
-        ) from error
+        raise _missing(path, str(error.name)) from error
+
+
+def _missing(path: Path, package: str) -> LagsepError:
+    remedy = f"pip install 'lagsep[{_EXTRAS[package]}]'"
+    if suffix_of(path) in FORMATS:
+        return LagsepError(f"{path.name} needs {package}: {remedy}")
+    return LagsepError(
+        f"The suffix of {path.name} is none of {' '.join(FORMATS)}. For the other formats of MNE: "
+        f"{remedy}"
+    )

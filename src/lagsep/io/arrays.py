@@ -18,7 +18,7 @@ FLOAT = np.dtype(np.float64)
 def choose_channels(array: Recording, options: ReadOptions) -> Recording:
     """Keep the columns of an array that hold signals and that the options ask for."""
     whole, signals = without_clocks(array, options)
-    if array.read(0, 0).dtype.kind in "iu":
+    if array.resolution is not None or array.read(0, 0).dtype.kind in "iu":
         signals = replace(signals, resolution=np.ones(signals.n_channels))
     return options.apply(signals, set(whole.channel_names) - set(signals.channel_names))
 

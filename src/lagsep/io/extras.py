@@ -5,12 +5,13 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
+from lagsep.errors import listing
 from lagsep.recording.annotations import Annotation
 
 
 @dataclass(frozen=True)
 class Extras:
-    """What a format's ``extras`` gives, and its ``write`` takes.
+    """What a format's ``contents`` gives, and its ``write`` takes.
 
     Attributes
     ----------
@@ -34,3 +35,8 @@ class Extras:
 
 
 NO_EXTRAS = Extras()
+
+
+def the_channels(names: Sequence[str]) -> str:
+    """Name channels in a message."""
+    return f"the channel{'s' * (len(names) > 1)} {listing(names, len(names))}"

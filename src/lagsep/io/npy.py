@@ -11,17 +11,29 @@ import numpy as np
 from lagsep.arrays import Array
 from lagsep.errors import LagsepError
 from lagsep.io.arrays import FLOAT, choose_channels, oriented, put_rows, without_clocks
+from lagsep.io.extras import NO_EXTRAS, Extras
 from lagsep.io.options import ReadOptions
 from lagsep.io.samples import first_that_fits, mapped, merged
 from lagsep.recording import Recording, sliceable
 
+HOLDS: set[str] = set()
+
+#: A slice smaller than this is copied, and its file closed.
 _LEAST_VIEW_BYTES = 1 << 21
+#: How much room is claimed at a time.
+_ZEROS_BYTES = 1 << 22
 
 
 def read(path: Path, options: ReadOptions) -> Recording:
     """Open an array of (samples,), (samples, channels) or (epochs, samples, channels)."""
     options.refuse(path, "variable")
     return choose_channels(sliceable.to_recording(_OnDisk.open(path, options.transpose)), options)
+
+
+def contents(path: Path, options: ReadOptions, names: list[str]) -> tuple[Recording, Extras]:
+    """Return every column."""
+    array = sliceable.to_recording(_OnDisk.open(path, options.transpose))
+    return without_clocks(array, options)[0], NO_EXTRAS
 
 
 def write(path: Path, recording: Recording) -> None:
@@ -44,8 +56,8 @@ def rewrite(path: Path, recording: Recording, original: Path, options: ReadOptio
             _write_header(file, source.stored_shape, dtype, source.fortran)
             # A full disk must show here: in a memory map it would kill the process.
             size = math.prod(source.stored_shape) * dtype.itemsize
-            for done in range(0, size, 1 << 22):
-                file.write(bytes(min(1 << 22, size - done)))
+            for done in range(0, size, _ZEROS_BYTES):
+                file.write(bytes(min(_ZEROS_BYTES, size - done)))
         target = _OnDisk.open(path, options.transpose)
         for start, rows in blocks:
             put_rows(target.array(writable=True), start, rows)

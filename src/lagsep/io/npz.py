@@ -11,9 +11,12 @@ from numpy.lib import format as npy_format
 from lagsep.arrays import Array
 from lagsep.io import npy
 from lagsep.io.arrays import choose_channels, oriented, with_values, without_clocks
+from lagsep.io.extras import NO_EXTRAS, Extras
 from lagsep.io.options import ReadOptions
-from lagsep.io.variables import choose_variable, described, details
+from lagsep.io.variables import choose_variable, described, details, extras_among, wrap
 from lagsep.recording import Recording
+
+HOLDS = {"names", "annotations", "flat positions"}
 
 
 def read(path: Path, options: ReadOptions) -> Recording:
@@ -21,13 +24,21 @@ def read(path: Path, options: ReadOptions) -> Recording:
     return choose_channels(_open(path, options)[2], options)
 
 
-def write(path: Path, recording: Recording) -> None:
+def contents(path: Path, options: ReadOptions, names: list[str]) -> tuple[Recording, Extras]:
+    """Return every channel, and what the other variables hold."""
+    name, _, array = _open(path, options)
+    with np.load(path, allow_pickle=False) as archive:
+        extras = extras_among([other for other in archive if other != name], archive.__getitem__)
+    return without_clocks(array, options)[0], extras
+
+
+def write(path: Path, recording: Recording, extras: Extras = NO_EXTRAS) -> None:
     """Write `data` of shape (samples, channels), and what else is known of the recording."""
     with ZipFile(path, "w") as archive:
         with _new_member(archive, "data.npy") as member:
             blocks = recording.blocks("Writing")
             npy.write_rows(member, recording.shape, np.dtype(np.float64), blocks)
-        for name, value in details(recording).items():
+        for name, value in details(recording, extras).items():
             with _new_member(archive, f"{name}.npy") as member:
                 np.save(member, value)
 
@@ -58,7 +69,8 @@ def _open(path: Path, options: ReadOptions) -> tuple[str, Array, Recording]:
                     raise BadZipFile(f"{name} is longer than its header says")
                 return array
 
-        plain, shapes = [], {}
+        plain = []
+        shapes = {}
         for entry in archive.namelist():
             with archive.open(entry) as member:
                 if not entry.endswith(".npy"):
@@ -73,7 +85,8 @@ def _open(path: Path, options: ReadOptions) -> tuple[str, Array, Recording]:
                 shapes[plain[-1]] = shape
         name = choose_variable(path, shapes, options.variable)
         stored = load(name)
-        return name, stored, described(path, oriented(stored, options.transpose), plain, load)
+        array = wrap(path, oriented(stored, options.transpose))
+        return name, stored, described(path, array, plain, load)
 
 
 def _new_member(archive: ZipFile, name: str) -> IO[bytes]:

@@ -61,6 +61,11 @@ def with_length(path: Path) -> mmap.mmap:
     return content
 
 
+def has_cue_points(path: Path) -> bool:
+    """Say whether places in a WAV file are marked."""
+    return any(chunk.name == b"cue " for chunk in _chunks(path))
+
+
 def copy_chunks(original: Path, path: Path) -> None:
     """Append the chunks that describe a WAV file's content: tags, cue points, broadcast data."""
     written = {chunk.name: chunk for chunk in _chunks(path)}

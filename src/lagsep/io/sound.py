@@ -8,8 +8,9 @@ import numpy as np
 import soundfile
 
 from lagsep.arrays import Array
-from lagsep.errors import LagsepError, warn
+from lagsep.errors import LagsepError, listing, warn
 from lagsep.io import riff
+from lagsep.io.extras import Extras
 from lagsep.io.options import ReadOptions
 from lagsep.io.samples import (
     DoesNotFitError,
@@ -20,6 +21,8 @@ from lagsep.io.samples import (
     needed_rate,
 )
 from lagsep.recording import Recording
+
+HOLDS: set[str] = set()
 
 _BITS = {"PCM_S8": 8, "PCM_U8": 8, "PCM_16": 16, "PCM_24": 24, "PCM_32": 32}
 _MOST_CHANNELS = {".flac": 8, ".wav": 1024}
@@ -65,6 +68,16 @@ def read(path: Path, options: ReadOptions) -> Recording:
     resolution = np.full(shape[1], 2 / 2**bits) if bits else None
     recording = Recording.from_reader(read_rows, shape, sampling_rate=rate, resolution=resolution)
     return options.apply(recording)
+
+
+def contents(path: Path, options: ReadOptions, names: list[str]) -> tuple[Recording, Extras]:
+    """Return every channel, and name the tags and the cue points."""
+    with soundfile.SoundFile(path) as file:
+        tags = list(file.copy_metadata())
+    stranded = [f"the tags ({listing(tags)})"] if tags else []
+    if riff.has_cue_points(path):
+        stranded.append("the cue points")
+    return read(path, ReadOptions()), Extras(stranded=stranded)
 
 
 def _check_end(path: Path, file: soundfile.SoundFile) -> None:

@@ -1,23 +1,33 @@
 """Files of named variables: which one is the recording, and what the others say about it."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TypeAlias
 
 import numpy as np
 
 from lagsep.arrays import Array
 from lagsep.errors import LagsepError, listing
+from lagsep.io.extras import Extras
 from lagsep.recording import Recording, sliceable
+from lagsep.recording.annotations import Annotation
+
+#: Returns the variable of a name.
+Load: TypeAlias = Callable[[str], Array]
 
 #: The names, in lower case, of the variables that describe a recording.
-_DETAILS = {
-    "sampling_rate": ("sampling_rate", "sample_rate", "fs", "sfreq", "srate", "fsample"),
-    "channel_names": ("channel_names", "ch_names"),
-    "units": ("units",),
-    "segments": ("lagsep_segments",),
-}
+_RATES = ("sampling_rate", "sample_rate", "fs", "sfreq", "srate", "fsample")
+_CHANNEL_NAMES = ("channel_names", "ch_names")
+_UNITS = ("units",)
+#: The variables that only lagsep writes.
+_SEGMENTS = "lagsep_segments"
+_POSITIONS = "lagsep_positions"
+_ANNOTATION_SPANS = "lagsep_annotation_spans"
+_ANNOTATION_TEXTS = "lagsep_annotation_texts"
+_OWN = (_SEGMENTS, _POSITIONS, _ANNOTATION_SPANS, _ANNOTATION_TEXTS)
+#: The most arrays that a message lists.
+_MOST_LISTED = 20
 
 
 def choose_variable(path: Path, shapes: Mapping[str, tuple[int, ...]], wanted: str | None) -> str:
@@ -25,11 +35,12 @@ def choose_variable(path: Path, shapes: Mapping[str, tuple[int, ...]], wanted: s
     arrays = {
         name: shape
         for name, shape in shapes.items()
-        if max(shape, default=0) > 1 and name not in _DETAILS["segments"]
+        if max(shape, default=0) > 1 and name not in _OWN
     }
-    found = listing((f"{name} ({' × '.join(map(str, arrays[name]))})" for name in arrays), 20)
     if not arrays:
         raise LagsepError(f"{path} holds no array of numbers.")
+    sizes = (f"{name} ({' × '.join(map(str, shape))})" for name, shape in arrays.items())
+    found = listing(sizes, _MOST_LISTED)
     if wanted is not None:
         if wanted not in arrays:
             raise LagsepError(f"{path} has no array of numbers called {wanted!r}. It has {found}.")
@@ -42,38 +53,65 @@ def choose_variable(path: Path, shapes: Mapping[str, tuple[int, ...]], wanted: s
     return (matrices or list(arrays))[0]
 
 
-def described(path: Path, values: Array, names: list[str], load: Callable[[str], Any]) -> Recording:
-    """Make an array a recording, with the details found among the variables beside it."""
+def wrap(path: Path, values: Array) -> Recording:
+    """Make a file's array a recording."""
     if values.dtype.kind not in "fiub":
         raise LagsepError(f"{path} holds {values.dtype}, not real numbers.")
-    recording = sliceable.to_recording(values)
-    for detail, spellings in _DETAILS.items():
+    return sliceable.to_recording(values)
+
+
+def described(path: Path, recording: Recording, names: Sequence[str], load: Load) -> Recording:
+    """Give a recording the details found among the variables beside it."""
+
+    def find(spellings: Sequence[str]) -> Array:
         name = next((name for name in names if name.lower() in spellings), None)
-        if name is None:
-            continue
-        value = np.ravel(load(name))
-        if detail == "sampling_rate":
-            if value.size == 1 and value.dtype.kind in "fiu" and 0 < value[0] < np.inf:
-                recording = replace(recording, sampling_rate=float(value[0]))
-        elif detail == "segments":
-            if np.any(np.diff([0, *value, recording.n_samples]) < 0):
-                raise LagsepError(f"In {path}, {name} does not match the recording's length.")
-            recording = replace(recording, segments=value.astype(np.intp).reshape(-1, 2))
-        elif value.size == recording.n_channels:
-            texts = ["".join(np.ravel(item).astype(str)).strip() for item in value]
-            changes = {"named": True} if detail == "channel_names" else {}
-            recording = replace(recording, **{detail: texts}, **changes)  # type: ignore[arg-type]
+        return np.empty(0) if name is None else np.ravel(load(name))
+
+    rate = find(_RATES)
+    if rate.size == 1 and rate.dtype.kind in "fiu" and 0 < rate[0] < np.inf:
+        recording = replace(recording, sampling_rate=float(rate[0]))
+    if (labels := find(_CHANNEL_NAMES)).size == recording.n_channels:
+        recording = replace(recording, channel_names=_texts(labels), named=True)
+    if (units := find(_UNITS)).size == recording.n_channels:
+        recording = replace(recording, units=_texts(units))
+    if (positions := find([_POSITIONS])).size == 2 * recording.n_channels:
+        recording = replace(recording, positions=positions.reshape(-1, 2))
+    if (edges := find([_SEGMENTS])).size:
+        if np.any(np.diff([0, *edges, recording.n_samples]) < 0):
+            raise LagsepError(f"In {path}, {_SEGMENTS} does not match the recording's length.")
+        recording = replace(recording, segments=edges.astype(np.intp).reshape(-1, 2))
     return recording
 
 
-def details(recording: Recording) -> dict[str, Any]:
-    """Give the variables from which `described` restores a recording's details."""
+def extras_among(names: Sequence[str], load: Load) -> Extras:
+    """Return the annotations that `details` stored, and name the variables that mean nothing."""
+    annotations = []
+    if _ANNOTATION_SPANS in names and _ANNOTATION_TEXTS in names:
+        onsets, durations = load(_ANNOTATION_SPANS).reshape(-1, 2).T.tolist()
+        annotations = list(map(Annotation, onsets, durations, _texts(load(_ANNOTATION_TEXTS))))
+    known = (*_RATES, *_CHANNEL_NAMES, *_UNITS, *_OWN)
+    others = [name for name in names if name.split(".")[-1].lower() not in known]
+    stranded = [f"the other variables ({listing(others)})"] if others else []
+    return Extras(annotations, stranded=stranded)
+
+
+def details(recording: Recording, extras: Extras) -> dict[str, Array]:
+    """Give the variables from which `described` and `extras_among` restore all but the samples."""
     known = {
         "sampling_rate": recording.sampling_rate,
         "channel_names": recording.channel_names if recording.named else None,
         "units": recording.units,
+        _ANNOTATION_SPANS: [(one.onset, one.duration) for one in extras.annotations],
+        _ANNOTATION_TEXTS: [one.text for one in extras.annotations],
     }
-    found = {name: np.array(value) for name, value in known.items() if value}
+    variables = {name: np.array(value) for name, value in known.items() if value}
+    if recording.positions is not None:
+        variables[_POSITIONS] = recording.positions
     if recording.segments.tolist() != [[0, recording.n_samples]]:
-        found["lagsep_segments"] = recording.segments
-    return found
+        variables[_SEGMENTS] = recording.segments
+    return variables
+
+
+def _texts(values: Array) -> list[str]:
+    """Read an array of strings, or MATLAB's cell array of them."""
+    return ["".join(np.ravel(item).astype(str)).strip() for item in values.ravel()]

@@ -13,6 +13,8 @@ from lagsep.recording.base import Recording
 
 #: What MNE writes where two recordings were joined.
 JOIN = "BAD boundary"
+#: MNE's name for samples that were never recorded, such as those that fill up an EDF record.
+SKIPPED = "BAD_ACQ_SKIP"
 
 # BrainVision files put a marker's type before its text.
 _BAD = re.compile(r"(comment/)?bad", re.IGNORECASE)
@@ -60,6 +62,11 @@ def with_segments(annotations: Sequence[Annotation], recording: Recording) -> li
         for start, stop in sorted(_breaks(recording.segments, n_samples) - described)
     ]
     return [*annotations, *added]
+
+
+def describes_segments(annotation: Annotation) -> bool:
+    """Say whether an annotation is a join or padding, and so no event that anyone noted."""
+    return annotation.text in (JOIN, SKIPPED) or bool(_JOIN.match(annotation.text))
 
 
 def _cuts(annotations: Iterable[Annotation]) -> Iterable[tuple[int, int]]:

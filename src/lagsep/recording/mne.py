@@ -10,7 +10,9 @@ import numpy as np
 from lagsep.arrays import Array, Floats
 from lagsep.errors import LagsepError, listing
 from lagsep.recording import Recording, locate, sliceable
-from lagsep.recording.annotations import Annotation, annotated_segments
+from lagsep.recording.annotations import JOIN, Annotation, annotated_segments
+from lagsep.recording.clock import Clock
+from lagsep.recording.timing import timing
 from lagsep.recording.unwanted import left_out
 
 _FIFF = mne.io.constants.FIFF
@@ -45,6 +47,10 @@ def picked(data: Any, picks: Any) -> Recording:
         chosen = probe.pick(picks, exclude="bads", verbose="error").ch_names
     except (ValueError, IndexError, TypeError) as error:
         raise LagsepError(f"Cannot pick {picks!r}: {error}") from None
+    # As in MNE's ICA, "meg" does not mean the reference sensors, which are far from the head.
+    if {"meg", "mag", "grad", "data", "all"} & (asked := set(np.atleast_1d(picks).astype(str))):
+        types = dict(zip(data.ch_names, data.get_channel_types(), strict=True))
+        chosen = [name for name in chosen if types[name] != "ref_meg" or "ref_meg" in asked]
     return wrap(data, [name for name in data.ch_names if name in chosen], [])
 
 
@@ -81,6 +87,7 @@ def wrap(data: Any, names: Sequence[str], notes: list[str]) -> Recording:
         recording = sliceable.to_recording(_EpochRows(data, picks))
     else:
         recording = _raw_rows(data, picks)
+    units = units_of(info)
     notes = [*notes, *recording.notes]
     if inactive := [projector["desc"] for projector in info["projs"] if not projector["active"]]:
         notes.append(f"Projectors that are not active were not applied: {listing(inactive)}.")
@@ -89,11 +96,38 @@ def wrap(data: Any, names: Sequence[str], notes: list[str]) -> Recording:
         channel_names=list(names),
         named=True,
         sampling_rate=float(info["sfreq"]),
-        units=[_UNITS.get(info["chs"][pick]["unit"], "") for pick in picks],
+        units=[units[pick] for pick in picks],
         positions=_positions(info, picks),
         resolution=_resolution(data, picks, recording),
         notes=notes,
     )
+
+
+def units_of(info: Any) -> list[str]:
+    """Give each channel's unit, or "". MNE says volts of a trigger's codes too."""
+    return [
+        "" if channel["kind"] == _FIFF.FIFFV_STIM_CH else _UNITS.get(channel["unit"], "")
+        for channel in info["chs"]
+    ]
+
+
+def annotations_of(data: Any) -> list[Annotation]:
+    """Give the annotations in samples of the recording. For epochs, their events are among them."""
+    rate = data.info["sfreq"]
+    if isinstance(data, mne.io.BaseRaw):
+        marks = data.annotations
+        onsets = (marks.onset - data.first_time) * rate
+        return list(map(Annotation, onsets, marks.duration * rate, map(str, marks.description)))
+    names = {code: name for name, code in data.event_id.items()}
+    annotations = []
+    for index, marks in enumerate(data.get_annotations_per_epoch()):
+        code = data.events[index, 2]
+        for time, duration, text in [(0.0, 0.0, names.get(code, code)), *marks]:
+            # An epoch's times count from its event, and a span may reach beyond the epoch.
+            ends = np.clip([time, time + duration], data.tmin, data.tmax)
+            start, stop = index * len(data.times) + (ends - data.tmin) * rate
+            annotations.append(Annotation(start, stop - start, str(text)))
+    return list(dict.fromkeys(annotations))
 
 
 def with_values(data: Any, recording: Recording) -> Any:
@@ -123,13 +157,21 @@ def _raw_rows(raw: Any, picks: Array) -> Recording:
             raise LagsepError(f"The data must be real numbers, not {rows.dtype}.")
         return rows
 
-    marks, rate, n_samples = raw.annotations, raw.info["sfreq"], int(raw.n_times)
-    onsets = (marks.onset - raw.first_time) * rate
-    segments, notes = annotated_segments(
-        n_samples, map(Annotation, onsets, marks.duration * rate, marks.description)
-    )
+    n_samples = int(raw.n_times)
+    segments, notes = annotated_segments(n_samples, [*annotations_of(raw), *_clock_jumps(raw)])
     recording = Recording.from_reader(read, (n_samples, len(picks)), notes=notes)
     return replace(recording, segments=segments)
+
+
+def _clock_jumps(raw: Any) -> list[Annotation]:
+    """Find the pauses between the trials of a CTF recording, which MNE puts end to end."""
+    clocks = [name for name in raw.ch_names if name.startswith("SCLK")]
+    trial_length = round(raw.buffer_size_sec * raw.info["sfreq"])
+    if not (clocks and str(raw.filenames[0]).endswith("meg4") and raw.n_times > trial_length):
+        return []
+    ticks = raw.get_data(clocks[0], verbose="error")[0]
+    clock = Clock(clocks[0], lambda start, stop: ticks[start:stop], unit=None)
+    return [Annotation(row, 0.0, JOIN) for row in timing([clock], len(ticks)).seams.tolist()]
 
 
 class _EpochRows:

@@ -5,7 +5,9 @@ so the records, which are plain tables of integers, are mapped with NumPy block 
 """
 
 from lagsep.io.edf.copying import rewrite
-from lagsep.io.edf.reading import read
+from lagsep.io.edf.reading import contents, read
 from lagsep.io.edf.writing import write
 
-__all__ = ["read", "rewrite", "write"]
+__all__ = ["contents", "read", "rewrite", "write"]
+
+HOLDS = {"names", "annotations"}

@@ -16,9 +16,6 @@ from lagsep.io.edf.header import VARIANT, text
 from lagsep.io.edf.records import File, as_table, blocks_of_records
 from lagsep.recording.annotations import JOIN, Annotation
 
-#: MNE's name for samples that were never recorded, such as those that fill up the last record.
-SKIPPED = "BAD_ACQ_SKIP"
-
 _TIME = re.compile(rb"[+-]\d+(?:\.\d*)?(?=[\x14\x15])")
 _ANNOTATION = re.compile(rb"([+-]\d+(?:\.\d*)?)(?:\x15(\d+(?:\.\d*)?))?\x14+([^\x14\0][^\0]*)")
 _SEPARATORS = re.compile("[\x14\x15\0]")

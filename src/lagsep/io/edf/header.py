@@ -1,11 +1,13 @@
 """The header of an EDF or BDF file, as edfio reads it, and the few fields that are set by hand."""
 
-from collections import Counter
 from dataclasses import dataclass
+from datetime import datetime
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
 from typing import NamedTuple, Self
 
 import edfio
+
+from lagsep.io.rates import numbered
 
 # The places of fields, from Kemp et al. (1992), Electroenceph. clin. Neurophysiol. 82, 391-393.
 _VERSION = slice(0, 8)
@@ -54,18 +56,15 @@ class Header:
     def parse(cls, content: bytes) -> Self:
         """Take a header apart. Names are made unique."""
         edf = _without_records(content)
+        labels = [text(fields.label.encode("latin-1")).strip() for fields in edf.signals]
         signals = []
-        seen: Counter[str] = Counter()
         n_samples = 0
-        for index, fields in enumerate(edf.signals):
-            label = text(fields.label.encode("latin-1")).strip() or f"ch{index}"
-            seen[label] += 1
-            name = label if seen[label] == 1 else f"{label}#{seen[label]}"
+        for index, (name, fields) in enumerate(zip(numbered(labels), edf.signals, strict=True)):
             unit = text(fields.physical_dimension.encode("latin-1")).strip()
             per_record = fields.samples_per_data_record
             if per_record < 1:
                 raise ValueError(f"{name} has no samples")
-            is_text = label[1:] == ORDINARY_ANNOTATIONS
+            is_text = labels[index][1:] == ORDINARY_ANNOTATIONS
             calibration = None if is_text else _calibration(fields)
             signals.append(
                 Signal(index, name, unit, per_record, n_samples, is_text, calibration, fields)
@@ -77,6 +76,14 @@ class Header:
     def rate(self, signal: Signal) -> float:
         """Return a signal's samples per second."""
         return signal.per_record / self.record_seconds
+
+    def start(self) -> datetime | None:
+        """Return when the recording began, unless that is withheld or garbled."""
+        edf = _without_records(self.content)
+        try:
+            return datetime.combine(edf.startdate, edf.starttime)
+        except ValueError:
+            return None
 
 
 def _without_records(header: bytes) -> edfio.Edf:

@@ -1,6 +1,5 @@
 """Which signals of an EDF or BDF file make the recording, and where it is interrupted."""
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import compress
@@ -10,12 +9,14 @@ import numpy as np
 
 from lagsep.arrays import Floats
 from lagsep.errors import LagsepError, counted, listing
-from lagsep.io.edf.annotations import SKIPPED, read_annotations
+from lagsep.io.edf.annotations import read_annotations
 from lagsep.io.edf.header import Signal
 from lagsep.io.edf.records import File, blocks_of_records, calibrations, get_levels, runs
+from lagsep.io.extras import Extras
 from lagsep.io.options import ReadOptions
+from lagsep.io.rates import at_rate_of, choose_signals
 from lagsep.recording import Recording
-from lagsep.recording.annotations import Annotation, annotated_segments, to_sample
+from lagsep.recording.annotations import SKIPPED, Annotation, annotated_segments, to_sample
 from lagsep.recording.unwanted import TRIGGER
 
 
@@ -26,6 +27,29 @@ def read(path: Path, options: ReadOptions) -> Recording:
     if not file.n_records:
         raise LagsepError(f"{path} holds no samples.")
     signals, notes = _choose(file, options)
+    annotations = read_annotations(file, signals[0].per_record)
+    n_samples = _length_without_padding(file, signals[0].per_record, annotations)
+    segments, segment_notes = annotated_segments(n_samples, annotations)
+    notes = [*file.notes, *notes, *segment_notes]
+    return replace(_recording(file, signals), n_samples=n_samples, segments=segments, notes=notes)
+
+
+def contents(path: Path, options: ReadOptions, names: list[str]) -> tuple[Recording, Extras]:
+    """Return the signals at the rate of those named, the annotations and the date."""
+    file = File.open(path)
+    signals = _signals(file)
+    rates = {name: file.header.rate(signal) for name, signal in signals.items()}
+    same, stranded = at_rate_of(names[0], rates)
+    annotations = read_annotations(file, signals[names[0]].per_record)
+    whole = read(path, ReadOptions(same))
+    return whole, Extras(annotations, file.header.start(), stranded=stranded)
+
+
+def _signals(file: File) -> dict[str, Signal]:
+    return {signal.name: signal for signal in file.header.signals if not signal.holds_annotations}
+
+
+def _recording(file: File, signals: Sequence[Signal]) -> Recording:
     offsets, gains = calibrations(signals)
 
     def read_rows(start: int, stop: int) -> Floats:
@@ -34,54 +58,38 @@ def read(path: Path, options: ReadOptions) -> Recording:
         rows *= gains
         return rows
 
-    annotations = read_annotations(file, signals[0].per_record)
-    n_samples = _length_without_padding(file, signals[0].per_record, annotations)
-    segments, segment_notes = annotated_segments(n_samples, annotations)
-    recording = Recording.from_reader(
+    return Recording.from_reader(
         read_rows,
-        (n_samples, len(signals)),
+        (file.n_records * signals[0].per_record, len(signals)),
         channel_names=[signal.name for signal in signals],
         sampling_rate=file.header.rate(signals[0]),
         units=[signal.unit for signal in signals],
-        notes=[*file.notes, *notes, *segment_notes],
         resolution=np.abs(gains),
     )
-    return replace(recording, segments=segments)
 
 
 def _choose(file: File, options: ReadOptions) -> tuple[list[Signal], list[str]]:
-    header = file.header
-    signals = {signal.name: signal for signal in header.signals if not signal.holds_annotations}
-    rates = {
-        name: f"{one.per_record / header.record_seconds:g} Hz" for name, one in signals.items()
-    }
-    unwanted = {name: "status or trigger" for name in signals if TRIGGER.search(name)}
-    unwanted |= {name: "empty range" for name in signals if not signals[name].calibration}
+    signals = _signals(file)
+    unwanted = {}
     if options.channels is None:
-        names, _ = options.pick(list(signals), unwanted)
-        unwanted |= dict.fromkeys(_flat(file, [signals[name] for name in names]), "flat")
-        names, _ = options.pick(list(signals), unwanted)
-        # The main rate holds the most samples, but one channel alone has nothing to be parted from.
-        counts = Counter(signals[name].per_record for name in names)
-        main = max(counts, key=lambda size: (counts[size] > 1, counts[size] * size))
-        unwanted |= {
-            name: f"sampled at {rates[name]}, not {main / header.record_seconds:g} Hz"
-            for name in names
-            if signals[name].per_record != main
-        }
-    label = f"{'B' if header.sample_bytes == 3 else 'E'}DF Annotations"
-    exclude = [name for name in options.exclude or () if name != label]
-    names, notes = replace(options, exclude=exclude).pick(list(signals), unwanted)
-    if len({signals[name].per_record for name in names}) > 1:
-        found = listing(f"{name} at {rates[name]}" for name in names)
-        raise LagsepError(
-            f"The channels must share one sampling rate, but {file.path} has {found}."
-        )
-    if options.channels is None and (hidden := len(header.signals) - len(signals)):
-        notes.append(f"Left out {label} ({counted(hidden, 'channel')} of text).")
-    if repeats := [
-        name for name in names if name.count("#") > signals[name].fields.label.count("#")
-    ]:
+        unwanted |= dict.fromkeys(_flat(file, list(signals.values())), "flat")
+        unwanted |= {name: "empty range" for name in signals if not signals[name].calibration}
+        # The bits of a status word are too many codes, and too oddly scaled, to tell by value.
+        unwanted |= {name: "status or trigger" for name in signals if TRIGGER.search(name)}
+    text_label = "BDF Annotations" if file.header.sample_bytes == 3 else "EDF Annotations"
+    exclude = [name for name in options.exclude or () if name != text_label]
+    names, notes = choose_signals(
+        file.path,
+        replace(options, exclude=exclude),
+        {name: file.header.rate(signal) for name, signal in signals.items()},
+        unwanted,
+        lambda names: _recording(file, [signals[name] for name in names]),
+    )
+    n_texts = len(file.header.signals) - len(signals)
+    if n_texts and options.channels is None:
+        notes.append(f"Left out {text_label} ({counted(n_texts, 'channel')} of text).")
+    repeats = [name for name in names if "#" in name and name.rpartition("#")[0] in signals]
+    if repeats:
         notes.append(f"Labels that repeat were numbered: {listing(repeats)}.")
     return [signals[name] for name in names], notes
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from lagsep.arrays import Array, Floats
 from lagsep.errors import LagsepError, counted, listing, warn
-from lagsep.io.edf.annotations import SKIPPED, record_texts
+from lagsep.io.edf.annotations import record_texts
 from lagsep.io.edf.header import (
     ANNOTATIONS,
     ORDINARY_ANNOTATIONS,
@@ -36,7 +36,7 @@ from lagsep.io.extras import NO_EXTRAS, Extras
 from lagsep.io.samples import extremes, needed_rate
 from lagsep.progress import track
 from lagsep.recording import Recording
-from lagsep.recording.annotations import Annotation, with_segments
+from lagsep.recording.annotations import SKIPPED, Annotation, with_segments
 
 _MOST_SIGNALS = 9_999
 _LABEL_LENGTH = 16
