@@ -1,4 +1,6 @@
+import pickle
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -149,6 +151,61 @@ def test_picks():
     assert len(raw.ch_names) == 10
     with pytest.raises(LagsepError, match="Cannot pick"):
         fit_ica(raw, picks=["Cz"])
+
+
+def test_meg_does_not_pick_the_reference_sensors():
+    raw = make_raw(["mag"] * 8).set_channel_types({"O1": "ref_meg", "O2": "ref_meg"})
+    assert fit_ica(raw, 10, picks="meg").ch_names == EEG[:6]
+    assert fit_ica(raw, 10, picks=["meg", "ref_meg"]).ch_names == EEG
+
+
+@pytest.mark.parametrize("picks", [None, ["eeg", "eog"]])
+def test_a_fit_finds_its_channels_whatever_their_type_or_mark(picks):
+    raw = make_raw(["eeg"] * 7 + ["eog"]).drop_channels("EOG")
+    ica = fit_ica(raw, 10, picks=picks)
+    expected = ica.apply(raw.copy(), exclude=[0]).get_data()
+    marked_bad(raw)
+    assert_same_data(ica.separation_.remove(raw, [0]).get_data(), expected)
+    assert_allclose(ica.separation_.sources(raw), ica.get_sources(raw).get_data().T, atol=1e-6)
+    errors = lagsep.infer(ica.separation_, raw).standard_errors
+    assert errors.shape == (len(ica.ch_names),) * 2
+
+
+@pytest.mark.parametrize("n_components", [None, 2])
+@pytest.mark.filterwarnings("ignore::lagsep.errors.LagsepWarning")
+def test_apply_matches_channels_by_name(n_components):
+    raw = mne.io.read_raw(Path(__file__).parent / "cases" / "17-reordered_raw.fif", preload=True)
+    fitted = fit_ica(raw, n_components=n_components)
+    expected = fitted.separation_.remove(raw, [0]).get_data()
+    for ica in (fitted.copy(), pickle.loads(pickle.dumps(fitted))):
+        ica.exclude = [0]
+        for names in (raw.ch_names[::-1], np.roll(raw.ch_names, 1).tolist()):
+            cleaned = ica.apply(raw.copy().reorder_channels(names))
+            assert cleaned.ch_names == names
+            assert_same_data(cleaned.get_data(raw.ch_names), expected)
+    with pytest.raises(LagsepError, match=f"lack {raw.ch_names[0]}"):
+        fitted.apply(raw.copy().drop_channels(raw.ch_names[0]))
+
+
+@pytest.mark.parametrize("share", [0.8, 0.99])
+@pytest.mark.filterwarnings("ignore")
+def test_arguments_as_mne_users_write_them(share):
+    spoiled = MIXTURE.data.copy()
+    spoiled[1_050:1_090, 0] += 300
+    spoiled[4_000:4_200, 5] = 0
+    raw = make_raw(["eeg", "mag", "grad", "grad", "mag", "eeg", "eeg", "eeg"], spoiled)
+    raw.apply_function(lambda row: row - row.mean(), EEG)
+    limits = {"reject": {"eeg": 2e-3}, "flat": {"eeg": 1e-9}}
+    theirs = mne.preprocessing.ICA(share, max_iter=1).fit(raw, **limits)
+    unused = {"decim": 3, "random_state": 97, "max_iter": "auto", "verbose": False}
+    ours = fit_ica(raw, 10, n_components=share, **limits, **unused)
+    assert (ours.n_components_, ours.n_samples_) == (theirs.n_components_, theirs.n_samples_)
+    assert ours.n_samples_ == 7_600
+    assert fit_ica(epochs_of(raw), 10, **limits).n_samples_ == 30 * 200
+    with pytest.raises(LagsepError, match="in volts"):
+        fit_ica(raw, reject={"eeg": 1e-9})
+    with pytest.raises(LagsepError, match="no type of channel"):
+        fit_ica(raw, reject={"EEG": 1e-4})
 
 
 def test_units_that_mne_cannot_undo_are_refused():

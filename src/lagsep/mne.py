@@ -1,15 +1,20 @@
 """A separation as MNE's own `ICA` object, so that all of MNE's tools work on it."""
 
-from copy import deepcopy
+import math
+from collections.abc import Mapping
+from copy import copy, deepcopy
+from dataclasses import replace
+from functools import partial
 from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
 
 from lagsep.arrays import Floats
-from lagsep.errors import LagsepError
+from lagsep.errors import LagsepError, counted, listing
 from lagsep.fitting import separate
 from lagsep.recording import Recording, as_recording
+from lagsep.recording.annotations import Annotation, annotated_segments, with_segments
 from lagsep.separation import Separation
 from lagsep.statistics import Lags, survey
 
@@ -20,9 +25,15 @@ def fit_ica(
     inst: Any,
     lags: Lags = "auto",
     method: str = "sobi",
-    n_components: int | None = None,
+    n_components: int | float | None = None,
     *,
     picks: Any = None,
+    reject: Mapping[str, float] | None = None,
+    flat: Mapping[str, float] | None = None,
+    tstep: float = 2.0,
+    decim: int | None = None,
+    random_state: Any = None,
+    verbose: Any = None,
     **options: Any,
 ) -> Any:
     """Separate a `Raw` or an `Epochs`, and return the fit as MNE's `ICA`.
@@ -35,9 +46,19 @@ def fit_ica(
     inst : mne.io.Raw or mne.Epochs
         It need not be preloaded, and is not changed.
     lags, method, n_components
-        As in `lagsep.separate`.
+        As in `lagsep.separate`. As in MNE, `n_components` can also be a share of the variance to
+        keep, such as 0.99.
     picks : str or sequence, optional
         Channel types, names or positions, as in MNE. By default the good data channels.
+    reject, flat : dict, optional
+        For each type of channel, the largest and the smallest peak-to-peak amplitude of an epoch,
+        or of a window of a `Raw`, that is fitted.
+    tstep : float, default 2.0
+        The length of those windows, in seconds.
+    decim, random_state : optional
+        Accepted as in MNE, and without effect: every sample is used, and nothing is random.
+    verbose : optional
+        MNE's level of logging. The fit's notes are logged as information.
     **options
         Other arguments of `lagsep.separate`.
 
@@ -56,25 +77,101 @@ def fit_ica(
     if not isinstance(inst, mne.io.BaseRaw | mne.BaseEpochs):
         raise LagsepError(f"Expected MNE's Raw or Epochs, not {type(inst).__name__}.")
     recording = as_recording(inst) if picks is None else picked(inst, picks)
+    info = _info(inst, recording.channel_names)
+    is_raw = isinstance(inst, mne.io.BaseRaw)
+    if reject or flat:
+        window = math.ceil(tstep * info["sfreq"]) if is_raw else len(inst.times)
+        recording = _without_rejected(recording, info, reject or {}, flat or {}, window)
+    if isinstance(n_components, float):
+        n_components = _count_explaining(n_components, recording, info)
+    if options.get("max_iter") == "auto":
+        del options["max_iter"]
     separation = separate(recording, lags, method, n_components, **options)
-    for note in separation.notes:
-        mne.utils.logger.info(note)
+    with mne.use_log_level(verbose):
+        for note in separation.notes:
+            mne.utils.logger.info(note)
 
     recording = recording.take(separation.used.tolist())
     ica = mne.preprocessing.ICA()
     ica.info = _info(inst, recording.channel_names)
     ica.ch_names = ica.info["ch_names"]
     _set_matrices(ica, separation, recording)
-    is_raw = isinstance(inst, mne.io.BaseRaw)
-    ica.current_fit, ica.reject_ = ("raw", None) if is_raw else ("epochs", deepcopy(inst.reject))
-    ica.method, ica.max_iter = method, separation.options["max_iter"]
+    ica.current_fit = "raw" if is_raw else "epochs"
+    ica.reject_ = deepcopy(reject if reject or is_raw else inst.reject)
+    ica.method = method
+    ica.max_iter = separation.options["max_iter"]
     ica.fit_params = {"lags": list(separation.lags), **separation.options}
-    ica.n_components_, ica.n_iter_ = separation.n_components, int(separation.n_iter)
     if n_components is not None and n_components > 1:  # read_ica would refuse a 1.
         ica.n_components = int(n_components)
-    ica.n_samples_, ica.separation_ = separation.n_samples, separation
+    ica.n_components_ = separation.n_components
+    ica.n_iter_ = int(separation.n_iter)
+    ica.n_samples_ = separation.n_samples
+    ica.separation_ = separation
     ica._update_ica_names()
+    # The object stays MNE's own class. A partial, unlike a closure, is copied and pickled with it.
+    ica.apply = partial(_apply_by_name, ica)
     return ica
+
+
+def _apply_by_name(ica: Any, inst: Any, *arguments: Any, **options: Any) -> Any:
+    """Call `ICA.apply`, which goes by position, with the fit in the data's order of channels."""
+    if missing := [name for name in ica.ch_names if name not in inst.ch_names]:
+        raise LagsepError(f"The data lack {listing(missing)}, which the ICA was fitted to.")
+    order = np.argsort([inst.ch_names.index(name) for name in ica.ch_names])
+    moved = copy(ica)
+    moved.pca_components_ = ica.pca_components_[:, order]
+    moved.pca_mean_ = ica.pca_mean_[order]
+    moved.pre_whitener_ = ica.pre_whitener_[order]
+    if ica.noise_cov is not None:
+        moved.pre_whitener_ = moved.pre_whitener_[:, order]
+    return type(ica).apply(moved, inst, *arguments, **options)
+
+
+def _without_rejected(
+    recording: Recording,
+    info: Any,
+    reject: Mapping[str, float],
+    flat: Mapping[str, float],
+    window: int,
+) -> Recording:
+    """Leave out the windows in which a channel's peak-to-peak amplitude is outside its limits."""
+    import mne
+
+    known = mne.io.get_channel_type_constants(include_defaults=True)
+    if unknown := [repr(kind) for kind in (*reject, *flat) if kind not in known]:
+        raise LagsepError(f"{listing(unknown)} is no type of channel. Use one such as 'eeg'.")
+    types = info.get_channel_types()
+    most = [reject.get(kind, np.inf) for kind in types]
+    least = [flat.get(kind, 0.0) for kind in types]
+    rejected = []
+    for first, last in recording.segments.tolist():
+        for start in range(first, last, window):
+            rows = recording.read(start, min(start + window, last))
+            spans = np.ptp(rows, axis=0)
+            if (spans > most).any() or (spans < least).any():
+                rejected.append(Annotation(start, len(rows), "BAD_amplitude"))
+    n_rejected = sum(int(one.duration) for one in rejected)
+    if n_rejected == recording.lengths.sum():
+        raise LagsepError("Every window is outside the limits of reject or flat. EEG is in volts.")
+    segments, _ = annotated_segments(recording.n_samples, with_segments([], recording) + rejected)
+    note = f"Left out {counted(n_rejected, 'sample')} outside the limits of reject or flat."
+    return replace(recording, segments=segments, notes=[*recording.notes, note])
+
+
+def _count_explaining(share: float, recording: Recording, info: Any) -> int:
+    """Count the principal components that hold over a share of the variance, as MNE does."""
+    if not 0 < share < 1:
+        raise LagsepError(f"n_components must be a count or lie between 0 and 1, not {share}.")
+    covariance = survey(recording, (1,)).moments.covariance
+    scales = _type_scales(info, covariance)
+    variances = np.linalg.eigvalsh(covariance / np.outer(scales, scales))[::-1]
+    return int(np.searchsorted(np.cumsum(variances), share * variances.sum(), "right")) + 1
+
+
+def _type_scales(info: Any, covariance: Floats) -> Floats:
+    """Give each channel the root mean variance of its type, by which MNE pre-whitens."""
+    _, kinds = np.unique(info.get_channel_types(), return_inverse=True)
+    return np.sqrt(np.bincount(kinds, covariance.diagonal()) / np.bincount(kinds))[kinds]
 
 
 def _info(inst: Any, names: list[str]) -> Any:
@@ -93,13 +190,14 @@ def _set_matrices(ica: Any, separation: Separation, recording: Recording) -> Non
     """Factor the fit as MNE does: a pre-whitener, an orthogonal basis and a square matrix."""
     import mne
 
-    used, k = separation.used, separation.n_components
-    mixing, reduced = separation.mixing[used], k < separation.rank
+    used = separation.used
+    k = separation.n_components
+    mixing = separation.mixing[used]
+    reduced = k < separation.rank
     covariance = mixing @ mixing.T
     if reduced:
         covariance = survey(recording.with_gaps(separation.glitches), (1,)).moments.covariance
-    _, kinds = np.unique(ica.info.get_channel_types(), return_inverse=True)
-    scales = np.sqrt(np.bincount(kinds, covariance.diagonal()) / np.bincount(kinds))[kinds]
+    scales = _type_scales(ica.info, covariance)
     patterns = mixing / scales[:, None]
     basis = np.linalg.svd(patterns)[0].T
     whitener = np.diag(1 / scales)
@@ -125,7 +223,8 @@ def _set_matrices(ica: Any, separation: Separation, recording: Recording) -> Non
 
     covariance = whitener @ covariance @ whitener.T
     basis[k:] = _axes(basis[k:] @ covariance @ basis[k:].T) @ basis[k:]
-    ica.pca_components_, ica.pca_mean_ = basis, whitener @ separation.mean[used]
+    ica.pca_components_ = basis
+    ica.pca_mean_ = whitener @ separation.mean[used]
     ica.pca_explained_variance_ = np.maximum(np.vecdot(basis @ covariance, basis), 0.0)
     ica.mixing_matrix_ = basis[:k] @ patterns
     ica.unmixing_matrix_ = np.linalg.inv(ica.mixing_matrix_)

@@ -133,7 +133,7 @@ class Separation(Summarised):
             NaN in the gaps. Epochs give (epochs, samples, k), a list gives a list, and a Dask
             array stays lazy.
         """
-        return map_rows(data, self._unmixer, self.component_names)
+        return map_rows(data, self._unmixer, self.component_names, self.channel_names)
 
     def remove(self, data: Any, components: int | Iterable[int]) -> Any:
         """Take some sources out of a recording, and leave all else as it is.
@@ -202,7 +202,7 @@ class Separation(Summarised):
         """
         if isinstance(data, Moments):
             raise LagsepError("This needs the samples, not only their moments. Pass the data.")
-        recording = as_recording(data).with_gaps(self.glitches)
+        recording = as_recording(data, wanted=self.channel_names).with_gaps(self.glitches)
         offset = np.zeros(recording.n_channels)
         offset[self.columns_in(recording)] = self.mean[self.used]
         rate = recording.sampling_rate or self.sampling_rate

@@ -1,7 +1,10 @@
 """MNE's objects as data, and the files that are read through it."""
 
+import re
+
 import mne
 import numpy as np
+import pybv
 import pytest
 from scipy.io import loadmat
 
@@ -104,6 +107,54 @@ def test_the_samples_of_a_renamed_brainvision_header_are_not_overwritten(raw, tm
     source = (tmp_path / "a.vhdr").rename(tmp_path / "b.vhdr")
     with pytest.raises(LagsepError, match="also an input"):
         io.write(tmp_path / "a.vhdr", io.read(source), original=source)
+
+
+@pytest.mark.parametrize(("factor", "sample_type"), [(-1, "INT_16"), (1e3, "IEEE_FLOAT_32")])
+def test_a_brainvision_copy_keeps_its_header_and_markers(raw, tmp_path, factor, sample_type):
+    values = raw.get_data()[:4]
+    details = {"sfreq": 100, "ch_names": raw.ch_names[:4], "fmt": "binary_int16"}
+    pybv.write_brainvision(data=values, fname_base="a", folder_out=tmp_path, **details)
+    markers = "Mk1=New Segment,,1,1,0\nMk2=Sync,On,9,1,2\nMk3=New Segment,,401,1,0\n"
+    for suffix, text in ((".vmrk", markers), (".vhdr", "Impedances were fine.\n")):
+        with (tmp_path / f"a{suffix}").open("a") as file:
+            file.write(text)
+    source, target = tmp_path / "a.vhdr", tmp_path / "b.vhdr"
+    recording = io.read(source, exclude="Pz")
+    io.write(target, recording.map(lambda rows: rows * factor), original=source)
+    expected = io.read(source).load() * [factor, 1, factor, factor]
+    np.testing.assert_allclose(io.read(target).load(), expected, rtol=1e-6)
+    assert io.read(target).segments.tolist() == [[0, 400], [400, 1000]]
+    for suffix in (".vhdr", ".vmrk"):
+        old = source.with_suffix(suffix).read_text("utf-8").replace("File=a.", "File=b.")
+        assert target.with_suffix(suffix).read_text("utf-8") == old.replace("INT_16", sample_type)
+
+
+def test_a_brainvision_copy_of_samples_as_text(raw, tmp_path):
+    raw.pick("eeg").export(source := tmp_path / "a.vhdr")
+    np.savetxt(tmp_path / "a.eeg", raw.get_data().T * 1e7)
+    text = "[ASCII Infos]\nDecimalSymbol=.\nSkipLines=0\nSkipColumns=0"
+    header = source.read_text("utf-8").replace("=BINARY", "=ASCII")
+    source.write_text(re.sub(r"\[Binary Infos]\s+\S+", text, header), "utf-8")
+    io.write(tmp_path / "b.vhdr", io.read(source), original=source)
+    np.testing.assert_allclose(io.read(tmp_path / "b.vhdr").load().T, raw.get_data(), rtol=1e-6)
+
+
+@pytest.mark.parametrize("start", range(9_000, 9_016, 3))
+def test_a_fif_file_with_a_zeroed_block_is_refused(raw, tmp_path, start):
+    raw.save(path := tmp_path / "a_raw.fif")
+    content = path.read_bytes()
+    path.write_bytes(content[:start] + bytes(4096) + content[start + 4096 :])
+    with pytest.raises(LagsepError, match="damaged"):
+        io.read(path)
+
+
+def test_data_recorded_with_maxshield_are_read_with_a_note(raw, tmp_path):
+    with raw.info._unlock():
+        raw.info["maxshield"] = True
+    raw.save(tmp_path / "a_raw.fif")
+    recording = io.read(tmp_path / "a_raw.fif")
+    np.testing.assert_allclose(recording.load().T, raw.get_data(GOOD), rtol=1e-6)
+    assert "MaxFilter" in " ".join(recording.notes)
 
 
 def test_a_damaged_eeglab_file_does_not_reach_scipy(raw, tmp_path):

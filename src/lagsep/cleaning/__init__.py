@@ -34,7 +34,7 @@ _SHORTEST_PERIOD = 100
 
 def remove(fit: "Separation", data: Any, components: list[int]) -> Any:
     """Return the data without the components, as the kind of object that came in."""
-    return in_kind(data, partial(stream_remove, fit, components=components))
+    return in_kind(data, partial(stream_remove, fit, components=components), fit.channel_names)
 
 
 def stream_remove(fit: "Separation", recording: Recording, components: list[int]) -> Recording:

@@ -1,8 +1,8 @@
 """PhysioNet's WFDB records, through wfdb: a header (.hea) and its files of samples."""
 
-from functools import partial
+import math
+from datetime import datetime
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import wfdb
@@ -13,9 +13,6 @@ from lagsep.io.options import ReadOptions
 from lagsep.io.rates import at_rate_of, choose_signals, numbered
 from lagsep.recording import Recording
 from lagsep.recording.annotations import Annotation
-
-#: The suffix of a record's reference annotations.
-_ANNOTATOR = "atr"
 
 
 def read(path: Path, options: ReadOptions) -> Recording:
@@ -32,58 +29,74 @@ def contents(path: Path, options: ReadOptions, names: list[str]) -> tuple[Record
     same, stranded = at_rate_of(names[0], record.rates)
     whole = record.open(same)
     annotations = []
-    if path.with_suffix(f".{_ANNOTATOR}").is_file():
-        marks = wfdb.rdann(record.name, _ANNOTATOR)
+    if (annotated := path.with_suffix(".atr")).is_file():
+        marks = wfdb.read_annotations(annotated)
         onsets = marks.sample * whole.sampling_rate / marks.fs
         for onset, symbol, note in zip(onsets, marks.symbol, marks.aux_note, strict=True):
             annotations.append(Annotation(onset, 0.0, f"{symbol} {note}".strip(" \0")))
-    return whole, Extras(annotations, record.header.base_datetime, stranded=stranded)
+    start = None
+    if record.header.base_date and record.header.base_time:
+        start = datetime.combine(record.header.base_date, record.header.base_time)
+    return whole, Extras(annotations, start, stranded=stranded)
 
 
 def parts(path: Path) -> list[Path]:
     """List the files of samples."""
-    header = wfdb.rdheader(str(path.with_suffix("")), rd_segments=True)
-    segments = filter(None, getattr(header, "segments", [header]))
-    return [path.parent / name for segment in segments for name in segment.file_name]
+    header = wfdb.read_header(path.with_suffix(".hea"))
+    if isinstance(header, wfdb.SingleSegmentHeader):
+        return [path.parent / signal.file_name for signal in header.signals]
+    # A segment called "~" is a gap.
+    segments = [path.with_name(f"{segment.name}.hea") for segment in header.segments]
+    return [part for segment in segments if segment.is_file() for part in parts(segment)]
 
 
 class _Record:
     """A record's header. A frame holds one or more samples of each signal."""
 
     def __init__(self, path: Path) -> None:
-        self.name = str(path.with_suffix(""))
-        self.header = wfdb.rdheader(self.name, rd_segments=True)
-        self.frames = partial(wfdb.rdrecord, self.name, smooth_frames=False)
-        self.whole: Any = None
-        if self.header.sig_len is None:  # Without its length, wfdb reads a record only whole.
-            self.whole = self.frames()
-        self.n_frames = (self.whole or self.header).sig_len
-        # A record of several segments has its signals described in the first of them.
-        self.signals = next(filter(None, getattr(self.header, "segments", [self.header])))
-        self.names = numbered(self.signals.sig_name)
-        per_frame = zip(self.names, self.signals.samps_per_frame, strict=True)
-        self.rates = {name: float(self.header.fs * count) for name, count in per_frame}
+        self.path = path.with_suffix(".hea")
+        self.header = wfdb.read_header(self.path)
+        described = self.header
+        if isinstance(self.header, wfdb.MultiSegmentHeader):
+            described = wfdb.read_multi_segment_headers(self.path).signal_header
+        names = numbered(signal.name for signal in described.signals)
+        self.signals = dict(zip(names, described.signals, strict=True))
+        self.rates = {
+            name: float(self.header.fs * signal.samples_per_frame)
+            for name, signal in self.signals.items()
+        }
+        self.n_frames = self.header.n_frames
+        self.whole = None
+        if self.n_frames is None:  # Without its length, wfdb reads a record only whole.
+            self.whole = wfdb.read_record(self.path, layout="expanded").signals
+            self.n_frames = self.whole.n_frames
 
     def open(self, names: list[str], notes: list[str] | None = None) -> Recording:
         """Make a recording of signals that share a rate. Invalid samples are gaps."""
-        channels = [self.names.index(name) for name in names]
-        count = self.signals.samps_per_frame[channels[0]]
+        channels = [list(self.signals).index(name) for name in names]
+        count = self.signals[names[0]].samples_per_frame
 
         def read_rows(start: int, stop: int) -> Floats:
             if start == stop:
                 return np.empty((0, len(channels)))
-            if self.whole:
-                return np.transpose([self.whole.e_p_signal[at][start:stop] for at in channels])
+            if self.whole is not None:
+                return np.transpose([self.whole.values[at][start:stop] for at in channels])
             first = start // count
-            part = self.frames(int(first), int(-(-stop // count)), channels)
-            return np.transpose(part.e_p_signal)[start - first * count : stop - first * count]
+            frames = wfdb.read_record(
+                self.path,
+                layout="expanded",
+                start=first,
+                stop=math.ceil(stop / count),
+                channels=channels,
+            )
+            return np.transpose(frames.signals.values)[start - first * count : stop - first * count]
 
         return Recording.from_reader(
             read_rows,
             (self.n_frames * count, len(names)),
             channel_names=names,
             sampling_rate=self.rates[names[0]],
-            units=[self.signals.units[at] for at in channels],
-            resolution=1 / np.abs([self.signals.adc_gain[at] for at in channels]),
+            units=[self.signals[name].units for name in names],
+            resolution=1 / np.abs([self.signals[name].adc_gain for name in names]),
             notes=notes or [],
         )

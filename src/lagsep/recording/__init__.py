@@ -6,7 +6,7 @@ kind of object that came in. `names` is None when the output has the input's cha
 """
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import replace
 from importlib import import_module
 from typing import Any
@@ -29,17 +29,24 @@ _ADAPTERS = {
 }
 
 
-def as_recording(data: Any, sampling_rate: float | None = None) -> Recording:
-    """Wrap any supported input, without reading or copying it."""
+def as_recording(
+    data: Any, sampling_rate: float | None = None, wanted: Collection[str] = ()
+) -> Recording:
+    """Wrap any supported input, without reading or copying it.
+
+    `wanted` names channels of an MNE object to keep even if they are EOG, say, or marked bad.
+    """
     if sampling_rate is not None:
-        return replace(as_recording(data), sampling_rate=hertz(sampling_rate))
+        return replace(as_recording(data, wanted=wanted), sampling_rate=hertz(sampling_rate))
     if isinstance(data, Recording):
         return data
     if isinstance(data, str | os.PathLike):
         raise LagsepError(f"Expected data, not a file name. Pass lagsep.read({str(data)!r}).")
     if _is_segments(data):
         labels = [f"segment {index}" for index in range(len(data))]
-        return concatenate([as_recording(part) for part in data], labels)
+        return concatenate([as_recording(part, wanted=wanted) for part in data], labels)
+    if _library(data) == "mne":
+        return _adapter(data).to_recording(data, wanted)
     return _adapter(data).to_recording(data)
 
 
@@ -47,21 +54,24 @@ def map_rows(
     data: Any,
     function_for: Callable[[Recording], Callable[[Array], Array]],
     names: list[str] | None,
+    wanted: Collection[str] = (),
 ) -> Any:
     """Apply a row-wise function, which may depend on the data's channels, and return in kind."""
     if _is_segments(data):
-        return [map_rows(part, function_for, names) for part in data]
-    recording = as_recording(data)
+        return [map_rows(part, function_for, names, wanted) for part in data]
+    recording = as_recording(data, wanted=wanted)
     if recording is data:
         return recording.map(function_for(recording), names).load()
     return _adapter(data).map_rows(data, recording, function_for(recording), names)
 
 
-def in_kind(data: Any, change: Callable[[Recording], Recording]) -> Any:
+def in_kind(
+    data: Any, change: Callable[[Recording], Recording], wanted: Collection[str] = ()
+) -> Any:
     """Return data with the values that `change` gives their recording, as the same kind."""
     if _is_segments(data):
-        return [in_kind(part, change) for part in data]
-    changed = change(as_recording(data))
+        return [in_kind(part, change, wanted) for part in data]
+    changed = change(as_recording(data, wanted=wanted))
     if isinstance(data, Recording):
         return changed.load()
     return _adapter(data).map_rows(data, changed, lambda rows: rows, None)

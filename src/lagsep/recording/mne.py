@@ -1,6 +1,6 @@
 """MNE's `Raw` and `Epochs`. Data that are not preloaded are read from disk block by block."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -30,11 +30,12 @@ _DATA = dict.fromkeys(["meg", "eeg", "csd", "seeg", "ecog", "dbs", "fnirs"], Tru
 _PROBE_ROWS = 100
 
 
-def to_recording(data: Any) -> Recording:
-    """Wrap the good data channels of a `Raw` or an `Epochs`."""
+def to_recording(data: Any, wanted: Collection[str] = ()) -> Recording:
+    """Wrap the good data channels of a `Raw` or an `Epochs`, and those that are `wanted`."""
     if not isinstance(data, mne.io.BaseRaw | mne.BaseEpochs):
         raise LagsepError(f"Expected MNE's Raw or Epochs, not {type(data).__name__}.")
-    unwanted = unwanted_channels(data.info)
+    reasons = unwanted_channels(data.info)
+    unwanted = {name: reasons[name] for name in reasons if name not in wanted}
     if not (names := [name for name in data.ch_names if name not in unwanted]):
         raise LagsepError("There is no good data channel: each is marked bad or is a trigger.")
     return wrap(data, names, left_out(unwanted))

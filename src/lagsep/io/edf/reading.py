@@ -70,7 +70,7 @@ def _recording(file: File, signals: Sequence[Signal]) -> Recording:
 
 def _choose(file: File, options: ReadOptions) -> tuple[list[Signal], list[str]]:
     signals = _signals(file)
-    unwanted = {}
+    unwanted: dict[str, str] = {}
     if options.channels is None:
         unwanted |= dict.fromkeys(_flat(file, list(signals.values())), "flat")
         unwanted |= {name: "empty range" for name in signals if not signals[name].calibration}

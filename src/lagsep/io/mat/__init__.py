@@ -122,7 +122,7 @@ class _Samples:
             parts.append(wrap(self.path, values))
         recording = parts[0] if len(parts) == 1 else concatenate(parts, list(self.pieces))
         if mark_gaps and (marked := list(filter(_has_missing, self.pieces.values()))):
-            n_missing = sum(np.count_nonzero(stored == _MISSING) for stored in marked)
+            n_missing = sum(int((stored == _MISSING).sum()) for stored in marked)
             recording = replace(
                 recording.map(lambda rows: np.where(rows == _MISSING, np.nan, rows)),
                 notes=[f"Took {counted(n_missing, 'value')} of {_MISSING} as missing."],

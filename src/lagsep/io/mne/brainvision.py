@@ -2,6 +2,7 @@
 
 import re
 import warnings
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -43,7 +44,12 @@ def owners(path: Path) -> list[Path]:
 
 def write(path: Path, recording: Recording, extras: Extras = NO_EXTRAS) -> None:
     """Write 32-bit floats."""
-    raw = to_raw(path, recording, extras)
+    # A marker is one line with commas between its fields. Its own commas are written as \1.
+    annotations = [
+        one._replace(text=" ".join(one.text.splitlines()).replace(",", r"\1"))
+        for one in extras.annotations
+    ]
+    raw = to_raw(path, recording, replace(extras, annotations=annotations))
     # MNE's exporter rounds times down to samples. This makes it round to the nearest.
     raw.annotations.onset += 0.5 / raw.info["sfreq"]
     raw.annotations.duration += 0.5 / raw.info["sfreq"]

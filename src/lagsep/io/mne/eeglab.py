@@ -15,7 +15,7 @@ from lagsep.io.mne import open_data
 from lagsep.io.mne.building import to_raw
 from lagsep.io.options import ReadOptions
 from lagsep.io.variables import wrap
-from lagsep.recording import Recording
+from lagsep.recording import Recording, locate
 from lagsep.recording.annotations import JOIN
 from lagsep.recording.mne import units_of
 
@@ -87,8 +87,8 @@ def rewrite(path: Path, recording: Recording, original: Path, options: ReadOptio
         values = data.get_data().swapaxes(-1, -2).T
         stored = (values / _MICRO).astype(np.float32)
     whole = replace(wrap(original, stored.T), channel_names=data.ch_names)
-    in_volts = dict(zip(data.ch_names, np.equal(units_of(data.info), "V"), strict=True))
-    scales = np.where([in_volts.get(name) for name in recording.channel_names], 1 / _MICRO, 1)
+    units = np.take(units_of(data.info), locate(recording.channel_names, data.ch_names))
+    scales = np.where(units == "V", 1 / _MICRO, 1)
     changed = recording.map(lambda rows: rows * scales)
     edits = {f"{prefix}data": with_values(stored, np.transpose, whole, changed)}
     # EEGLAB works its components' activations out again when they are missing.
