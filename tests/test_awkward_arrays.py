@@ -222,11 +222,10 @@ def test_a_glitch_in_a_short_recording_with_a_gap(samples, size):
     assert separate(data).glitches == [70]
 
 
-def test_spikes_that_reach_several_channels_are_kept_with_a_warning():
+def test_spikes_that_reach_several_channels_are_kept():
     rng, mixing = np.random.default_rng(0), np.array([[1, 0.6], [-0.8, 1]])
     spikes = (rng.random((5000, 2)) < 0.005) * rng.choice([-1, 1], (5000, 2))
-    with pytest.warns(LagsepWarning, match="scattered samples dominate ch0 and ch1"):
-        fit = separate((spikes + 1e-3 * SOURCES[:, :2]) @ mixing.T, method="jade")
+    fit = separate((spikes + 1e-3 * SOURCES[:, :2]) @ mixing.T, method="jade")
     assert (fit.glitches, error(fit, mixing) < AS_CLEAN) == ([], True)
     assert separate(spikes @ mixing.T, method="jade").glitches == []
 

@@ -130,7 +130,7 @@ def test_many_components_with_heads_and_players(open_report, tmp_path):
 def test_the_browser_draws_a_spike_and_a_gap_where_they_are(open_report, tmp_path):
     data = np.random.default_rng(0).standard_normal((50_000, 1))
     data[10_000], data[30_000:35_000] = 40, np.nan
-    report(tmp_path, data)
+    report(tmp_path, data, lagsep.separate(data, keep_glitches=True))
     inside = "([x, y]) => document.getElementById('whole0').isPointInFill({x, y})"
     page = open_report()
     places = [(200.5, 20), (205.5, 20), (590.5, 180), (650.5, 180), (710.5, 180)]

@@ -27,7 +27,7 @@ _OPTIONS: dict[str, dict[str, Any]] = {
     "--keep-glitches": {
         "action": "store_const",
         "const": True,
-        "help": "keep isolated samples that dominate their channel",
+        "help": "keep spikes, bursts and fill values that no source made",
     },
     "--device": {
         "metavar": "NAME",

@@ -56,7 +56,7 @@ def separate(
     sampling_rate : float, optional
         In hertz, if the data do not carry it.
     keep_glitches : bool
-        Keep isolated samples that dominate their channel. By default they become gaps.
+        Keep spikes, bursts and fill values that no source made. By default they become gaps.
     device : str, optional
         A GPU to copy the data to, block by block, such as ``"cuda"``. By default the moments and
         the fast solver run where the data are.

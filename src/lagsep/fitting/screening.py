@@ -7,17 +7,19 @@ import numpy as np
 
 from lagsep.arrays import Floats, Integers
 from lagsep.errors import LagsepError, counted, listing
-from lagsep.fitting.glitches import find_glitches
 from lagsep.fitting.request import Request
 from lagsep.recording import Layout, Recording, as_recording
 from lagsep.recording.devices import on_device
 from lagsep.recording.layout import hertz
 from lagsep.statistics import Moments, Survey, describe_lags, resolve_lags, survey
+from lagsep.statistics.glitches import SEVERAL, Blanking, find_glitches, learn_rule, suspicious
 from lagsep.statistics.lags import ALL_CANDIDATES, CANDIDATES, is_auto
 from lagsep.statistics.time_blocks import block_edges
 
-#: A huge glitch hides smaller ones, so the search is repeated once it is out, so many times.
-_GLITCH_ROUNDS = 4
+#: A peak of so many standard deviations is most likely a glitch. This decides only how to look.
+_SURELY_A_GLITCH = 20
+#: A note names so many glitches.
+_NAMED = 8
 #: A channel is left out if its gaps would cost more than this share of the pairs of samples.
 _MOST_ABSENT = 0.5
 #: Automatic lags reach at most this share of the longest segment, and this share of all samples.
@@ -134,27 +136,34 @@ def _without_glitches(
 ) -> Screened:
     recording = screened.recording
     assert recording is not None
-    glitches: dict[int, str] = {}
-    spiky: list[str] = []
-    for _ in range(_GLITCH_ROUNDS):
-        found, spiky = find_glitches(recording.with_offset(0.0), screened.survey)
-        if not found:
-            break
-        glitches |= found
-        recording = recording.with_gaps(sorted(found))
-        screened = replace(screened, survey=survey(recording, lags, edges), recording=recording)
-    if glitches:
-        places = listing(f"{recording.where(row)} of {glitches[row]}" for row in sorted(glitches))
-        note = f"Left out as a glitch, far beyond the rest of its channel: {places}."
-        screened = replace(screened, glitches=sorted(glitches), notes=[note])
-    if spiky:
-        warning = (
-            f"Over ten scattered samples dominate {listing(spiky)}. They reach several channels, "
-            "so they were kept as a source. If they are glitches, they spoil the fit: make them "
-            "NaN. If not, pass keep_glitches=True."
-        )
-        screened = replace(screened, warnings=[warning])
-    return screened
+    moments = screened.survey.moments
+    if not moments.n_samples:
+        return screened
+    variances = moments.covariance.diagonal()
+    if not suspicious(variances, moments.peak, moments.n_samples, screened.survey.excerpt):
+        return screened
+    rule = learn_rule(recording)
+    found: dict[int, int] = {}
+    if rule.seen or np.any(moments.peak**2 > _SURELY_A_GLITCH**2 * variances):
+        # The pass that finds them may as well gather the statistics without them.
+        blanking = Blanking(rule, whole_rows=True)
+        again = survey(blanking.applied_to(recording), lags, edges)
+        found = blanking.found
+        if not found and again.moments.n_gaps > moments.n_gaps:  # On Dask's workers.
+            found = find_glitches(recording, rule)
+    elif found := find_glitches(recording, rule):
+        again = survey(recording.with_gaps(sorted(found)), lags, edges)
+    if not found:
+        return screened
+
+    rows = sorted(found)
+    names = {SEVERAL: "several channels"} | dict(enumerate(recording.channel_names))
+    places = [f"{recording.where(row)} of {names[found[row]]}" for row in rows[:_NAMED]]
+    if len(rows) > _NAMED:
+        places.append(f"{len(rows) - _NAMED:,} more")
+    note = f"Left out as a glitch, which no source made: {listing(places)}."
+    cleared = recording.with_gaps(rows)
+    return replace(screened, survey=again, recording=cleared, glitches=rows, notes=[note])
 
 
 def _described(

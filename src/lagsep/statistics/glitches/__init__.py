@@ -1,0 +1,128 @@
+"""Glitches: values that no source made, and that would spoil a fit.
+
+`suspicious` spares most clean data the search. `learn_rule` says what a glitch is in one recording,
+and the rule then judges any rows, with a result that does not depend on how they are read.
+"""
+
+import math
+from dataclasses import dataclass, field, replace
+from functools import partial
+
+import numpy as np
+
+from lagsep.arrays import Array, Booleans, Floats, beside, namespace
+from lagsep.progress import track
+from lagsep.recording import Recording
+from lagsep.recording.base import BLOCK_VALUES
+from lagsep.recording.readers import Read
+from lagsep.statistics.glitches.rule import STUCK_ROWS, GlitchRule, learn_rule
+
+__all__ = [
+    "SEVERAL",
+    "Blanking",
+    "GlitchRule",
+    "find_glitches",
+    "learn_rule",
+    "suspicious",
+    "without_glitches",
+]
+
+#: Stands for the channel of a glitch that is in several.
+SEVERAL = -1
+#: A channel whose peak is so many times its usual jump may hide a glitch under its drift.
+_DRIFTING = 20
+
+
+def suspicious(variances: Floats, peaks: Floats, n_samples: int, excerpt: Floats | None) -> bool:
+    """Say whether a recording may hold glitches, from what one pass over it has seen.
+
+    Parameters
+    ----------
+    variances, peaks : ndarray of shape (channels,)
+        Each channel's variance, and its largest distance from its segment's mean.
+    n_samples : int
+    excerpt : ndarray of shape (channels + 1, stretches, length), or None
+        Stretches from all over the recording. The last row is 0 in gaps, and otherwise 1.
+    """
+    # The largest square of n Gaussian values passes this about once in 200 times.
+    limit = 2 * math.log(40 * max(n_samples, 1) * len(peaks))
+    if (peaks**2 > limit * variances).any():
+        return True
+    if excerpt is None:
+        return False
+    # Drift and offsets hide a glitch among the levels, but not among the jumps.
+    pairs = excerpt[-1, :, 1:] * excerpt[-1, :, :-1]
+    n_pairs = max(pairs.sum(), 1.0)
+    jumps = excerpt[:-1, :, 1:] - excerpt[:-1, :, :-1]
+    squares = (jumps * jumps * pairs).reshape(len(peaks), -1)
+    usual = squares.sum(axis=1) / n_pairs
+    jumpy = squares.max(axis=1, initial=0.0) > limit * usual
+    drifting = peaks**2 > _DRIFTING**2 * usual
+    stuck = n_pairs - (squares > 0).sum(axis=1) >= STUCK_ROWS
+    return bool(((jumpy | drifting | stuck) & (variances > 0)).any())
+
+
+def find_glitches(recording: Recording, rule: GlitchRule) -> dict[int, int]:
+    """Read a recording once, and return the rows that hold glitches, each with its channel."""
+    search = partial(_search, rule)
+    return dict(recording.unfiltered().derived(_read, rule.length).measure(search)[0])
+
+
+def without_glitches(recording: Recording, rule: GlitchRule | None = None) -> Recording:
+    """Return the recording with NaN for each value that is a glitch, found as rows are read."""
+    return Blanking(rule or learn_rule(recording)).applied_to(recording)
+
+
+@dataclass(eq=False)
+class Blanking:
+    """Makes glitches NaN as rows are read, so that one pass can both find and skip them.
+
+    Attributes
+    ----------
+    rule : GlitchRule
+    whole_rows : bool
+        Whether a glitch blanks its row, or only its own channel.
+    found : dict
+        The rows blanked so far in this process, each with its channel or `SEVERAL`.
+    """
+
+    rule: GlitchRule
+    whole_rows: bool = False
+    found: dict[int, int] = field(default_factory=dict)
+
+    def applied_to(self, recording: Recording) -> Recording:
+        """Return the recording read through this, before any filter."""
+        return replace(recording, read=recording.reader.edited(self, self.rule.length))
+
+    def __call__(self, read: Read, start: int, stop: int) -> Array:
+        """Return those rows, blanked."""
+        rows, glitches = self.rule.judge(read, start, stop)
+        if not glitches.any():
+            return rows
+        self.found.update(_places(glitches, start))
+        if self.whole_rows:
+            glitches[glitches.any(axis=1)] = True
+        xp = namespace(rows)
+        return xp.where(beside(glitches, rows), xp.nan, xp.astype(rows, xp.float64))
+
+
+def _read(read: Read, start: int, stop: int) -> Array:
+    """Change nothing. As a link with a margin, it has Dask's workers sent the rows round a span."""
+    return read(start, stop)
+
+
+def _search(rule: GlitchRule, recording: Recording, start: int, stop: int) -> list[tuple[int, int]]:
+    starts = range(start, stop, max(BLOCK_VALUES // recording.n_channels, 8 * rule.length))
+    places = []
+    for first in track(starts, "Looking for glitches", len(starts)):
+        glitches = rule.judge(recording.read, first, min(first + starts.step, stop))[1]
+        places += _places(glitches, first)
+    return places
+
+
+def _places(glitches: Booleans, start: int) -> list[tuple[int, int]]:
+    """List the marked rows of a block that begins at row `start`, each with its channel."""
+    rows = np.flatnonzero(glitches.any(axis=1))
+    marked = glitches[rows]
+    channels = np.where(marked.sum(axis=1) == 1, marked.argmax(axis=1), SEVERAL)
+    return list(zip((start + rows).tolist(), channels.tolist(), strict=True))

@@ -1,0 +1,99 @@
+"""Short stretches at fixed places in a recording, and their medians.
+
+A row is always judged within the same stretch, so no verdict depends on how rows are read.
+"""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from lagsep.arrays import Floats, Integers, to_numpy
+from lagsep.recording import Recording
+
+
+@dataclass(frozen=True, slots=True)
+class Stretches:
+    """Where some stretches of one length lie. Each attribute but `length` has an entry for each.
+
+    Attributes
+    ----------
+    length : int
+    segments : ndarray
+        The number of the segment that a stretch lies in.
+    starts, stops : ndarray
+        Its rows, which are fewer than `length` only if the segment's are.
+    firsts : ndarray
+        The first row that it answers for: a segment's last stretch overlaps the one before.
+    """
+
+    length: int
+    segments: Integers
+    starts: Integers
+    stops: Integers
+    firsts: Integers
+
+    @classmethod
+    def covering(cls, segments: Integers, length: int, start: int, stop: int) -> Self:
+        """Return the stretches that answer for rows `start` to `stop` of these segments."""
+        low = segments[:, 1].searchsorted(start, "right")
+        high = segments[:, 0].searchsorted(stop)
+        begins, ends = segments[low:high].T
+        skipped = np.maximum(start - begins, 0) // length
+        counts = np.ceil((np.minimum(ends, stop) - begins) / length).astype(np.intp) - skipped
+        owners = np.repeat(np.arange(len(counts)), counts)
+        places = np.arange(len(owners)) - (counts.cumsum() - counts - skipped)[owners]
+        firsts = begins[owners] + length * places
+        stops = np.minimum(firsts + length, ends[owners])
+        return cls(length, low + owners, np.maximum(stops - length, begins[owners]), stops, firsts)
+
+    def __len__(self) -> int:
+        return len(self.starts)
+
+    def __getitem__(self, chosen: Integers | slice) -> "Stretches":
+        fields = (self.segments, self.starts, self.stops, self.firsts)
+        return Stretches(self.length, *(field[chosen] for field in fields))
+
+    @property
+    def rows(self) -> Integers:
+        """The row numbers, of shape (stretches, length). They may run past `stops`."""
+        return self.starts[:, None] + np.arange(self.length)
+
+    def cut(self, block: Floats, start: int) -> Floats:
+        """Copy them from a block that begins at row `start`: (stretches, length, channels)."""
+        rows = self.rows
+        values = block.take(rows - start, axis=0, mode="clip").astype(np.float64, copy=False)
+        values[rows >= self.stops[:, None]] = np.nan
+        return values
+
+    def read(self, recording: Recording) -> Floats:
+        """Read the rows that they answer for, each once: (stretches, length, channels)."""
+        (pieces,) = recording.measure(self._pieces, lookahead=self.length)
+        values = np.full((len(self), self.length, recording.n_channels), np.nan)
+        for stretch, piece in zip(values, pieces, strict=True):
+            stretch[: len(piece)] = piece
+        return values
+
+    def _pieces(self, recording: Recording, start: int, stop: int) -> list[Floats]:
+        own = (self.firsts >= start) & (self.firsts < stop)
+        spans = zip(self.firsts[own].tolist(), self.stops[own].tolist(), strict=True)
+        return [to_numpy(recording.read(*span)).copy() for span in spans]
+
+
+def medians(values: Floats) -> Floats:
+    """Return the medians down the rows of (pieces, rows, channels), as (pieces, 1, channels).
+
+    Gaps are skipped. Under three values have no majority, and give NaN.
+    """
+    ordered = np.sort(values, axis=1)  # Gaps go last. This is faster than np.nanmedian.
+    middle = values.shape[1] // 2
+    if not np.isnan(ordered[:, -1]).any():
+        return ordered[:, middle : middle + 1]
+    counts = np.count_nonzero(~np.isnan(ordered), axis=1, keepdims=True)
+    return np.where(counts < 3, np.nan, np.take_along_axis(ordered, counts // 2, axis=1))
+
+
+def departures(values: Floats, width: int) -> Floats:
+    """Subtract from stretches (stretches, length, channels) the median of each `width` rows."""
+    pieces = values.reshape(-1, min(width, values.shape[1]), values.shape[2])
+    return (pieces - medians(pieces)).reshape(values.shape)

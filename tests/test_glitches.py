@@ -1,0 +1,243 @@
+import pickle
+from dataclasses import replace
+from itertools import pairwise
+
+import numpy as np
+import pytest
+import soundfile
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.signal import resample_poly
+from support import autoregressions, conditioned, error, has_note, mixed
+
+import lagsep
+from lagsep.recording import Recording, as_recording
+from lagsep.statistics import survey
+from lagsep.statistics.glitches import find_glitches, learn_rule, suspicious, without_glitches
+
+DATA, MIXING = mixed()
+KINDS = [
+    "offset",
+    "noise",
+    "any channel",
+    "all noise",
+    "uneven noise",
+    "all signs",
+    "all filled",
+    "all offset",
+]
+
+
+def spoiled(data, kind, count, size, burst=False, seed=0):
+    """Return data with glitches of `size` standard deviations, and their rows."""
+    rng, data, deviations = np.random.default_rng(seed), data.copy(), data.std(axis=0)
+    rows = np.sort(rng.choice(len(data), count, replace=False))
+    if burst:
+        rows = rng.integers(len(data) - count) + np.arange(count)
+    noise = size * deviations * rng.standard_normal((count, data.shape[1]))
+    match kind:
+        case "offset":
+            data[rows, 1] += size * deviations[1]
+        case "noise":
+            data[rows, 1] += noise[:, 1]
+        case "any channel":
+            data[rows, rng.integers(data.shape[1], size=count)] += size * deviations[1]
+        case "all noise":
+            data[rows] += noise
+        case "uneven noise":
+            data[rows] += noise * np.geomspace(1, 8, data.shape[1])
+        case "all signs":
+            data[rows] += size * deviations * np.sign(noise)
+        case "all filled":
+            data[rows] = -size * deviations[1]
+        case "all offset":
+            data[rows] += size * deviations[1]
+    return data, rows
+
+
+def marked(data):
+    return np.isnan(np.asarray(without_glitches(as_recording(data))))
+
+
+def marked_rows(data):
+    return np.flatnonzero(marked(data).any(axis=1)).tolist()
+
+
+def index(data, mixing=MIXING):
+    return error(lagsep.separate(data, 12, method="sobi"), mixing)
+
+
+@pytest.mark.parametrize("burst", [False, True], ids=["scattered", "burst"])
+@pytest.mark.parametrize("kind", KINDS)
+def test_no_cliff_at_any_count_or_size(kind, burst):
+    clean = index(DATA)
+    for count in (1, 11, 100):
+        for size in (5, 12, 100, 1e6):
+            assert index(spoiled(DATA, kind, count, size, burst)[0]) < 2 * clean, (count, size)
+
+
+def test_fill_values_in_integers_are_gaps_in_their_own_channels():
+    data = np.round(200 * DATA).astype(np.int16)
+    data[1000:1120, 1] = data[3000:3030, 2] = data[77, 4] = -32768
+    assert (marked(data) == (data == -32768)).all()
+    fit = lagsep.separate(data, method="sobi")
+    assert has_note(fit, "glitch", "sample 77 of ch4", "143 more")
+    assert (len(fit.glitches), error(fit, MIXING) < 0.06) == (151, True)
+
+
+@pytest.mark.parametrize("rail", [2.0, 3.0, -5.0])
+def test_a_saturated_stretch_is_left_out_however_near_the_rail(rail):
+    data = DATA.copy()
+    data[2000:2100, 0] = rail * DATA[:, 0].std()
+    assert lagsep.separate(data, method="sobi").glitches == list(range(2000, 2100))
+
+
+def test_clipped_peaks_do_no_harm():
+    data = DATA.copy()
+    data[:, 0] = np.clip(data[:, 0], *np.quantile(data[:, 0], [0.01, 0.99]))
+    assert index(data) < 2 * index(DATA)
+
+
+def test_a_burst_longer_than_any_stretch():
+    data, rows = spoiled(mixed(samples=60_000)[0], "offset", 1200, 50, burst=True)
+    assert marked_rows(data) == rows.tolist()
+
+
+def backgrounds():
+    rng = np.random.default_rng(0)
+    six = autoregressions() @ rng.standard_normal((5, 6))
+    drift = 1e4 + 100 * np.sin(np.arange(5000)[:, None] * [1e-3, 1.3e-3, 1.7e-3, 2e-3, 3e-3])
+    offsets = 1000 * rng.standard_normal((100, 1, 5))
+    return {
+        "drift": (DATA, lambda data: data + drift),
+        "epochs with offsets": (DATA, lambda data: data.reshape(100, 50, 5) + offsets),
+        "two files": (DATA, lambda data: [data[:4900], data[4900:] + offsets[0]]),
+        "average reference before": (six - six.mean(axis=1, keepdims=True), np.copy),
+        "average reference after": (six, lambda data: data - data.mean(axis=1, keepdims=True)),
+        "a duplicate": (np.c_[DATA, DATA[:, 0]], np.copy),
+        "a constant": (DATA, lambda data: np.c_[data, np.full(5000, 0.1)]),
+        "ill-conditioned": (autoregressions() @ conditioned(5, 1e6), np.copy),
+        "mixed units": (DATA, lambda data: data * [1e-13, 1e-5, 1, 1e3, 1]),
+        "two channels": (mixed((0.8, -0.3))[0], np.copy),
+        "heavy tails": (rng.standard_t(3, (5000, 5)) @ MIXING.T, np.copy),
+    }
+
+
+@pytest.mark.parametrize("name", backgrounds())
+@pytest.mark.parametrize(("count", "burst"), [(1, False), (100, False), (11, True)])
+def test_glitches_are_found_in_awkward_data(name, count, burst):
+    clean, change = backgrounds()[name]
+    assert marked_rows(change(clean)) == []
+    data, rows = spoiled(clean, "offset", count, 150, burst)
+    found = marked_rows(change(data))
+    assert set(rows) <= set(found)
+    assert len(found) <= 1.1 * count
+
+
+def swelling(rng, shape):
+    return rng.standard_normal(shape) * np.exp(autoregressions([0.995] * shape[1], shape[0]))
+
+
+def sparse(rng, shape, share=0.01):
+    return (rng.random(shape) < share) * rng.standard_normal(shape) + 0.01 * rng.normal(size=shape)
+
+
+def one_sparse(rng, shape):
+    spikes = 10 * (rng.random(shape[0]) < 0.01) * rng.standard_normal(shape[0])
+    return np.c_[spikes, rng.standard_normal((shape[0], shape[1] - 1))]
+
+
+def steps(rng, shape):
+    waves = np.sin(np.arange(shape[0])[:, None] * rng.uniform(0.004, 0.02, shape[1]))
+    return np.c_[np.sign(waves[:, 0]), waves[:, 1:]] + 0.02 * rng.standard_normal(shape)
+
+
+SOURCES = {
+    "Laplace": lambda rng, shape: rng.laplace(size=shape),
+    "t5": lambda rng, shape: rng.standard_t(5, shape),
+    "t3": lambda rng, shape: rng.standard_t(3, shape),
+    "Cauchy": lambda rng, shape: rng.standard_cauchy(shape),
+    "sparse": sparse,
+    "one sparse": one_sparse,
+    "swelling": swelling,
+    "steps": steps,
+}
+
+
+@pytest.mark.parametrize("name", SOURCES)
+def test_sources_are_not_glitches(name):
+    for rng in np.random.default_rng(0).spawn(5):
+        assert marked_rows(SOURCES[name](rng, (5000, 5)) @ rng.uniform(-1, 1, (5, 5))) == []
+
+
+def test_a_blink_that_the_excerpt_missed_is_kept():
+    data = mixed(samples=100_000)[0]
+    data[:, 0] += 100 * np.exp(-(((np.arange(len(data)) - 300) / 8) ** 2) / 2)
+    assert marked_rows(data) == []
+
+
+RECORDINGS = [
+    "foetal_ecg.dat",
+    "eeglab_data.set",
+    "bci2000_64ch.edf",
+    "eegmat_500hz.edf",
+    "short_psg.edf",
+]
+
+
+@pytest.mark.parametrize("name", RECORDINGS)
+def test_real_recordings_lose_their_glitches_and_nothing_else(shared_data, name):
+    data = np.asarray(lagsep.read(shared_data / name))[:40_000]
+    assert marked_rows(data) == []
+    assert marked_rows(resample_poly(data - data.mean(axis=0), 1, 2)[20:-20]) == []
+    data, rows = spoiled(data, "offset", 20, 100)
+    assert marked_rows(data) == rows.tolist()
+
+
+def test_speech_is_kept(shared_data):
+    talkers = [soundfile.read(file, 60_000)[0] for file in sorted(shared_data.glob("speech/*"))]
+    assert marked_rows(np.transpose(talkers) @ conditioned(4)) == []
+
+
+MESSY = replace(
+    as_recording(spoiled(spoiled(DATA, "noise", 60, 30, burst=True)[0], "all noise", 40, 30)[0]),
+    segments=np.array([[0, 1000], [1010, 1050], [1050, 4990]]),
+)
+BLANKED = without_glitches(MESSY, pickle.loads(pickle.dumps(learn_rule(MESSY))))
+
+
+@given(st.sets(st.integers(1, 4999), max_size=8))
+def test_verdicts_do_not_depend_on_how_rows_are_cut(cuts):
+    edges = [0, *sorted(cuts), 5000]
+    pieces = [BLANKED.read(*span) for span in pairwise(edges)]
+    np.testing.assert_array_equal(np.concatenate(pieces), BLANKED.read(0, 5000))
+
+
+def test_the_search_lists_what_is_blanked():
+    blanked = np.flatnonzero(np.isnan(BLANKED.read(0, 5000)).any(axis=1))
+    assert sorted(find_glitches(MESSY, learn_rule(MESSY))) == blanked.tolist()
+    large = np.abs(np.asarray(MESSY) - DATA).max(axis=1) > 8 * DATA.std()
+    assert set(np.flatnonzero(large[:4990])) - set(range(1000, 1010)) <= set(blanked)
+
+
+def test_gaussian_data_are_seldom_searched():
+    def is_searched(data):
+        seen = survey(as_recording(data), (1,))
+        variances = seen.moments.covariance.diagonal()
+        return suspicious(variances, seen.moments.peak, len(data), seen.excerpt)
+
+    assert sum(is_searched(mixed(seed=seed)[0]) for seed in range(40)) <= 2
+    assert is_searched(spoiled(DATA, "offset", 1, 10)[0])
+
+
+@pytest.mark.parametrize(("count", "passes"), [(0, 1), (1, 2), (4000, 2)])
+def test_glitches_cost_one_more_pass(count, passes):
+    data, lengths = spoiled(mixed(samples=200_000)[0], "offset", count, 1000)[0], []
+
+    def read(start, stop):
+        lengths.append(stop - start)
+        return data[start:stop]
+
+    fit = lagsep.separate(Recording.from_reader(read, data.shape), method="sobi")
+    assert len(fit.glitches) == count
+    assert sum(lengths) < (passes + 0.1) * len(data)
