@@ -72,6 +72,7 @@ def test_annotations_and_other_channels_go_from_edf(edf, suffix):
     assert_allclose(raw.get_data()[:4].T * 1e6, VALUES.T * [-1, 1, -1, -1], atol=3e-3)
     assert_allclose(io.read(target, channels=["Status"]).load()[:, 0], CODES, rtol=1e-6)
     assert io.read(target).segments.tolist() == [[0, 200], [300, 1000]]
+    assert "Status" not in io.read(target).channel_names
     if suffix != ".set":
         assert raw.info["meas_date"] == datetime(2020, 2, 3, 4, 5, 6, tzinfo=UTC)
     if suffix in (".fif", ".set"):
@@ -120,8 +121,8 @@ def test_several_files_have_their_annotations_in_turn(edf):
             "the channels EOG and Pz, 3 annotations, the sensors' positions, the channels' ty",
         ),
         (".csv", "3 annotations, the sensors' positions"),
-        (".vhdr", "the sensors' positions, the channels' types and that Pz were marked bad"),
-        (".set", "that Pz were marked bad"),
+        (".vhdr", "the sensors' positions, the channels' types and the mark of bad on Pz"),
+        (".set", "the mark of bad on Pz"),
     ],
 )
 def test_what_cannot_go_is_named_before_writing(raw, tmp_path, suffix, lost):

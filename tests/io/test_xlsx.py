@@ -125,6 +125,13 @@ def test_a_copy_keeps_every_digit_and_the_results_of_formulas(tmp_path, dialect)
         assert new.read("xl/worksheets/sheet1.xml") == old.read("xl/worksheets/sheet1.xml")
 
 
+def test_a_copy_can_fill_an_empty_row(tmp_path):
+    original = workbook(tmp_path, data=[NAMES, *ROWS[:9], [], *ROWS[9:]])
+    edit(original, (r'<row r="11"( ?/>|></row>)|(<sheetData>)', r"\2"))
+    write(tmp_path / "out.xlsx", read(original).map(np.nan_to_num), original=original)
+    assert_array_equal(read(tmp_path / "out.xlsx"), np.insert(VALUES, 9, 0, axis=0))
+
+
 def test_a_copy_keeps_merged_cells_and_styles(tmp_path):
     book = openpyxl.load_workbook(original := workbook(tmp_path, data=[NAMES, *ROWS]))
     book["data"].merge_cells("A9:B9")

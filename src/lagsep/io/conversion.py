@@ -19,11 +19,12 @@ def carried(
 
     `sources` has all the channels and the extras of each file, and `holds` is the output's `HOLDS`.
     """
-    whole, extras = _joined(sources)
     own = set(recording.channel_names)
-    if whole.n_samples != recording.n_samples or not own <= set(whole.channel_names):
+    same_length = sum(whole.n_samples for whole, _ in sources) == recording.n_samples
+    if not (same_length and all(own.issubset(whole.channel_names) for whole, _ in sources)):
         # These are not the files' channels with new values, but something else made from them.
         return recording, NO_EXTRAS, []
+    whole, extras = _joined(sources)
     left_out = [name for name in whole.channel_names if name not in own]
     lost = list(extras.stranded)
     if left_out and "names" in holds:
@@ -40,7 +41,7 @@ def carried(
     if (info := extras.info) is not None:
         facts = {
             "types": ("the channels' types", len(set(info.get_channel_types())) > 1),
-            "bad channels": (f"that {listing(info['bads'])} were marked bad", info["bads"]),
+            "bad channels": (f"the mark of bad on {listing(info['bads'])}", info["bads"]),
             "projectors": (counted(len(info["projs"]), "projector"), info["projs"]),
         }
         lost += [words for kind, (words, there) in facts.items() if there and kind not in holds]
@@ -52,27 +53,33 @@ def _joined(sources: Sequence[tuple[Recording, Extras]]) -> tuple[Recording, Ext
     wholes = [whole for whole, _ in sources]
     names = list(dict.fromkeys(name for whole in wholes for name in whole.channel_names))
     shared = [name for name in names if all(name in whole.channel_names for whole in wholes)]
-    stranded = [words for _, extras in sources for words in extras.stranded]
+    labels = [f"file {number}" for number in range(1, len(wholes) + 1)]
+    joined = concatenate([whole.select(shared) for whole in wholes], labels)
+
+    stranded = list(dict.fromkeys(words for _, extras in sources for words in extras.stranded))
     if odd := [name for name in names if name not in shared]:
         stranded.append(f"{the_channels(odd)}, which only some of the files have")
+    annotations, n_outside = _annotations(sources)
+    if n_outside:
+        stranded.append(f"{counted(n_outside, 'annotation')} outside the samples")
+    return joined, replace(sources[0][1], annotations=annotations, stranded=stranded)
+
+
+def _annotations(sources: Sequence[tuple[Recording, Extras]]) -> tuple[list[Annotation], int]:
+    """Place the files' annotations one after the other, and count those beyond their samples."""
     annotations = []
     n_outside = 0
     offset = 0
     for whole, extras in sources:
-        for onset, duration, text in extras.annotations:
-            start = max(onset, 0)
-            stop = min(onset + duration, whole.n_samples)
+        for one in extras.annotations:
+            start = max(one.onset, 0)
+            stop = min(one.onset + one.duration, whole.n_samples)
             if start <= stop and to_sample(start) < whole.n_samples:
-                annotations.append(Annotation(offset + start, stop - start, text))
-            else:
-                n_outside += not describes_segments(Annotation(onset, duration, text))
+                annotations.append(Annotation(offset + start, stop - start, one.text))
+            elif not describes_segments(one):
+                n_outside += 1
         offset += whole.n_samples
-    if n_outside:
-        stranded.append(f"{counted(n_outside, 'annotation')} outside the samples")
-    labels = [f"file {number}" for number in range(1, len(wholes) + 1)]
-    joined = concatenate([whole.select(shared) for whole in wholes], labels)
-    stranded = list(dict.fromkeys(stranded))
-    return joined, replace(sources[0][1], annotations=annotations, stranded=stranded)
+    return annotations, n_outside
 
 
 def _with_channels(recording: Recording, whole: Recording) -> Recording:

@@ -1,4 +1,4 @@
-"""The choice of channels in a file whose signals each have their own sampling rate."""
+"""The choice of channels in a file that states the sampling rate of each."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
@@ -8,6 +8,7 @@ from lagsep.errors import LagsepError, listing
 from lagsep.io.options import ReadOptions
 from lagsep.recording import Recording
 from lagsep.recording.columns import non_signals
+from lagsep.recording.unwanted import TRIGGER
 
 
 def choose_signals(
@@ -24,6 +25,8 @@ def choose_signals(
     """
     reasons = dict(unwanted)
     if options.channels is None:
+        # The bits of a status word are too many codes, and too oddly scaled, to tell by value.
+        reasons = {name: "status or trigger" for name in rates if TRIGGER.search(name)} | reasons
         names, _ = options.pick(list(rates), reasons)
         # The main rate holds the most samples, but one channel alone has nothing to be parted from.
         counts = Counter(rates[name] for name in names)

@@ -64,19 +64,13 @@ def _related(archive: ZipFile, part: str, wanted: Callable[[Mapping[str, str]], 
 
 
 def _with_numbers(sheet: str, numbers: Callable[[int], Mapping[int, float]]) -> str:
-    row = 0
+    last = 0
     lost_formula = False
 
-    def new_row(match: re.Match[str]) -> str:
-        nonlocal row, lost_formula
-        prefix, attributes, content = match.groups("")
-        # A row or a cell that does not say where it is follows the one before.
-        place = _ROW_NUMBER.search(attributes)
-        row = int(place[1]) if place else row + 1
-        if not (values := numbers(row - 1)):
-            return match[0]
+    def new_row(row: int, prefix: str, attributes: str, content: str) -> str:
+        nonlocal lost_formula
         cells = _cells(content)
-        for column, value in values.items():
+        for column, value in numbers(row - 1).items():
             old = cells.get(column, "")
             # A cell with no content is a gap already, and may lie under a merged one.
             if "</" in old or not math.isnan(value):
@@ -85,7 +79,18 @@ def _with_numbers(sheet: str, numbers: Callable[[int], Mapping[int, float]]) -> 
         content = "".join(cells[column] for column in sorted(cells))
         return f"<{prefix}row{attributes}>{content}</{prefix}row>"
 
-    sheet = _ROW.sub(new_row, sheet)
+    def new_rows(match: re.Match[str]) -> str:
+        nonlocal last
+        prefix, attributes, content = match.groups("")
+        # A row or a cell that does not say where it is follows the one before.
+        place = _ROW_NUMBER.search(attributes)
+        row = int(place[1]) if place else last + 1
+        # Rows that were empty are not in the file.
+        absent = [new_row(at, prefix, f' r="{at}"', "") for at in range(last + 1, row) if numbers(at - 1)]
+        last = row
+        return "".join([*absent, new_row(row, prefix, attributes, content)])
+
+    sheet = _ROW.sub(new_rows, sheet)
     if lost_formula:
         # Other cells may have shared that formula. They keep their results.
         sheet = _ROW.sub(lambda match: _FORMULA.sub("", match[0]), sheet)

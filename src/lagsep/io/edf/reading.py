@@ -17,7 +17,6 @@ from lagsep.io.options import ReadOptions
 from lagsep.io.rates import at_rate_of, choose_signals
 from lagsep.recording import Recording
 from lagsep.recording.annotations import SKIPPED, Annotation, annotated_segments, to_sample
-from lagsep.recording.unwanted import TRIGGER
 
 
 def read(path: Path, options: ReadOptions) -> Recording:
@@ -74,8 +73,6 @@ def _choose(file: File, options: ReadOptions) -> tuple[list[Signal], list[str]]:
     if options.channels is None:
         unwanted |= dict.fromkeys(_flat(file, list(signals.values())), "flat")
         unwanted |= {name: "empty range" for name in signals if not signals[name].calibration}
-        # The bits of a status word are too many codes, and too oddly scaled, to tell by value.
-        unwanted |= {name: "status or trigger" for name in signals if TRIGGER.search(name)}
     text_label = "BDF Annotations" if file.header.sample_bytes == 3 else "EDF Annotations"
     exclude = [name for name in options.exclude or () if name != text_label]
     names, notes = choose_signals(

@@ -16,7 +16,7 @@ from lagsep.io.extras import NO_EXTRAS, Extras
 from lagsep.io.mat.editing import check_size, copy_with
 from lagsep.io.mat.structure import verified
 from lagsep.io.options import ReadOptions
-from lagsep.io.samples import merged
+from lagsep.io.samples import replaced_columns
 from lagsep.io.variables import choose_variable, described, details, extras_among, wrap
 from lagsep.recording import Recording, concatenate
 
@@ -34,7 +34,10 @@ def read(path: Path, options: ReadOptions) -> Recording:
 def contents(path: Path, options: ReadOptions, names: list[str]) -> tuple[Recording, Extras]:
     """Return every channel, and what the other variables hold."""
     samples = _Samples(path, options)
-    others = [name for name in samples.variables if name != samples.name]
+    used = [samples.name]
+    if samples.is_fieldtrip:
+        used.append(samples.name.removesuffix("trial") + "label")
+    others = [name for name in samples.variables if name not in used]
     whole, _ = without_clocks(samples.recording(), options)
     return whole, extras_among(others, samples.variables.__getitem__)
 
@@ -57,12 +60,13 @@ def rewrite(path: Path, recording: Recording, original: Path, options: ReadOptio
     whole, _ = without_clocks(samples.recording(mark_gaps=False), options)
     if any(map(_has_missing, samples.pieces.values())):
         recording = recording.map(lambda rows: np.where(np.isnan(rows), _MISSING, rows))
-    rows = np.concatenate([block for _, block in merged(whole, recording, np.dtype(np.float64))])
+    columns = replaced_columns(whole, recording)
     edits = {}
     start = 0
     for name, stored in samples.pieces.items():
         old = wrap(original, samples.orient(stored))
-        new = wrap(original, rows[start : start + old.n_samples])
+        new = wrap(original, recording.read(start, start + old.n_samples))
+        new = replace(new, channel_names=[old.channel_names[column] for column in columns])
         edits[name] = with_values(stored, samples.orient, old, new)
         start += old.n_samples
     copy_with(original, path, edits)

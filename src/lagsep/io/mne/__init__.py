@@ -1,7 +1,9 @@
 """Reading whatever MNE reads. The formats that are also written have modules of their own."""
 
 import warnings
+from dataclasses import replace
 from datetime import timedelta
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +13,7 @@ from lagsep.errors import LagsepError
 from lagsep.io import FORMATS
 from lagsep.io.extras import Extras
 from lagsep.io.options import ReadOptions
+from lagsep.io.rates import choose_signals
 from lagsep.recording import Recording
 from lagsep.recording.mne import annotations_of, unwanted_channels, wrap
 
@@ -19,14 +22,17 @@ def read(path: Path, options: ReadOptions) -> Recording:
     """Open a continuous or an epoched file, without loading it."""
     options.refuse(path, "transpose", "variable")
     data, remarks = open_data(path)
-    names, notes = options.pick(data.ch_names, unwanted_channels(data.info))
-    recording = wrap(data, names, [*notes, *remarks])
+    opened = cache(lambda *names: wrap(data, names, []))
+    rates = dict.fromkeys(data.ch_names, data.info["sfreq"])
+    unwanted = unwanted_channels(data.info)
+    names, notes = choose_signals(path, options, rates, unwanted, lambda names: opened(*names))
+    recording = opened(*names)
     try:
         # MNE finds that a separate file of samples is too short only on reading it.
         recording.read(recording.n_samples - 1, recording.n_samples)
     except RuntimeError as error:
         raise LagsepError(f"{path} is truncated: its last sample is missing.") from error
-    return recording
+    return replace(recording, notes=[*notes, *remarks, *recording.notes])
 
 
 def contents(path: Path, options: ReadOptions, names: list[str]) -> tuple[Recording, Extras]:

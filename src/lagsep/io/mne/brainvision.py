@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import mne
 import numpy as np
 
 from lagsep.errors import LagsepError
@@ -15,7 +16,7 @@ from lagsep.io.mne.building import to_raw
 from lagsep.io.options import ReadOptions
 from lagsep.io.samples import first_that_fits, merged, narrowed
 from lagsep.recording import Recording
-from lagsep.recording.mne import wrap
+from lagsep.recording.mne import units_of, wrap
 
 __all__ = ["contents", "owners", "parts", "read", "rewrite", "side_files", "write"]
 
@@ -50,6 +51,9 @@ def write(path: Path, recording: Recording, extras: Extras = NO_EXTRAS) -> None:
         for one in extras.annotations
     ]
     raw = to_raw(path, recording, replace(extras, annotations=annotations))
+    for channel, unit in zip(raw.info["chs"], units_of(raw.info), strict=True):
+        if not unit:  # The exporter would take a trigger's codes for volts.
+            channel["unit"] = mne.io.constants.FIFF.FIFF_UNIT_NONE
     # MNE's exporter rounds times down to samples. This makes it round to the nearest.
     raw.annotations.onset += 0.5 / raw.info["sfreq"]
     raw.annotations.duration += 0.5 / raw.info["sfreq"]

@@ -14,6 +14,7 @@ from lagsep.recording import Recording, locate
 from lagsep.recording.annotations import with_segments
 from lagsep.recording.unwanted import TRIGGER
 
+_FIFF = mne.io.constants.FIFF
 _TO_VOLTS = {"V": 1.0, "mV": 1e-3, "uV": 1e-6, "µV": 1e-6, "μV": 1e-6, "nV": 1e-9}
 _BODY_SIGNAL = re.compile("eog|ecg|emg")
 
@@ -49,8 +50,7 @@ def _new_info(recording: Recording, extras: Extras, rate: float) -> tuple[Any, l
     for channel, unit, kind in zip(info["chs"], units, types, strict=True):
         is_voltage = unit in _TO_VOLTS and kind != "stim"
         scales.append(_TO_VOLTS[unit] if is_voltage else 1.0)
-        if is_voltage:
-            channel["unit"] = mne.io.constants.FIFF.FIFF_UNIT_V
+        channel["unit"] = _FIFF.FIFF_UNIT_V if is_voltage else _FIFF.FIFF_UNIT_NONE
     return info, scales
 
 
