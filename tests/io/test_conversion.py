@@ -82,7 +82,8 @@ def test_annotations_and_other_channels_go_from_edf(edf, suffix):
 @pytest.mark.parametrize("suffix", [".npz", ".mat"])
 def test_annotations_survive_a_file_of_arrays(edf, suffix):
     between = negated(edf, edf.with_name(f"between{suffix}"))
-    raw = mne.io.read_raw(negated(between, edf.with_name("out.fif"), exclude="Status"))
+    assert io.read(between).channel_names == ["Fz", "EOG", "Cz", "Pz"]
+    raw = mne.io.read_raw(negated(between, edf.with_name("out.fif")))
     assert marks_of(raw) == MARKS
     assert_allclose(raw.get_data()[:4] * 1e6, VALUES, atol=3e-3)
 
@@ -142,6 +143,19 @@ def test_channels_at_other_rates_are_named(tmp_path):
     edfio.Edf(signals).write(tmp_path / "in.edf")
     with pytest.warns(LagsepWarning, match=r"other rates \(Temp\)"):
         negated(tmp_path / "in.edf", tmp_path / "out.fif")
+
+
+def test_the_channels_left_out_can_be_had(edf):
+    others = io.left_out(io.read(edf, exclude="EOG"), edf, exclude="EOG")
+    assert others.channel_names == ["EOG", "Status"]
+    assert_allclose(others.load().T, [VALUES[1], CODES], atol=3e-3)
+
+
+@pytest.mark.parametrize("suffix", [".edf", ".fif", ".set", ".vhdr", ".csv", ".npz"])
+def test_a_time_column_does_not_come_back_as_a_signal(tmp_path, suffix):
+    np.save(tmp_path / "a.npy", np.column_stack([np.arange(1000) / 250, VALUES.T]))
+    result = io.read(negated(tmp_path / "a.npy", tmp_path / f"b{suffix}"))
+    assert (result.channel_names, result.sampling_rate) == (["ch0", "ch1", "ch2", "ch3"], 250)
 
 
 def test_something_else_made_from_a_file_is_written_alone(edf):

@@ -33,14 +33,14 @@ from typing import Any
 from lagsep.arrays import Array, to_numpy
 from lagsep.errors import LagsepError, listing, warn
 from lagsep.io.companions import true_format
-from lagsep.io.conversion import carried
-from lagsep.io.extras import NO_EXTRAS, Extras
+from lagsep.io.conversion import behind, carried
+from lagsep.io.extras import NO_EXTRAS, Extras, the_channels
 from lagsep.io.options import ReadOptions
 from lagsep.io.outputs import is_among, refuse_overwriting
 from lagsep.recording import Recording, as_recording, concatenate
 from lagsep.storage import PathLike, whole_file
 
-__all__ = ["check_output", "distinct", "read", "write"]
+__all__ = ["check_output", "distinct", "left_out", "read", "write"]
 
 #: The module for each suffix. MNE is asked about any other.
 FORMATS = {
@@ -168,7 +168,7 @@ def write(
             if is_copy and hasattr(module, "rewrite"):
                 module.rewrite(scratch, recording, originals[0], options)
             else:
-                _write_new(scratch, recording, originals, options)
+                _write_new(module, scratch, recording, originals, options)
             # Only now is it sure into how many parts a large file is split.
             names = {written.name for written in scratch.parent.iterdir()} - {scratch.name}
             if side_files := [target.resolve().with_name(name) for name in names]:
@@ -211,6 +211,18 @@ def distinct(paths: PathLike | Sequence[PathLike]) -> list[Path]:
     return [path for path in given if not is_among(path, parts)]
 
 
+def left_out(
+    recording: Recording, original: PathLike | Sequence[PathLike], **read_options: Any
+) -> Recording | None:
+    """Open the other channels at a recording's rate in the files that it was read from, if any."""
+    everything = _behind(recording, distinct(original), ReadOptions(**read_options))
+    if not everything:
+        return None
+    whole, _ = everything
+    names = [name for name in whole.channel_names if name not in recording.channel_names]
+    return whole.select(names) if names else None
+
+
 def _parts(path: Path) -> list[Path]:
     """List the files that make up a recording. One that cannot be read has none."""
     with suppress(LagsepError), _reading(path):
@@ -221,17 +233,15 @@ def _parts(path: Path) -> list[Path]:
 
 
 def _write_new(
-    path: Path, recording: Recording, originals: list[Path], options: ReadOptions
+    module: Any, path: Path, recording: Recording, originals: list[Path], options: ReadOptions
 ) -> None:
     """Write a recording with as much else from its files as the format holds."""
-    module = _writer(path)
     holds = getattr(module, "HOLDS", {"names"})
     extras = NO_EXTRAS
-    sources = [_contents(source, options, recording.channel_names) for source in originals]
-    if sources and all(sources):
+    if everything := _behind(recording, originals, options):
         if not holds and all(_module(source) is module for source in originals):
             holds = {"names"}  # Channels that were known by their places still are.
-        recording, extras, lost = carried(recording, list(filter(None, sources)), holds)
+        recording, extras, lost = carried(recording, *everything, holds)
         if lost:
             warn(f"{path.name} cannot keep {listing(lost)}.")
     if "annotations" in holds:
@@ -240,19 +250,26 @@ def _write_new(
         module.write(path, recording)
 
 
-def _contents(
-    path: Path, options: ReadOptions, names: list[str]
+def _behind(
+    recording: Recording, paths: list[Path], options: ReadOptions
 ) -> tuple[Recording, Extras] | None:
-    """Return all that a file holds, or None if the named channels were not read from it."""
+    """Return all that the files hold, or None if the recording was not read from them."""
     try:
-        with _reading(path):
-            module = _module(path)
-            if hasattr(module, "contents"):
-                whole, extras = module.contents(path.absolute(), options, names)
-                return _guarded(path, whole, options), extras
-        return _read_one(path, replace(options, channels=None, exclude=None)), NO_EXTRAS
+        sources = [_contents(path, options, recording.channel_names) for path in paths]
     except LagsepError:
-        return None
+        # The files may be readable only without what was excluded.
+        stranded = [the_channels(options.exclude)] if options.exclude else []
+        return recording, Extras(stranded=stranded)
+    return behind(recording, sources)
+
+
+def _contents(path: Path, options: ReadOptions, names: list[str]) -> tuple[Recording, Extras]:
+    module = _module(path)
+    if not hasattr(module, "contents"):
+        return _read_one(path, replace(options, channels=None, exclude=None)), NO_EXTRAS
+    with _reading(path):
+        whole, extras = module.contents(path.absolute(), options, names)
+    return _guarded(path, whole, options), extras
 
 
 def _read_segments(paths: list[Path], options: ReadOptions) -> list[Recording]:

@@ -10,23 +10,28 @@ from lagsep.arrays import Array
 from lagsep.io.options import ReadOptions
 from lagsep.io.samples import first_that_fits, merged
 from lagsep.recording import Recording
-from lagsep.recording.columns import Columns, find_signals
+from lagsep.recording.columns import Columns, find_signals, non_signals
 
 FLOAT = np.dtype(np.float64)
 
 
 def choose_channels(array: Recording, options: ReadOptions) -> Recording:
     """Keep the columns of an array that hold signals and that the options ask for."""
-    whole, signals = without_clocks(array, options)
+    whole, signals = sort_columns(array, options)
     if array.resolution is not None or array.read(0, 0).dtype.kind in "iu":
         signals = replace(signals, resolution=np.ones(signals.n_channels))
     return options.apply(signals, set(whole.channel_names) - set(signals.channel_names))
 
 
-def without_clocks(array: Recording, options: ReadOptions) -> tuple[Recording, Recording]:
-    """Find time columns as in a table. Return all columns, and the others under the same names."""
-    if array.n_channels == 1 or array.segments.tolist() != [[0, array.n_samples]]:
+def sort_columns(array: Recording, options: ReadOptions) -> tuple[Recording, Recording]:
+    """Sort the columns as in a table. Return all of them, and the signals under the same names."""
+    if array.n_channels == 1:
         return array, array
+    if array.segments.tolist() != [[0, array.n_samples]]:
+        # The array knows its own seams, so no column is asked about them.
+        reasons = non_signals(array) if array.named and options.channels is None else {}
+        names, notes = ReadOptions().pick(array.channel_names, reasons)
+        return array, replace(array.select(names), notes=[*array.notes, *notes])
     signals, columns, _ = find_signals(Columns.of(array), options.channels or (), skip_rows=False)
     if len(columns) == array.n_channels:
         return array, array
@@ -34,7 +39,12 @@ def without_clocks(array: Recording, options: ReadOptions) -> tuple[Recording, R
     names = [kept.get(at, f"column {at + 1}") for at in range(array.n_channels)]
     return (
         array if array.named else replace(array, channel_names=names),
-        replace(signals, sampling_rate=array.sampling_rate or signals.sampling_rate),
+        replace(
+            signals,
+            sampling_rate=array.sampling_rate or signals.sampling_rate,
+            positions=array.take(columns).positions,
+            notes=[*array.notes, *signals.notes],
+        ),
     )
 
 

@@ -7,24 +7,33 @@ import numpy as np
 
 from lagsep.arrays import Array
 from lagsep.errors import counted, listing
-from lagsep.io.extras import NO_EXTRAS, Extras, the_channels
+from lagsep.io.extras import Extras, the_channels
 from lagsep.recording import Recording, concatenate, locate
 from lagsep.recording.annotations import Annotation, describes_segments, to_sample
 
 
-def carried(
-    recording: Recording, sources: Sequence[tuple[Recording, Extras]], holds: Collection[str]
-) -> tuple[Recording, Extras, list[str]]:
-    """Add to a recording what its files hold beside it. Also say in words what must stay behind.
+def behind(
+    recording: Recording, sources: Sequence[tuple[Recording, Extras]]
+) -> tuple[Recording, Extras] | None:
+    """Join the ``contents`` of the files that a recording was read from.
 
-    `sources` has all the channels and the extras of each file, and `holds` is the output's `HOLDS`.
+    Return None if it is not their channels, but something else made from them.
     """
     own = set(recording.channel_names)
     same_length = sum(whole.n_samples for whole, _ in sources) == recording.n_samples
-    if not (same_length and all(own.issubset(whole.channel_names) for whole, _ in sources)):
-        # These are not the files' channels with new values, but something else made from them.
-        return recording, NO_EXTRAS, []
-    whole, extras = _joined(sources)
+    if sources and same_length and all(own.issubset(whole.channel_names) for whole, _ in sources):
+        return _joined(sources)
+    return None
+
+
+def carried(
+    recording: Recording, whole: Recording, extras: Extras, holds: Collection[str]
+) -> tuple[Recording, Extras, list[str]]:
+    """Add to a recording what lies `behind` it, as far as a format's `HOLDS` allows.
+
+    Also say in words what cannot be added.
+    """
+    own = set(recording.channel_names)
     left_out = [name for name in whole.channel_names if name not in own]
     lost = list(extras.stranded)
     if left_out and "names" in holds:

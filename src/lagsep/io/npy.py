@@ -10,7 +10,7 @@ import numpy as np
 
 from lagsep.arrays import Array
 from lagsep.errors import LagsepError
-from lagsep.io.arrays import FLOAT, choose_channels, oriented, put_rows, without_clocks
+from lagsep.io.arrays import FLOAT, choose_channels, oriented, put_rows, sort_columns
 from lagsep.io.extras import NO_EXTRAS, Extras
 from lagsep.io.options import ReadOptions
 from lagsep.io.samples import first_that_fits, mapped, merged
@@ -33,7 +33,7 @@ def read(path: Path, options: ReadOptions) -> Recording:
 def contents(path: Path, options: ReadOptions, names: list[str]) -> tuple[Recording, Extras]:
     """Return every column."""
     array = sliceable.to_recording(_OnDisk.open(path, options.transpose))
-    return without_clocks(array, options)[0], NO_EXTRAS
+    return sort_columns(array, options)[0], NO_EXTRAS
 
 
 def write(path: Path, recording: Recording) -> None:
@@ -45,7 +45,7 @@ def write(path: Path, recording: Recording) -> None:
 def rewrite(path: Path, recording: Recording, original: Path, options: ReadOptions) -> None:
     """Keep the original's shape, order and other columns, and its type if the values fit."""
     source = _OnDisk.open(original, options.transpose)
-    whole, _ = without_clocks(sliceable.to_recording(source), options)
+    whole, _ = sort_columns(sliceable.to_recording(source), options)
 
     def attempt(dtype: np.dtype[Any]) -> None:
         blocks = merged(whole, recording, dtype)

@@ -10,7 +10,7 @@ from numpy.lib import format as npy_format
 
 from lagsep.arrays import Array
 from lagsep.io import npy
-from lagsep.io.arrays import choose_channels, oriented, with_values, without_clocks
+from lagsep.io.arrays import choose_channels, oriented, sort_columns, with_values
 from lagsep.io.extras import NO_EXTRAS, Extras
 from lagsep.io.options import ReadOptions
 from lagsep.io.variables import choose_variable, described, details, extras_among, wrap
@@ -29,7 +29,7 @@ def contents(path: Path, options: ReadOptions, names: list[str]) -> tuple[Record
     name, _, array = _open(path, options)
     with np.load(path, allow_pickle=False) as archive:
         extras = extras_among([other for other in archive if other != name], archive.__getitem__)
-    return without_clocks(array, options)[0], extras
+    return sort_columns(array, options)[0], extras
 
 
 def write(path: Path, recording: Recording, extras: Extras = NO_EXTRAS) -> None:
@@ -46,7 +46,7 @@ def write(path: Path, recording: Recording, extras: Extras = NO_EXTRAS) -> None:
 def rewrite(path: Path, recording: Recording, original: Path, options: ReadOptions) -> None:
     """Replace the one array, and copy the others byte for byte."""
     name, stored, whole = _open(original, options)
-    whole, _ = without_clocks(whole, options)
+    whole, _ = sort_columns(whole, options)
     values = with_values(stored, lambda a: oriented(a, options.transpose), whole, recording)
     with ZipFile(original) as source, ZipFile(path, "w") as archive:
         for entry in source.infolist():

@@ -86,7 +86,9 @@ def _with_numbers(sheet: str, numbers: Callable[[int], Mapping[int, float]]) -> 
         place = _ROW_NUMBER.search(attributes)
         row = int(place[1]) if place else last + 1
         # Rows that were empty are not in the file.
-        absent = [new_row(at, prefix, f' r="{at}"', "") for at in range(last + 1, row) if numbers(at - 1)]
+        absent = [
+            new_row(at, prefix, f' r="{at}"', "") for at in range(last + 1, row) if numbers(at - 1)
+        ]
         last = row
         return "".join([*absent, new_row(row, prefix, attributes, content)])
 

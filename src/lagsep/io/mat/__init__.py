@@ -11,7 +11,7 @@ from scipy.io import loadmat, matlab, savemat
 
 from lagsep.arrays import Array
 from lagsep.errors import LagsepError, counted, listing
-from lagsep.io.arrays import choose_channels, oriented, with_values, without_clocks
+from lagsep.io.arrays import choose_channels, oriented, sort_columns, with_values
 from lagsep.io.extras import NO_EXTRAS, Extras
 from lagsep.io.mat.editing import check_size, copy_with
 from lagsep.io.mat.structure import verified
@@ -38,7 +38,7 @@ def contents(path: Path, options: ReadOptions, names: list[str]) -> tuple[Record
     if samples.is_fieldtrip:
         used.append(samples.name.removesuffix("trial") + "label")
     others = [name for name in samples.variables if name not in used]
-    whole, _ = without_clocks(samples.recording(), options)
+    whole, _ = sort_columns(samples.recording(), options)
     return whole, extras_among(others, samples.variables.__getitem__)
 
 
@@ -57,7 +57,7 @@ def write(path: Path, recording: Recording, extras: Extras = NO_EXTRAS) -> None:
 def rewrite(path: Path, recording: Recording, original: Path, options: ReadOptions) -> None:
     """Replace the samples, in their own shape and, if the values fit, their own type."""
     samples = _Samples(original, options, true_types=True)
-    whole, _ = without_clocks(samples.recording(mark_gaps=False), options)
+    whole, _ = sort_columns(samples.recording(mark_gaps=False), options)
     if any(map(_has_missing, samples.pieces.values())):
         recording = recording.map(lambda rows: np.where(np.isnan(rows), _MISSING, rows))
     columns = replaced_columns(whole, recording)
