@@ -111,6 +111,13 @@ def test_fieldtrip_trials_of_any_length(tmp_path, save, edges):
     assert_array_equal(io.read(scaled(source, 1e3, exclude="Cz")).load(), VALUES.T * [1e3, 1, 1e3])
 
 
+def test_no_field_is_replaced_for_another_of_its_name(tmp_path):
+    savemat(path := tmp_path / "a.mat", {"s": {"first": VALUES.T, "again": VALUES.T + 1}})
+    path.write_bytes(path.read_bytes().replace(b"again", b"first"))
+    with pytest.raises(LagsepError, match="several fields of one name"):
+        scaled(path, variable="s.first")
+
+
 def test_the_trials_are_read_and_not_the_bookkeeping(cases, tmp_path):
     recording = io.read(path := cases / "15-trials-in-cells.mat")
     assert (recording.channel_names, recording.sampling_rate) == (list("ABCD"), 200)

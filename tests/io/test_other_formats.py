@@ -161,6 +161,21 @@ def test_a_shared_suffix_goes_to_one_reader_whose_cause_is_given(
         io.read(tmp_path / name)
 
 
+def test_a_neuroscan_file(tmp_path):
+    samples = LEVELS.astype("<i2").tobytes()
+    header = bytearray(b"Version 3.0".ljust(900 + 3 * 75, b"\0"))
+    header[225:243] = b"01/02/20\0\00010:00:00"
+    struct.pack_into("<H4xH", header, 370, 3, 250)
+    struct.pack_into("<i18xi4xi", header, 864, 600, len(header) + len(samples), 1)
+    for index, name in enumerate([b"Fz", b"Cz", b"Pz"]):
+        # A name, a place on the screen, and a sensitivity and a calibration that make 1 µV.
+        struct.pack_into("<19sff32xf8xf", header, 900 + 75 * index, name, index, index**2, 204.8, 1)
+    (tmp_path / "a.cnt").write_bytes(header + samples + struct.pack("<Bii", 2, 0, 0))
+    recording = io.read(tmp_path / "a.cnt")
+    assert (recording.channel_names, recording.sampling_rate) == (["Fz", "Cz", "Pz"], 250)
+    assert_allclose(recording.load() * 1e6, LEVELS, rtol=1e-6)
+
+
 def save_ctf(folder, clock):
     """Write two trials of 300 samples at 100 Hz, with only the fields of a .res4 that MNE needs."""
     folder.mkdir()

@@ -115,6 +115,8 @@ def _edited(matrix: memoryview, name: str, edits: Edits, order: str) -> bytes:
         (length,) = struct.unpack(f"{order}I", parts[3][1])
         fields = struct.unpack(f"{length}s" * len(inner), parts[4][1])
         names = [f"{name}.{field.partition(bytes(1))[0].decode()}" for field in fields]
+    if len(set(names)) < len(names):
+        raise LagsepError(f"{name} has several fields of one name. Write another format.")
     # The inner matrices come last, each behind a tag of 8 bytes.
     pieces = [bytes(matrix[: len(matrix) - sum(8 + len(body) for body in inner)])]
     pieces += [_edited(body, own, edits, order) for body, own in zip(inner, names, strict=True)]
