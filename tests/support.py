@@ -33,5 +33,16 @@ def error(separation, mixing):
     return minimum_distance_index(separation.unmixing, mixing)
 
 
+def covariance_of_directions(inference):
+    """The covariance of vec(mixing), given that no column changes its size."""
+    fit, covariance = inference.separation, inference.covariance()
+    sizes = np.zeros((fit.n_components, *fit.mixing.T.shape))
+    for component, row in enumerate(fit.unmixing):
+        sizes[component, component] = row
+    sizes = sizes.reshape(fit.n_components, -1)
+    crossed = sizes @ covariance
+    return covariance - crossed.T @ np.linalg.solve(crossed @ sizes.T, crossed)
+
+
 def has_note(separation, *words):
     return any(all(word in note for word in words) for note in separation.notes)

@@ -34,8 +34,12 @@ def test_with_fewer_components_the_subspace_varies_too():
     data = DATA @ rng.standard_normal((3, 7)) + 0.3 * rng.standard_normal((len(DATA), 7))
     epochs = data.reshape(8, 800, 7)
     fit = separate(epochs, 5, n_components=3)
-    expected = np.sqrt(7 * np.var(list(refits_by_brute_force(epochs, fit, n_components=3)), axis=0))
-    assert_allclose(infer(fit, epochs).standard_errors, expected, rtol=0.02)
+    refits = np.array(list(refits_by_brute_force(epochs, fit, n_components=3)))
+    inference = infer(fit, epochs)
+    assert_allclose(inference.replicates.mixings, refits, atol=0.1 * refits.std(axis=0).max())
+    # Along any direction that the components leave over, the errors are those of the refits.
+    outside = np.linalg.inv(inference.frame)[3:] @ refits
+    assert_allclose(inference.errors.variances[3:, :3], 7 * outside.var(axis=0), rtol=0.05)
 
 
 def test_cuts_through_smooth_sources_do_not_inflate_the_variances():
@@ -52,7 +56,7 @@ def test_cuts_through_smooth_sources_do_not_inflate_the_variances():
 
 
 def test_intervals_cover_the_weights_of_sources_whose_power_varies():
-    """Intervals of t standard errors cover 84% here."""
+    """A weight is that of the source at its power in this recording."""
     covered = []
     for seed in range(100):
         truth = lagsep.simulate.mixture("ar4", 10_000, np.eye(3), volatility=0.35, rng=seed)
@@ -60,8 +64,9 @@ def test_intervals_cover_the_weights_of_sources_whose_power_varies():
         inference = infer(fit, truth.data)
         low, high = inference.confidence_interval(0.95)
         assert np.array_equal(low * high < 0, inference.pvalues > 0.05)
-        covered.append(((low < 1) & (high > 1))[fit.mixing > 0.5])
-    assert 0.9 < np.mean(covered) < 0.99
+        weights = truth.sources.std(axis=0)[:, None] * (fit.mixing > 0.5)
+        covered.append((low < weights) & (high > weights))
+    assert 0.93 < np.mean(covered) < 0.99
 
 
 @pytest.mark.parametrize("lengths", [[100] * 64, [100] * 45, [50, 300, 120] * 7, [700] * 9])

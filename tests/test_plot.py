@@ -262,9 +262,9 @@ def test_a_scalp_map_has_the_nose_up_and_the_left_on_the_left():
 
 
 def test_notebook_tables_hold_the_summary_as_text(fit, pattern):
-    for result in fit, pattern.inference, pattern:
+    for result, tables in [(fit, 1), (pattern.inference, 2), (pattern, 1)]:
         html = result._repr_html_()
-        assert html.count("<tr>") == 4
+        assert html.count("<tr>") == 4 * tables
         assert "&lt;script&gt;" in html
         assert "<script" not in html
     cells = re.findall(r"<td[^>]*>([^<]*)", pattern._repr_html_())

@@ -16,8 +16,10 @@ if TYPE_CHECKING:
     from lagsep.estimators import SOBI as SOBI
     from lagsep.estimators import TDSEP as TDSEP
     from lagsep.fitting import separate as separate
+    from lagsep.inference import Comparison as Comparison
     from lagsep.inference import Inference as Inference
     from lagsep.inference import Pattern as Pattern
+    from lagsep.inference import compare as compare
     from lagsep.inference import cramer_rao_bound as cramer_rao_bound
     from lagsep.inference import infer as infer
     from lagsep.inference import limiting_covariance as limiting_covariance
@@ -37,7 +39,15 @@ _NAMES = {
     "errors": ["LagsepError", "LagsepWarning"],
     "estimators": ["ACDC", "AMUSE", "SOBI", "TDSEP"],
     "fitting": ["separate"],
-    "inference": ["Inference", "Pattern", "cramer_rao_bound", "infer", "limiting_covariance"],
+    "inference": [
+        "Comparison",
+        "compare",
+        "Inference",
+        "Pattern",
+        "cramer_rao_bound",
+        "infer",
+        "limiting_covariance",
+    ],
     "io": ["read", "write"],
     "labels": ["label"],
     "statistics": ["Moments", "lagged_moments"],

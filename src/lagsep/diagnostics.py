@@ -7,6 +7,10 @@ import numpy as np
 from lagsep.arrays import Booleans, Floats
 from lagsep.errors import listing
 
+#: Below this interference a component is clear, and up to the second it is fair: -15 and -6 dB.
+CLEAR = 0.03
+FAIR = 0.25
+
 
 @dataclass(frozen=True, eq=False)
 class Diagnostics:

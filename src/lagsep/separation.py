@@ -225,7 +225,7 @@ class Separation(Summarised):
         """
         import pandas as pd
 
-        return pd.DataFrame(self._columns(share=self.shares))
+        return pd.DataFrame(self._columns(estimate=self.mixing, share=self.shares))
 
     def summary(self) -> str:
         """Describe the fit, each component and any doubts, for a person to read."""
@@ -280,9 +280,9 @@ class Separation(Summarised):
         first, second = self.headline().splitlines()
         return f"<Separation: {first}. {second}>"
 
-    def _columns(self, **more: Any) -> dict[str, Any]:
-        """Lay `mixing` and more matrices of its shape out as tidy columns."""
-        used, matrices = self.used, {"estimate": self.mixing, **more}
+    def _columns(self, **matrices: Any) -> dict[str, Any]:
+        """Lay matrices of the shape of `mixing` out as tidy columns."""
+        used = self.used
         return {
             "channel": np.tile(np.array(self.channel_names, dtype=object)[used], self.n_components),
             "component": np.repeat(np.arange(self.n_components), len(used)),

@@ -92,7 +92,7 @@ def test_several_files_are_segments_matched_by_name(run, save, truth):
 def test_infer_finds_the_true_zeros_at_the_channels_used(run, save, truth):
     a, b, c = truth.data.T
     save("x.csv", a=a, flat=np.full(3000, 0.1), b=b, c=c)
-    found = run.json("infer", "x.csv", "-o", "out", "--no-report")
+    found = run.json("infer", "x.csv", "-o", "out", "--no-report", "--criterion", "ebic")
     assert found["channel_names"] == ["a", "b", "c"]
     assert any("flat" in note for note in found["notes"])
     assert found["zeros"] == truth.zeros.tolist()

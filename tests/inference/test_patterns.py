@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
+from support import covariance_of_directions
 
 import lagsep
 from lagsep import LagsepError, LagsepWarning, simulate
@@ -17,20 +18,24 @@ def zeros_in_true_order(pattern, mixing):
 
 
 @pytest.mark.parametrize("name", simulate.PATTERNS)
-def test_finds_the_papers_patterns(name, infer):
+@pytest.mark.parametrize("criterion", ["verdicts", "ebic"])
+def test_finds_the_papers_patterns(name, infer, criterion):
     truth = simulate.mixture("ar4", 10_000, simulate.mixing_matrix(name, rng=0), rng=0)
-    pattern = infer(truth.data).select_pattern()
-    assert (pattern.criterion, pattern.optimal) == ("ebic", True)
+    pattern = infer(truth.data).select_pattern(criterion)
+    assert (pattern.criterion, pattern.optimal) == (criterion, True)
     assert_array_equal(zeros_in_true_order(pattern, truth.mixing), truth.zeros)
 
 
 @pytest.mark.parametrize("criterion", CRITERIA)
-def test_mixing_is_the_likeliest_under_the_zeros(inference, criterion):
-    pattern, covariance = inference.select_pattern(criterion), inference.covariance()
+@pytest.mark.parametrize("undecided", [True, False])
+def test_mixing_is_the_likeliest_under_the_zeros(inference, criterion, undecided):
+    pattern = inference.select_pattern(criterion, undecided=undecided)
+    held = undecided and not criterion.endswith("-mod")
+    covariance = covariance_of_directions(inference) if held else inference.covariance()
     values, zeros = inference.separation.mixing.ravel(order="F"), pattern.zeros.ravel(order="F")
     shift = covariance[:, zeros] @ np.linalg.solve(covariance[np.ix_(zeros, zeros)], values[zeros])
     assert zeros.any()
-    assert_allclose(pattern.mixing.ravel(order="F"), values - shift, atol=1e-12)
+    assert_allclose(pattern.mixing.ravel(order="F"), values - shift, atol=1e-7)
     assert_array_equal(pattern.mixing == 0, pattern.zeros)
 
 
@@ -62,7 +67,7 @@ def test_twins_are_undecided(infer, criterion):
     pattern = inference.select_pattern(criterion)
     assert pattern.undecided.tolist() == [False, True, True]
     assert not pattern.zeros[:, 1:].any()
-    assert "Most components are undecided" in pattern.summary()
+    assert "2 of 3 components undecided" in pattern.summary()
     assert "cannot be told apart: 1 and 2" in inference.summary()
     assert inference.select_pattern(criterion, undecided=False).zeros[:, 1:].any()
 
@@ -79,7 +84,7 @@ def test_twins_are_undecided(infer, criterion):
 def test_rank_is_never_lost(inference, referenced, infer, options, undecided):
     for some in inference, infer(referenced.data):
         pattern = some.select_pattern(**options, undecided=undecided)
-        assert pattern.zeros.any()
+        assert pattern.zeros.any() or (undecided and pattern.undecided.any())
         assert np.linalg.matrix_rank(pattern.mixing, tol=1e-8) == 3
 
 
@@ -88,13 +93,9 @@ def test_uncertain_sizes_do_not_become_zeros():
     truth = simulate.mixture("ar4", 10_000, simulate.mixing_matrix("h1", 0.5, rng=0), rng=0)
     data = truth.data * np.where(np.arange(10_000) // 400 == 11, 6, 1)[:, None]
     inference = lagsep.infer(lagsep.separate(data, 10, keep_glitches=True), data)
-    for pattern in inference.select_pattern(), inference.select_pattern("fdr", alpha=1e-4):
+    for pattern in [inference.select_pattern(name, alpha=1e-4) for name in ("ebic", "fdr")]:
         assert_array_equal(zeros_in_true_order(pattern, truth.mixing), truth.zeros)
-    assert "keeps all their p-values large" in " ".join(inference.notes)
-    assert inference.select_pattern(undecided=False).zeros.sum() == 6
-    held = inference.select_pattern()
-    assert not held.optimal  # The formula's own optimum has those six zeros.
-    assert "held fixed" in held.summary()
+    assert inference.select_pattern("ebic", undecided=False).zeros.sum() == 6
 
 
 def test_average_reference_is_kept(referenced, infer):
@@ -110,13 +111,13 @@ def test_a_duplicated_channel_gets_the_same_zeros(truth, infer):
 
 def test_one_channel(truth, infer):
     inference = infer(truth.data[:, :1])
-    assert [inference.select_pattern(name).zeros.item() for name in CRITERIA] == [False] * 7
+    assert [inference.select_pattern(name).zeros.item() for name in CRITERIA] == [False] * 8
 
 
 def test_frames_are_tidy(inference, truth):
     pattern = inference.select_pattern()
     frame, columns = pattern.to_frame(), ["estimate", "standard_error", "pvalue", "zero"]
-    assert frame[["channel", "component", *columns]].equals(inference.to_frame())
+    assert frame[["channel", "component", "verdict", *columns]].equals(inference.to_frame())
     row = frame.set_index(["channel", "component"]).loc["ch2", 0]
     expected = (
         inference.separation.mixing,
@@ -127,13 +128,13 @@ def test_frames_are_tidy(inference, truth):
     assert row[columns].tolist() == [matrix[2, 0] for matrix in expected]
     assert row.largest_effect == np.abs(inference.confidence_interval())[:, 2, 0].max()
     assert f"0 [{row.largest_effect:.2g}]" in str(pattern)
-    assert "no evidence of an effect" in str(pattern)
+    assert "no evidence of an effect" in str(inference.select_pattern("bic"))
 
 
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"criterion": "BIC"}, "Choose from ebic, bic"),
+        ({"criterion": "BIC"}, "Choose from verdicts, ebic, bic"),
         ({"criterion": -1}, "not negative"),
         ({"alpha": 5}, "between 0 and 1"),
         ({"criterion": "fdr", "modified": True}, "modified form"),
@@ -148,15 +149,30 @@ def test_most_of_a_real_montage_is_undecided(shared_data):
     recording = lagsep.read(shared_data / "bci2000_64ch.edf")
     with pytest.warns(LagsepWarning):
         inference = lagsep.infer(lagsep.separate(recording, 12), recording)
-    pattern = inference.select_pattern()
+    pattern = inference.select_pattern("ebic")
     assert pattern.undecided.sum() > 32
     assert not pattern.zeros[:, pattern.undecided].any()
     assert "components are undecided" in pattern.summary()
-    assert inference.summary().count("undecided") == pattern.undecided.sum()
+    assert len(inference.summary().splitlines()) < 30
     assert np.linalg.matrix_rank(pattern.mixing) == 64
     for criterion in "ebic", "fdr", "h-test":
         constrained = inference.select_pattern(criterion).mixing
-        assert np.diag(inference.separation.unmixing @ constrained).min() > 0.6
+        relative = np.array([constrained, inference.separation.mixing])
+        lengths = np.linalg.norm(relative / inference.separation.deviations[:, None], axis=1)
+        assert (lengths[0] / lengths[1]).min() > 0.5
+
+
+@pytest.mark.parametrize("criterion", ["ebic", "fdr"])
+def test_a_faint_source_is_not_made_to_vanish(criterion):
+    """Its column is mostly what leaks in from a loud one, so it could be almost all zeros."""
+    mixing = np.array([[1, 0, 0.002], [1, 0.3, 0.001], [0.5, 1, 0]])
+    data = simulate.mixture([ARMA([0.8]), ARMA([-0.5]), ARMA([0.5])], 3000, mixing, rng=0).data
+    fit = lagsep.separate(data, 10)
+    pattern = lagsep.infer(fit, data).select_pattern(criterion)
+    lengths = np.linalg.norm(
+        np.array([pattern.mixing, fit.mixing]) / data.std(axis=0)[:, None], axis=1
+    )
+    assert (lengths[0] / lengths[1]).min() > 0.5
 
 
 def test_weights_that_rest_on_the_zeros_are_named(inference):
@@ -164,7 +180,7 @@ def test_weights_that_rest_on_the_zeros_are_named(inference):
     mixing = [[1, 0.01, 0], [1, -0.01, 0], [0.3, 0, 1]]
     data = simulate.mixture("ar4", 2000, mixing, rng=0).data
     close = lagsep.infer(lagsep.separate(data, 10), data, inference.kind)
-    pattern = close.select_pattern()
+    pattern = close.select_pattern("ebic")
     assert np.sum(~pattern.zeros & (close.pvalues > 0.05)) == 1
     assert "keeps 1 weight whose own interval includes zero" in " ".join(pattern.notes)
     assert not inference.select_pattern().notes

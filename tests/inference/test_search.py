@@ -81,14 +81,17 @@ def test_claims_no_proof_past_the_work_limit(monkeypatch):
 
 def test_finds_the_pattern_of_twenty_sources_and_gains_accuracy():
     truth, inference = half_zeros(20, 50_000, 0)
-    fit, pattern = inference.separation, inference.select_pattern()
+    fit, pattern = inference.separation, inference.select_pattern("ebic")
     assert_array_equal(
         pattern.zeros[:, match_components(fit.unmixing, truth.mixing).order], truth.zeros
     )
     plain = minimum_distance_index(fit.unmixing, truth.mixing)
     assert minimum_distance_index(pattern.separation().unmixing, truth.mixing) < plain / 2
     # The search that larger matrices are left with gets there by itself.
-    estimate, everywhere = Estimate.of(fit, inference.errors), np.ones((20, 20), bool)
+    estimate, everywhere = (
+        Estimate.of(fit.mixing, inference.errors.of_directions(), 20),
+        np.ones((20, 20), bool),
+    )
     assert_array_equal(search_columns(estimate, everywhere, pattern.penalty), pattern.zeros)
 
 
@@ -111,6 +114,6 @@ def test_a_weak_pair_is_not_left_turned_the_wrong_way(seed):
     zeros = (rng.random((20, 20)) < 0.53) & ~np.eye(20, dtype=bool)
     truth = simulate.mixture(20, 50_000, simulate.mixing_matrix(zeros, rng=rng), rng=rng)
     fit = lagsep.separate(truth.data, 10)
-    pattern = lagsep.infer(fit, truth.data).select_pattern()
+    pattern = lagsep.infer(fit, truth.data).select_pattern("ebic")
     order = match_components(fit.unmixing, truth.mixing).order
     assert np.array_equal(pattern.zeros[:, order], zeros & ~pattern.undecided[order])

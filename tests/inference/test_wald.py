@@ -5,10 +5,11 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from scipy import stats
+from support import covariance_of_directions
 
 import lagsep
 from lagsep import LagsepError, simulate
-from lagsep.inference.errors import ErrorModel
+from lagsep.inference.error_model import ErrorModel
 from lagsep.metrics import match_components
 
 
@@ -19,6 +20,14 @@ def vec(matrix):
 def textbook(inference, A, b=0.0):
     residuals = A @ vec(inference.separation.mixing) - b
     return residuals @ np.linalg.pinv(A @ inference.covariance() @ A.T, 1e-11) @ residuals
+
+
+def textbook_zeros(inference, A):
+    """After a jackknife, zeros are tested with the columns' sizes held."""
+    if inference.kind == "asymptotic":
+        return textbook(inference, A)
+    residuals = A @ vec(inference.separation.mixing)
+    return residuals @ np.linalg.solve(A @ covariance_of_directions(inference) @ A.T, residuals)
 
 
 def test_general_hypothesis(inference, truth):
@@ -34,15 +43,16 @@ def test_one_zero_agrees_with_the_entrywise_results(inference):
     assert_allclose(inference.covariance().diagonal(), vec(inference.standard_errors) ** 2)
     assert_allclose(inference.test_zeros((1, 0)).pvalue, inference.pvalues[1, 0])
     low, _ = inference.confidence_interval(0.9)
-    assert_allclose(inference.wald_test(np.eye(9)[4], low[1, 1]).pvalue, 0.1)
+    assert_allclose(inference.wald_test(np.eye(9)[4], low[1, 1]).pvalue, 0.1, rtol=0.01)
 
 
 @pytest.mark.parametrize("seed", range(4))
 def test_zeros_are_a_special_case(inference, seed):
     mask = np.random.default_rng(seed).random((3, 3)) < 0.6
+    np.fill_diagonal(mask, False)
     A = np.eye(9)[vec(mask)]
     assert_allclose(inference.test_zeros(mask), inference.wald_test(A), rtol=1e-7)
-    assert_allclose(inference.test_zeros(mask).statistic, textbook(inference, A))
+    assert_allclose(inference.test_zeros(mask).statistic, textbook_zeros(inference, A), rtol=1e-4)
 
 
 def test_entries_by_name(truth, infer):
@@ -92,7 +102,8 @@ def test_average_reference_lowers_the_degrees_of_freedom(referenced, infer):
     inference = infer(referenced.data)
     column = np.eye(12)[:4]
     assert inference.wald_test(column).df == 3
-    assert_allclose(inference.wald_test(column).statistic, textbook(inference, column))
+    some = column[:2]
+    assert_allclose(inference.wald_test(some).statistic, textbook_zeros(inference, some), 1e-3)
     assert_allclose(
         inference.test_zeros([(row, 0) for row in range(4)]), inference.wald_test(column)
     )
@@ -113,22 +124,35 @@ def test_channels_left_out_count_for_nothing(truth, infer, inference, value):
     assert np.array_equal(wider.select_pattern().zeros, np.insert(truth.zeros, 1, False, axis=0))
 
 
-def test_fewer_components_allow_single_entries_only(truth):
-    fit = lagsep.separate(truth.data, 10, n_components=2)
-    inference = lagsep.infer(fit, truth.data)
+def noisy_tall(seed, n_samples=10_000):
+    """Three sources in 14 channels, of which the last has only its own noise."""
+    rng = np.random.default_rng(seed)
+    zeros = rng.random((14, 3)) < 0.3
+    zeros[:3], zeros[-1] = ~np.eye(3, dtype=bool), True
+    mixing = simulate.mixing_matrix(zeros, 0.5, rng=rng)
+    data = simulate.mixture("ar4", n_samples, mixing, rng=rng).data
+    return data + 0.03 * rng.standard_normal(data.shape), mixing
+
+
+def test_a_tall_fit_has_joint_tests_and_a_covariance():
+    data, _ = noisy_tall(0)
+    fit = lagsep.separate(data, 10, n_components=3)
+    inference = lagsep.infer(fit, data)
+    assert_allclose(inference.covariance().diagonal(), vec(inference.standard_errors) ** 2)
     assert_allclose(inference.test_zeros((2, 1)).pvalue, inference.pvalues[2, 1])
-    assert_allclose(inference.wald_test(3 * np.eye(6)[5]).pvalue, inference.pvalues[2, 1])
-    for refused in (
-        inference.covariance,
-        lambda: inference.test_zeros([(0, 0), (1, 1)]),
-        lambda: inference.wald_test(np.ones(6)),
-        lambda: inference.select_pattern("bic"),
-        lambda: lagsep.infer(fit, truth.data, "asymptotic"),
-    ):
-        with pytest.raises(LagsepError, match=r"fewer components \(2\) than the rank \(3\)"):
-            refused()
-    assert inference.select_pattern().criterion == "fdr"
-    assert "FDR" in inference.select_pattern().summary()
+    A = np.random.default_rng(0).standard_normal((5, 42))
+    assert_allclose(inference.wald_test(A, 1.0).statistic, textbook(inference, A, 1.0))
+    with pytest.raises(LagsepError, match=r"fewer components \(3\) than the rank \(14\)"):
+        lagsep.infer(fit, data, "asymptotic")
+
+
+@pytest.mark.parametrize("criterion", ["verdicts", "ebic", "bic-mod", "fdr"])
+def test_a_channel_that_no_source_reaches_is_given_none(criterion):
+    data, mixing = noisy_tall(1)
+    fit = lagsep.separate(data, 10, n_components=3)
+    pattern = lagsep.infer(fit, data).select_pattern(criterion)
+    assert pattern.zeros[-1].all()
+    assert not pattern.zeros[:, match_components(fit.unmixing, mixing).order][mixing != 0].any()
 
 
 def test_scales_from_few_blocks_can_be_inverted():
@@ -136,7 +160,7 @@ def test_scales_from_few_blocks_can_be_inverted():
     rng = np.random.default_rng(0)
     draws = 0.01 * (rng.standard_normal((1031, 64)) + 2 * rng.standard_normal((1031, 1)))
     scales = draws[:31].T @ draws[:31] / 31
-    model = ErrorModel(np.diag(scales.diagonal()), np.zeros((64, 64)), scales, 31).steadied()
+    model = ErrorModel(np.diag(scales.diagonal()), np.zeros((64, 64)), scales, 31).invertible()
     fresh = draws[31:]
     assert 0.7 < np.vecdot(fresh @ np.linalg.inv(model.scales), fresh).mean() / 64 < 1.6
 

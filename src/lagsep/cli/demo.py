@@ -39,8 +39,8 @@ def run(arguments: Namespace) -> Outcome:
 
     mixture = simulate.mixture("ar4", _SAMPLES, list(_MIXING.values()), rng=arguments.seed)
     recording = replace(as_recording(mixture.data, _RATE), channel_names=list(_MIXING), named=True)
-    fit, _ = fitting.fit(recording, job)
-    pattern, found = infer.find_pattern(fit, recording, job)
+    pattern, _, found = infer.find_pattern(recording, job)
+    fit = pattern.inference.separation
     # No method can know the sources' order and signs, so the truth is put in those of the fit.
     order, signs = match_components(fit.unmixing, mixture.mixing)
     truth = (mixture.mixing * signs)[:, np.argsort(order)] + 0.0

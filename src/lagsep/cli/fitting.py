@@ -51,10 +51,17 @@ def options(arguments: Namespace) -> dict[str, Any]:
 
 def fit(recording: Recording, arguments: Namespace) -> tuple[Separation, Recording]:
     """Return the separation, and the recording as it was fitted."""
+    recording, given = prepare(recording, arguments)
+    return separate(recording, **given), recording
+
+
+def prepare(recording: Recording, arguments: Namespace) -> tuple[Recording, dict[str, Any]]:
+    """Return the recording to fit, and the other arguments of `separate`."""
     given = options(arguments)
     if "highpass" in given:
         recording = highpass(recording, given.pop("highpass"))
-    return separate(recording, n_components=given.pop("components", None), **given), recording
+    given["n_components"] = given.pop("components", None)
+    return recording, given
 
 
 def describe(separation: Separation) -> Outcome:

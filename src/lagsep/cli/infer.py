@@ -10,10 +10,10 @@ from contextlib import suppress
 from lagsep.cli import fitting, separate
 from lagsep.cli.console import Outcome
 from lagsep.display import bullets, paragraphs
-from lagsep.inference import CRITERIA, Pattern, infer
+from lagsep.fitting.request import Request
+from lagsep.inference import CRITERIA, Pattern, separate_and_infer
 from lagsep.inference.tables import SHOWN
 from lagsep.recording import Recording
-from lagsep.separation import Separation
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -22,10 +22,10 @@ def add_arguments(parser: ArgumentParser) -> None:
     add(
         "--criterion",
         type=_criterion,
-        default="ebic",
+        default="verdicts",
         metavar="NAME",
         help=f"how zeros are chosen: {', '.join(CRITERIA)}, or the penalty for each weight that "
-        "is not zero (default: ebic)",
+        "is not zero (default: verdicts)",
     )
     add(
         "--covariance",
@@ -42,11 +42,11 @@ def run(arguments: Namespace) -> Outcome:
     return separate.run(arguments, find_pattern)
 
 
-def find_pattern(
-    fit: Separation, recording: Recording, arguments: Namespace
-) -> tuple[Pattern, Outcome]:
-    """Put error bars on a fit and choose its zeros. Return them, and a description of it all."""
-    inference = infer(fit, recording, arguments.covariance, device=arguments.device)
+def find_pattern(recording: Recording, arguments: Namespace) -> tuple[Pattern, Recording, Outcome]:
+    """Fit with error bars, and choose zeros. Return also what was fitted, and a description."""
+    fitted, given = fitting.prepare(recording, arguments)
+    inference = separate_and_infer(fitted, Request.of(**given), arguments.covariance)
+    fit = inference.separation
     pattern = inference.select_pattern(arguments.criterion)
     (summary, fields), used = fitting.describe(fit), fit.used
     fields |= {
@@ -63,7 +63,7 @@ def find_pattern(
     errors = inference.summary()
     if fit.n_components > SHOWN:  # One long table of all components is enough.
         errors = paragraphs(inference.headline(), bullets("Notes", inference.notes))
-    return pattern, Outcome(paragraphs(summary, errors, pattern.summary()), fields)
+    return pattern, fitted, Outcome(paragraphs(summary, errors, pattern.summary()), fields)
 
 
 def _criterion(text: str) -> str | float:

@@ -93,7 +93,6 @@ def write(
             folder / "report.html",
             fit,
             fitted,
-            inference=pattern.inference if pattern else None,
             pattern=pattern,
             findings=findings,
             clean_command=clean_command(arguments, recording),

@@ -11,13 +11,12 @@ from lagsep.cli import each, fitting, labelling, reading, results
 from lagsep.cli.console import Outcome
 from lagsep.cli.folder import Folder
 from lagsep.recording import Recording
-from lagsep.separation import Separation
 
 if TYPE_CHECKING:
     from lagsep.inference import Pattern
 
-#: A step after the fit, which gives a pattern of zeros and the outcome with that added.
-Inferring = Callable[[Separation, Recording, Namespace], tuple["Pattern", Outcome]]
+#: A fit with more steps. It gives a pattern of zeros, the recording as fitted, and the outcome.
+Inferring = Callable[[Recording, Namespace], tuple["Pattern", Recording, Outcome]]
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -36,15 +35,16 @@ def run(arguments: Namespace, infer: Inferring | None = None) -> Outcome:
     if arguments.output is not None:
         folder = Folder(arguments.output, arguments.files)
         folder.check(results.names(arguments, inferring=infer is not None))
-    recording = reading.open_recording(arguments)
+    recording = reading.open_recording(arguments).remembered()
     if folder:
         most = min(arguments.components or recording.n_channels, recording.n_channels)
         folder.check(results.source_names(arguments, recording, most))
 
-    fit, fitted = fitting.fit(recording, arguments)
     if infer:
-        pattern, outcome = infer(fit, fitted, arguments)
+        pattern, fitted, outcome = infer(recording, arguments)
+        fit = pattern.inference.separation
     else:
+        fit, fitted = fitting.fit(recording, arguments)
         pattern = None
         outcome = fitting.describe(fit)
     findings = labelling.find(fit, recording, arguments)

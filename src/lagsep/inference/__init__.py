@@ -3,7 +3,11 @@
 from typing import Any
 
 from lagsep.errors import LagsepError, choose
+from lagsep.fitting.pipeline import separate_screened
+from lagsep.fitting.request import Request
+from lagsep.fitting.screening import screen
 from lagsep.inference.asymptotic import asymptotic
+from lagsep.inference.comparison import Comparison, compare
 from lagsep.inference.jackknife import jackknife
 from lagsep.inference.limiting import cramer_rao_bound, limiting_covariance
 from lagsep.inference.pattern import Pattern
@@ -11,13 +15,16 @@ from lagsep.inference.refitting import fitted_recording, restore_fit
 from lagsep.inference.result import Inference
 from lagsep.inference.selection import CRITERIA
 from lagsep.inference.wald import WaldTest
+from lagsep.recording import Recording
 from lagsep.separation import Separation
 
 __all__ = [
     "CRITERIA",
+    "Comparison",
     "Inference",
     "Pattern",
     "WaldTest",
+    "compare",
     "cramer_rao_bound",
     "infer",
     "limiting_covariance",
@@ -65,7 +72,14 @@ def infer(
         )
     recording = fitted_recording(separation, data, device)
     if covariance == "asymptotic":
-        errors = asymptotic(separation, recording, window)
-    else:
-        errors = jackknife(separation, restore_fit(separation, recording, blocks), blocks)
-    return Inference(separation, covariance, errors.steadied())
+        return asymptotic(separation, recording, window)
+    return jackknife(separation, restore_fit(separation, recording, blocks), blocks)
+
+
+def separate_and_infer(recording: Recording, request: Request, covariance: str) -> Inference:
+    """Do `separate` and `infer` in one, so that a jackknife need not read a long file again."""
+    by_block = covariance == "jackknife" and not recording.is_small
+    separation, fit = separate_screened(screen(recording, request, by_block), request)
+    if covariance == "jackknife":
+        return jackknife(separation, fit)
+    return infer(separation, recording, covariance, device=request.device)

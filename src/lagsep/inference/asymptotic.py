@@ -8,10 +8,11 @@ import numpy as np
 from lagsep.arrays import Floats
 from lagsep.asymptotics import Sources, effective_samples
 from lagsep.errors import LagsepError
-from lagsep.inference.errors import ErrorModel
+from lagsep.inference.error_model import ErrorModel
+from lagsep.inference.groups import correlations, find_groups
 from lagsep.inference.limiting import formula_of
 from lagsep.inference.refitting import check_same_data
-from lagsep.inference.wald import reduced_fit
+from lagsep.inference.result import Inference
 from lagsep.methods import METHODS
 from lagsep.recording import Recording
 from lagsep.separation import Separation
@@ -25,14 +26,19 @@ _ORDERS = 100, 320
 _LINE_VARIANCE = 1 / 32
 
 
-def asymptotic(fit: Separation, recording: Recording, window: int | None) -> ErrorModel:
+def asymptotic(fit: Separation, recording: Recording, window: int | None) -> Inference:
     """Estimate the errors of a fit from its `fitted_recording`, in one pass."""
     formula = formula_of(fit.method)
     if fit.n_components < fit.rank:
-        raise reduced_fit(fit, "The asymptotic covariance", "Use the jackknife")
+        raise LagsepError(
+            f"The asymptotic covariance has no formula for fewer components ({fit.n_components}) "
+            f"than the rank ({fit.rank}), since the subspace that was kept varies too. Use the "
+            "jackknife."
+        )
     order = _order(fit, recording, window)
     lags = (*fit.lags, *sorted(set(range(1, order + 1)) - set(fit.lags)))
-    sums = survey(recording, lags).moments.sums
+    surveyed = survey(recording, lags)
+    sums = surveyed.moments.sums
     check_same_data(fit, sums)
     pairs = sums.pairs
     first = sums.at(tuple(range(1, order + 1)))
@@ -50,7 +56,15 @@ def asymptotic(fit: Separation, recording: Recording, window: int | None) -> Err
         variances = errors.variances.copy()
         np.fill_diagonal(variances, _scale_variances(spectra, n_samples))
         errors = replace(errors, variances=variances)
-    return ErrorModel.limiting(errors, n_samples)
+    unmixing = fit.unmixing[:, fit.used]
+    return Inference(
+        fit,
+        "asymptotic",
+        ErrorModel.limiting(errors, n_samples).invertible(),
+        frame=fit.mixing,
+        correlations=correlations(unmixing, sums.covariance),
+        groups=find_groups(fit, surveyed.unmixed_excerpt(unmixing)),
+    )
 
 
 def _scale_variances(spectra: Floats, n_samples: float) -> Floats:

@@ -6,11 +6,11 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from lagsep.arrays import Booleans, Floats
+from lagsep.arrays import TINY, Booleans, Floats
 from lagsep.asymptotics import UNBOUNDED, PairErrors, Sources, efficient_errors
 from lagsep.conventions import conventional_order
 from lagsep.errors import LagsepError, choose, listing
-from lagsep.inference.errors import ErrorModel
+from lagsep.inference.error_model import ErrorModel
 from lagsep.limits import check_memory
 from lagsep.methods import METHODS
 from lagsep.spectra import spectra_of
@@ -18,6 +18,9 @@ from lagsep.statistics import Lags, resolve_lags
 
 #: The inverse of a spectrum is no finite sum of cosines, so it takes a fine grid.
 _FINE = 1 << 12
+#: Autocorrelations that differ by less than this are equal, and those given may be off by the next.
+_EQUAL = 1e-9
+_SLACK = 1e-6
 
 
 def limiting_covariance(
@@ -52,7 +55,9 @@ def limiting_covariance(
     LagsepError
         If the method cannot tell two of the sources apart, or the result is too large to hold.
     """
-    formula, known, used = formula_of(method), _checked(autocorrelations), resolve_lags(lags, None)
+    formula = formula_of(method)
+    known = _checked(autocorrelations)
+    used = resolve_lags(lags, None)
     inverted = choose({"mixing": False, "unmixing": True}, of, "matrix")
     matrix = _numbers(mixing, "mixing matrix")
     rule = METHODS[method].lags
@@ -72,7 +77,7 @@ def limiting_covariance(
     errors = formula(Sources(used, at_lags[order], spectra[order]))
     back = np.ix_(np.argsort(order), np.argsort(order))
     errors = replace(errors, variances=errors.variances[back], covariances=errors.covariances[back])
-    unbounded = _alike(at_lags) | (errors.variances > 1e-6 * UNBOUNDED)
+    unbounded = _alike(at_lags) | (errors.variances > _SLACK * UNBOUNDED)
     np.fill_diagonal(unbounded, False)
     if len(alike := np.flatnonzero(unbounded.any(axis=0))):
         raise LagsepError(
@@ -80,7 +85,7 @@ def limiting_covariance(
             "limiting variances are infinite."
         )
     model = ErrorModel.limiting(errors, 1.0)
-    return _of_unmixing(model, matrix) if inverted else model.dense(matrix)
+    return _of_unmixing(model, matrix) if inverted else model.dense(matrix, len(known))
 
 
 def cramer_rao_bound(autocorrelations: ArrayLike) -> Floats:
@@ -117,17 +122,19 @@ def formula_of(method: str) -> Callable[[Sources], PairErrors]:
 
 def _alike(autocorrelations: Floats) -> Booleans:
     """Find the pairs of equal rows, for which the formulas divide rounding by rounding."""
-    return np.array([np.abs(autocorrelations - row).max(axis=1) < 1e-9 for row in autocorrelations])
+    return np.array(
+        [np.abs(autocorrelations - row).max(axis=1) < _EQUAL for row in autocorrelations]
+    )
 
 
 def _of_unmixing(errors: ErrorModel, mixing: Floats) -> Floats:
     size = len(mixing)
-    lengths = np.linalg.norm(mixing, axis=1, keepdims=True) + 1e-300
+    lengths = np.linalg.norm(mixing, axis=1, keepdims=True) + TINY
     if mixing.shape != (size, size) or np.linalg.matrix_rank(mixing / lengths) < size:
         raise LagsepError("Only a square mixing matrix of full rank has one unmixing matrix.")
     # The transposed unmixing matrix errs by E', as the mixing matrix does by -E.
     unmixing = np.asarray(np.linalg.inv(mixing), np.float64)
-    transposed = replace(errors, variances=errors.variances.T).dense(unmixing.T)
+    transposed = replace(errors, variances=errors.variances.T).dense(unmixing.T, size)
     return transposed.reshape((size,) * 4).transpose(1, 0, 3, 2).reshape(size**2, size**2)
 
 
@@ -143,7 +150,11 @@ def _positive_spectra(known: Floats, points: int) -> Floats:
 
 def _checked(autocorrelations: ArrayLike) -> Floats:
     known = _numbers(autocorrelations, "autocorrelations")
-    if known.shape[1] < 2 or np.abs(known[:, 0] - 1).max() > 1e-6 or np.abs(known).max() > 1 + 1e-6:
+    if (
+        known.shape[1] < 2
+        or np.abs(known[:, 0] - 1).max() > _SLACK
+        or np.abs(known).max() > 1 + _SLACK
+    ):
         raise LagsepError(
             "The autocorrelations must have a row for each source, which starts with 1 at lag 0 "
             f"and goes on between -1 and 1. These have shape {known.shape}."

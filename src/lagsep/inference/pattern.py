@@ -2,42 +2,44 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from lagsep.arrays import Booleans, Floats
 from lagsep.display import Summarised, bullets, paragraphs, table
 from lagsep.errors import counted, listing
+from lagsep.inference.error_bars import ErrorBars
 from lagsep.inference.tables import SHOWN, matrix_table
 from lagsep.separation import Separation
-
-if TYPE_CHECKING:
-    from lagsep.inference.result import Inference
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Pattern(Summarised):
-    """A choice of zeros in a mixing matrix. A zero means no evidence of an effect.
+    """A choice of zeros in a mixing matrix.
+
+    By default a zero is a negligible weight. By any other criterion it means no evidence of one.
 
     Attributes
     ----------
     zeros : ndarray of bool, shape (channels, k)
         False in undecided columns, and at channels that the fit left out.
     mixing : ndarray of shape (channels, k)
-        The maximum-likelihood estimate under those zeros. It has full rank. If it would shrink a
-        column by over 40%, the columns' sizes are held fixed, and a note says so.
+        The maximum-likelihood estimate under those zeros. It has full rank. If negligible weights
+        are not all zero when tested together, the other entries stay as they were estimated.
     optimal : bool
-        Whether no other pattern in the decided columns has a lower criterion, by proof. False for
-        "h-test" and "fdr".
+        Whether no other pattern in the decided columns has a lower criterion, by proof. True for
+        "verdicts", which need no search, and False for "h-test" and "fdr".
     undecided : ndarray of bool, shape (k,)
         Components that are too weakly determined to claim any zero.
     criterion : str
-        The one that was used: "fdr" if the default fell back to it, "c=5" for the number 5.
+        The one that was used, such as "verdicts", or "c=5" for the number 5.
     penalty : float or None
-        What the criterion charges for a non-zero entry. None for "h-test" and "fdr".
+        What the criterion charges for a non-zero entry. None if it is no information criterion.
     alpha : float
-        The level of those two, and of the intervals behind `largest_effects`.
+        The level of tests and verdicts, and of the intervals behind `largest_effects`.
+    tolerance : float
+        That of the verdicts.
     search : str
         How the zeros were found.
     notes : list of str
@@ -51,9 +53,10 @@ class Pattern(Summarised):
     criterion: str
     penalty: float | None
     alpha: float
+    tolerance: float
     search: str
     notes: list[str]
-    inference: "Inference"
+    inference: ErrorBars
 
     @cached_property
     def largest_effects(self) -> Floats:
@@ -79,7 +82,10 @@ class Pattern(Summarised):
 
     def table(self) -> dict[str, Any]:
         """Return the columns of `to_frame` as a dict of arrays."""
-        return self.inference.separation._columns(
+        fit = self.inference.separation
+        return fit._columns(
+            verdict=self.inference.verdicts(self.tolerance, alpha=self.alpha),
+            estimate=fit.mixing,
             standard_error=self.inference.standard_errors,
             pvalue=self.inference.pvalues,
             zero=self.zeros,
@@ -100,7 +106,8 @@ class Pattern(Summarised):
 
     def headline(self) -> str:
         """Say in two lines what was found, and how."""
-        weak, channels = int(self.undecided.sum()), len(self.inference.separation.used)
+        weak = int(self.undecided.sum())
+        channels = len(self.inference.separation.used)
         weights = counted(channels * (len(self.undecided) - weak), "weight")
         found = f"{counted(int(self.zeros.sum()), 'zero')} among {weights}"
         if weak:
@@ -111,23 +118,21 @@ class Pattern(Summarised):
 
     def summary(self) -> str:
         """Describe the pattern and what it means, for a person to read."""
-        fit, meaning = self.inference.separation, []
-        small = fit.n_components <= SHOWN
+        small = self.inference.separation.n_components <= SHOWN
+        meaning = []
+        if self.zeros.any() and self.criterion != "verdicts":
+            meaning.append("A zero means no evidence of an effect, not proof of none.")
         if self.zeros.any():
-            meaning.append(
-                "A zero means no evidence of an effect, not proof of none. "
-                + ("In brackets is" if small else "The last column is")
-                + f" the largest weight that the {100 * (1 - self.alpha):g}% interval still allows"
-                + ("." if small else " at any of them, over that channel's standard deviation.")
-            )
+            allowed = f"the largest weight that the {100 * (1 - self.alpha):g}% interval allows"
+            if small:
+                meaning.append(f"In brackets is {allowed}.")
+            else:
+                meaning.append(f"The last column is {allowed} at any zero, in standard deviations.")
         if self.undecided.any():
-            weak = np.flatnonzero(self.undecided)
-            share = "Most" if 2 * len(weak) > fit.n_components else "Some"
-            share = "All" if self.undecided.all() else share
             meaning.append(
-                f"{share} components are undecided{' (?)' * small}, that is, "
-                f"too weakly determined to say which channels they miss: {listing(weak, 12)}. "
-                "Their weights are kept, and no zero is claimed for them."
+                "These components are undecided (?), that is, too weakly determined to say which "
+                f"channels they miss: {listing(np.flatnonzero(self.undecided), 12)}. Their weights "
+                "are kept, and no zero is claimed for them."
             )
         return paragraphs(
             self.headline(),
@@ -148,15 +153,15 @@ class Pattern(Summarised):
         return matrix_table(self.inference.separation, cell)
 
     def _by_component(self) -> str:
-        fit, rows = self.inference.separation, []
-        deviations = fit.deviations
+        fit = self.inference.separation
+        rows = []
         for component in np.flatnonzero(~self.undecided):
             zeros = self.zeros[:, component]
             reached = fit.used[~zeros[fit.used]]
             reached = reached[np.argsort(-fit.shares[reached, component], kind="stable")]
-            allowed = self.largest_effects[zeros, component] / deviations[zeros]
+            allowed = self.largest_effects[zeros, component] / fit.deviations[zeros]
             names = listing((fit.channel_names[channel] for channel in reached), 4)
             rows.append(
                 (component, names, zeros.sum(), f"{allowed.max():.1%}" if len(allowed) else "")
             )
-        return table(["component", "reaches", "zeros", "zeros allow"], rows, "><>>") if rows else ""
+        return table(["component", "kept at", "zeros", "zeros allow"], rows, "><>>") if rows else ""

@@ -1,29 +1,34 @@
-"""Error bars on a mixing matrix."""
+"""Error bars on a mixing matrix, and what they say."""
 
 from dataclasses import dataclass
-from functools import cached_property
-from numbers import Real
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from lagsep.arrays import Booleans, Floats
-from lagsep.display import Summarised, bullets, paragraphs, table
-from lagsep.errors import LagsepError, counted, listing
-from lagsep.inference.errors import ErrorModel
+from lagsep.arrays import Booleans
+from lagsep.display import Summarised, bullets, paragraphs
+from lagsep.errors import counted, listing
+from lagsep.inference.error_bars import ErrorBars, check_share
 from lagsep.inference.estimate import Estimate
 from lagsep.inference.pattern import Pattern
-from lagsep.inference.selection import select
-from lagsep.inference.tables import SHOWN, matrix_table
-from lagsep.inference.wald import WaldTest, linear_test, reduced_fit, zeros_test
-from lagsep.separation import Separation
+from lagsep.inference.selection import (
+    Choice,
+    Criterion,
+    by_criterion,
+    by_verdicts,
+    without_vanishing,
+)
+from lagsep.inference.tables import SHOWN, matrix_table, verdict_table
+from lagsep.inference.verdicts import NEGLIGIBLE, TOLERANCE, UNKNOWN
+from lagsep.parallel import own_threads
 
-#: With more interference than this, a component is undecided.
-_WEAK = 0.25
+#: Zeros whose joint p-value is below this get a note.
+_POOR_FIT = 1e-3
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Inference(Summarised):
+class Inference(ErrorBars, Summarised):
     """The uncertainty of a separation's mixing matrix.
 
     Attributes
@@ -31,57 +36,28 @@ class Inference(Summarised):
     separation : Separation
     kind : {"jackknife", "asymptotic"}
     errors : ErrorModel
+    frame : ndarray of shape (channels, rank)
+        The mixing matrix, and then the directions that its components leave over.
+    correlations : ndarray of shape (k, k)
+        Those of the components.
+    groups : list of list of int
+        Components that belong together, to give to `verdicts`: they are loud at the same moments,
+        as one heart's are, or cannot be told apart.
+    replicates : Replicates or None
+        After a jackknife, the refits' `mixings`, of shape (blocks, channels, k).
     """
-
-    separation: Separation
-    kind: str
-    errors: ErrorModel
-
-    @cached_property
-    def standard_errors(self) -> Floats:
-        """The standard error of each entry of the mixing matrix, (channels, k)."""
-        return self.errors.standard_errors(self.separation.mixing)
-
-    @cached_property
-    def pvalues(self) -> Floats:
-        """The two-sided p-value of "this entry is zero", (channels, k). 1 at a left-out channel."""
-        return self.errors.pvalues(self.separation.mixing)
-
-    @cached_property
-    def interference(self) -> Floats:
-        """The power that each component is expected to take from or give to the others, (k,).
-
-        It is the larger of the two, relative to the component's own, by this covariance.
-        """
-        leaks = self.errors.variances * (1 - np.eye(self.separation.n_components))
-        return np.maximum(leaks.sum(axis=0), leaks.sum(axis=1))
-
-    @cached_property
-    def undecided(self) -> Booleans:
-        """Whether each component has `interference` above 0.25 or is mixed with another, (k,)."""
-        return (self.interference > _WEAK) | self.separation.diagnostics.confused
 
     @property
     def notes(self) -> list[str]:
         """Sentences on where these error bars should not be trusted."""
-        fit, notes = self.separation, []
-        checks = fit.diagnostics
-        if not fit.converged:
+        checks = self.separation.diagnostics
+        notes = []
+        if not self.separation.converged:
             notes.append("The fit did not converge, which the error bars do not allow for.")
-        if groups := checks.groups:
+        if checks.groups:
             notes.append(
-                "Error bars mean little for components that cannot be told apart: "
-                f"{listing(sorted(member for group in groups for member in group), 12)}."
-            )
-        if len(weak := np.flatnonzero(self.undecided & ~checks.confused)):
-            notes.append(
-                "Error bars are rough for weakly determined components, with interference above "
-                f"-6 dB: {listing(weak, 12)}."
-            )
-        if len(loose := np.flatnonzero(self.errors.loose_sizes(0.05) & ~self.undecided)):
-            notes.append(
-                "The size of these components is very uncertain, as when a source comes in a "
-                f"few bursts, which keeps all their p-values large: {listing(loose, 12)}."
+                "Only their groups get verdicts, for components that cannot be told apart: "
+                f"{listing(np.flatnonzero(checks.confused), 12)}."
             )
         if checks.drifting:
             notes.append(
@@ -93,147 +69,144 @@ class Inference(Summarised):
                 "The limiting covariance is likely too small, since the power of these components "
                 f"varies: {listing(checks.unsteady, 12)}. The jackknife allows for that."
             )
-        if self.errors.entrywise is not None:
-            notes.append("With fewer components than the rank, entries are tested one at a time.")
         return notes
 
-    def confidence_interval(self, level: float = 0.95) -> tuple[Floats, Floats]:
-        """Return the lower and upper limits for each entry of the mixing matrix.
-
-        They are t standard errors from the estimate. After a jackknife they are wider for a source
-        whose power varies, since its size is less certain than the blocks suggest.
-
-        Parameters
-        ----------
-        level : float
-            The coverage, between 0 and 1.
-
-        Returns
-        -------
-        low, high : ndarray of shape (channels, k)
-        """
-        if not isinstance(level, Real) or not 0 < level < 1:
-            raise LagsepError(f"The level must be between 0 and 1, such as 0.95, not {level!r}.")
-        margin = self.errors.margins(self.separation.mixing, 1 - level)
-        return self.separation.mixing - margin, self.separation.mixing + margin
-
-    def covariance(self) -> Floats:
-        """Build the covariance of vec(mixing), with the columns stacked. Nothing else needs it.
-
-        Returns
-        -------
-        ndarray of shape (channels * k, channels * k)
-            For the sample at hand, so already divided by T.
-        """
-        if self.errors.entrywise is not None:
-            raise reduced_fit(self.separation, "The joint covariance", "Use standard_errors")
-        return self.errors.dense(self.separation.mixing)
-
-    def wald_test(self, A: Any, b: Any = 0.0) -> WaldTest:
-        """Test the hypothesis ``A @ vec(mixing) = b``.
-
-        Parameters
-        ----------
-        A : array of shape (constraints, channels * k)
-            vec stacks the columns, as ``mixing.ravel(order="F")`` does. Redundant constraints
-            lower the degrees of freedom, and contradictory ones are an error.
-        b : array of shape (constraints,), or float
-
-        Returns
-        -------
-        WaldTest
-            With `statistic`, `df` and `pvalue`.
-        """
-        return linear_test(self.separation, Estimate.of(self.separation, self.errors), A, b)
-
-    def test_zeros(self, mask: Any) -> WaldTest:
-        """Test that some entries of the mixing matrix are all zero.
-
-        Parameters
-        ----------
-        mask : array of bool, shape (channels, k), or list of (channel, component)
-            In a pair, each is an index or a name, as in ``[("Fp1", 0), (3, "source2")]``.
-            Channels that the fit left out count for nothing.
-
-        Returns
-        -------
-        WaldTest
-            With `statistic`, `df` and `pvalue`.
-        """
-        return zeros_test(self.separation, Estimate.of(self.separation, self.errors), mask)
-
+    @own_threads()
     def select_pattern(
         self,
-        criterion: str | float = "ebic",
+        criterion: str | float = "verdicts",
         *,
         alpha: float = 0.05,
         undecided: bool = True,
         modified: bool = False,
+        tolerance: float = TOLERANCE,
     ) -> Pattern:
         """Decide which entries of the mixing matrix are zero, and estimate the others again.
 
         Parameters
         ----------
         criterion : str or float
-            An information criterion: "ebic", "bic", "aic", or the penalty c for each non-zero
-            entry. "bic-mod" and "aic-mod" are the modified forms. "h-test" tests each entry at
-            level `alpha`, and "fdr" holds the false discovery rate to it. With fewer components
-            than the rank only these two work, and "ebic" falls back to "fdr".
+            By default a weight is zero only if its verdict is "negligible", and it is not clearly
+            real however small. The others call zero what there is no evidence for. They are the
+            information criteria "ebic", "bic", "aic" or the penalty c for each non-zero entry, and
+            their modified forms "bic-mod" and "aic-mod". "h-test" tests each entry at level
+            `alpha`, and "fdr" holds the false discovery rate to it.
         alpha : float
         undecided : bool
-            Whether weakly determined components stay out of the search, and no column may shrink
-            its way to zeros. False follows Illner et al. to the letter, and calls entries zero for
-            mere lack of evidence.
+            Whether those others leave weakly determined components alone, and hold the columns'
+            sizes fixed. False follows Illner et al. to the letter.
         modified : bool
-            Use the modified form of any information criterion, which scores a pattern without
-            estimating the other entries again.
+            Use the modified form of an information criterion, by default "ebic". It scores a
+            pattern without estimating the other entries again.
+        tolerance : float
+            As in `verdicts`.
 
         Returns
         -------
         Pattern
         """
-        return select(self, criterion, alpha, undecided, modified)
+        fit = self.separation
+        check_share(alpha, "alpha", 0.05)
+        if criterion == "verdicts" and not undecided:  # That asks for the paper's kind of search.
+            criterion = "ebic"
+        n_entries = len(fit.used) * fit.n_components
+        rule = Criterion.of(criterion, modified, alpha, fit.n_samples, n_entries)
+        # The modified forms move no other entry, so they have no way to keep a column's size.
+        sizes_held = undecided and not rule.name.endswith("-mod")
+        estimate = self._estimate(self.errors.of_directions() if sizes_held else self.errors)
+        if rule.name == "verdicts":
+            verdicts = self.verdicts(tolerance, alpha=alpha)[fit.used]
+            choice = by_verdicts(estimate, verdicts == NEGLIGIBLE, fit.n_samples, alpha)
+            decided = (verdicts != UNKNOWN).any(axis=0)
+        elif undecided:
+            choose = partial(by_criterion, estimate, rule)
+            choice, decided = without_vanishing(choose, estimate, ~self.undecided)
+        else:
+            decided = np.ones(fit.n_components, bool)
+            choice = by_criterion(estimate, rule, decided)
+        return self._pattern(estimate, rule, choice, decided, tolerance)
 
     def to_frame(self) -> Any:
         """Return a pandas data frame with a row for each component and used channel.
 
-        The columns are "channel", "component", "estimate", "standard_error", "pvalue" and "zero".
-        The zeros are those of the default `select_pattern`.
+        The columns are "channel", "component", "verdict", "estimate", "standard_error", "pvalue"
+        and "zero". The zeros are those of the default `select_pattern`.
         """
         return self.select_pattern().to_frame().loc[:, :"zero"]
 
     def headline(self) -> str:
         """Say in one line what these error bars are."""
-        fit, source = self.separation, "the limiting covariance"
-        if self.kind == "jackknife":
-            source = f"a jackknife over {self.errors.freedom + 1:.0f} blocks"
+        fit = self.separation
+        source = "the limiting covariance"
+        if self.replicates:
+            source = f"a jackknife over {len(self.replicates.shares)} blocks"
         return (
             f"Standard errors for {counted(fit.n_components, 'component')} at "
             f"{counted(len(fit.used), 'channel')}, from {source}"
         )
 
-    def summary(self) -> str:
-        """Describe the error bars and any doubts about them, for a person to read."""
+    def summary(self, tolerance: float = TOLERANCE) -> str:
+        """Say which source reaches which channel and how surely, for a person to read.
+
+        Parameters
+        ----------
+        tolerance : float
+            As in `verdicts`.
+        """
         fit = self.separation
-        if fit.n_components <= SHOWN:
-            body = matrix_table(
-                fit, lambda *entry: f"{fit.mixing[entry]:.3g} ({self.standard_errors[entry]:.2g})"
-            )
-        else:
-            relative = (
-                self.standard_errors[fit.used] / Estimate.of(fit, self.errors).lengths[:, None]
-            )
-            rows = zip(
-                range(fit.n_components),
-                (f"{level:.0f} dB" for level in 10 * np.log10(self.interference)),
-                (f"{error:.1%}" for error in np.median(relative, axis=0)),
-                (self.pvalues < 0.05).sum(axis=0),
-                np.where(self.undecided, "undecided", ""),
-                strict=True,
-            )
-            header = ["component", "interference", "median error / channel s.d.", "p < 0.05", ""]
-            body = table(header, rows, ">>>><")
-        return paragraphs(self.headline(), body, bullets("Notes", self.notes))
+
+        def cell(channel: int, component: int) -> str:
+            entry = channel, component
+            return f"{fit.mixing[entry]:.3g} ({self.standard_errors[entry]:.2g})"
+
+        weights = matrix_table(fit, cell) if fit.n_components <= SHOWN else ""
+        return paragraphs(
+            verdict_table(self, tolerance), self.headline(), weights, bullets("Notes", self.notes)
+        )
 
     def __repr__(self) -> str:
         return f"<Inference: {self.headline()}>"
+
+    def _pattern(
+        self,
+        estimate: Estimate,
+        rule: Criterion,
+        choice: Choice,
+        decided: Booleans,
+        tolerance: float,
+    ) -> Pattern:
+        """Put a choice back into the channels' places and units."""
+        fit = self.separation
+        size = fit.n_components
+        mixing = np.zeros(fit.mixing.shape)
+        mixing[fit.used] = choice.mixing[:, :size] * estimate.lengths[:, None]
+        zeros = np.zeros(fit.mixing.shape, bool)
+        zeros[fit.used] = choice.found.zeros[:, :size]
+
+        notes = []
+        if choice.pvalue < _POOR_FIT:
+            notes.append(
+                f"Tested together, these zeros are rejected (p = {choice.pvalue:.1g}). So some are "
+                "real effects, each too small for the criterion to keep."
+            )
+        if rule.penalty and zeros.any():
+            kept = (decided & ~zeros & (self.pvalues > rule.alpha))[fit.used]
+            if count := int(np.sum(estimate.evidence[:, :size][kept] < rule.penalty)):
+                notes.append(
+                    f"The pattern keeps {counted(count, 'weight')} whose own interval includes "
+                    "zero. Such a weight rests on the chosen zeros being exact, and another "
+                    "pattern may fit about as well. The default judges each weight by itself."
+                )
+        return Pattern(
+            zeros=zeros,
+            mixing=mixing,
+            optimal=choice.found.optimal,
+            undecided=~decided,
+            criterion=rule.name,
+            penalty=rule.penalty,
+            alpha=float(rule.alpha),
+            tolerance=float(tolerance),
+            search=choice.found.search,
+            notes=notes,
+            inference=self,
+        )

@@ -127,6 +127,11 @@ class Recording:
         )
 
     @property
+    def is_small(self) -> bool:
+        """Whether the rows would take little memory."""
+        return self.n_samples * self.n_channels <= _SMALL_VALUES
+
+    @property
     def reader(self) -> Reader:
         """`read`, with the rest of the readers' protocol."""
         return self.read if isinstance(self.read, Reader) else Stored(self.read)
@@ -235,7 +240,7 @@ class Recording:
 
     def remembered(self) -> Self:
         """Return a small recording as one that is read only once, and any other as it is."""
-        if self.n_samples * self.n_channels > _SMALL_VALUES:
+        if not self.is_small:
             return self
         return replace(self, read=Remembered(self.read, self.n_samples))
 

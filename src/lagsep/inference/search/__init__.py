@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lagsep.arrays import Booleans, Floats, Integers
+from lagsep.arrays import Booleans, Integers
 from lagsep.inference.estimate import Estimate
 from lagsep.inference.search.bound import Leaves, likelihood_leaves, modified_leaves
 from lagsep.inference.search.columns import search_columns
@@ -13,7 +13,10 @@ from lagsep.inference.search.modified import descend_modified, inverse, modified
 from lagsep.inference.search.rank import anchors, keeps_rank
 
 #: The most entries in doubt for branch and bound, and for a search on their dense covariance.
-_TREE_ENTRIES, _DENSE_ENTRIES = 160, 1024
+_TREE_ENTRIES = 160
+_DENSE_ENTRIES = 1024
+#: The ranks of patterns with so many entries in all are checked in one call.
+_CHECKED_AT_ONCE = 4096
 _BY_COLUMNS = "local search by columns"
 
 
@@ -28,8 +31,8 @@ class Found(NamedTuple):
 def minimise(estimate: Estimate, candidates: Booleans, penalty: float) -> Found:
     """Minimise y_h' inv(S_hh) y_h - c |h| over the sets h of candidates."""
     zeros, search = _local_search(estimate, candidates, penalty)
-    if not keeps_rank(estimate.mixing, zeros):
-        spare = candidates & ~anchors(estimate.mixing, estimate.evidence)
+    if not keeps_rank(estimate, zeros):
+        spare = candidates & ~anchors(estimate)
         zeros, search = _local_search(estimate, spare, penalty)
     if zeros.sum() > _TREE_ENTRIES:
         return Found(zeros, False, search)
@@ -46,7 +49,7 @@ def minimise(estimate: Estimate, candidates: Booleans, penalty: float) -> Found:
     covariance = estimate.errors.among(estimate.mixing[channels], columns)
     ceiling = cost + penalty * len(channels)
     leaves = likelihood_leaves(estimate.mixing[entries], covariance, penalty, ceiling)
-    return _best_leaf(estimate.mixing, leaves, entries, zeros)
+    return _best_leaf(estimate, leaves, entries, zeros)
 
 
 def minimise_modified(estimate: Estimate, candidates: Booleans, penalty: float) -> Found:
@@ -59,14 +62,14 @@ def minimise_modified(estimate: Estimate, candidates: Booleans, penalty: float) 
         starts = np.zeros_like(some), search_columns(estimate, some, penalty)
         return min((descend_modified(estimate, some, penalty, start) for start in starts), key=cost)
 
-    if not keeps_rank(estimate.mixing, zeros := local_search(candidates)):
-        zeros = local_search(candidates & ~anchors(estimate.mixing, estimate.evidence))
+    if not keeps_rank(estimate, zeros := local_search(candidates)):
+        zeros = local_search(candidates & ~anchors(estimate))
     if candidates.sum() > _DENSE_ENTRIES:
         return Found(zeros, False, _BY_COLUMNS)
     entries = channels, columns = _by_evidence(estimate, candidates)
     steps = estimate.unmixing.T[channels] * estimate.mixing[entries][:, None]
     leaves = modified_leaves(inverse(estimate.errors).among(steps, columns), penalty, cost(zeros))
-    return _best_leaf(estimate.mixing, leaves, entries, zeros)
+    return _best_leaf(estimate, leaves, entries, zeros)
 
 
 def _local_search(estimate: Estimate, candidates: Booleans, penalty: float) -> tuple[Booleans, str]:
@@ -101,15 +104,15 @@ def _by_evidence(estimate: Estimate, candidates: Booleans) -> tuple[Integers, In
 
 
 def _best_leaf(
-    mixing: Floats, leaves: Leaves, entries: tuple[Integers, Integers], known: Booleans
+    estimate: Estimate, leaves: Leaves, entries: tuple[Integers, Integers], known: Booleans
 ) -> Found:
     """Take the first leaf that keeps the rank, or else the zeros that were known before."""
     search = "branch and bound" + ("" if leaves.complete else ", stopped at its work limit")
-    step = max(1, 4096 // mixing.size)
+    step = max(1, _CHECKED_AT_ONCE // estimate.mixing.size)
     for first in range(0, len(leaves.zeros), step):
         some = leaves.zeros[first : first + step]
-        patterns = np.zeros((len(some), *mixing.shape), bool)
+        patterns = np.zeros((len(some), *estimate.mixing.shape), bool)
         patterns[:, *entries] = some
-        if (allowed := keeps_rank(mixing, patterns)).any():
+        if (allowed := keeps_rank(estimate, patterns)).any():
             return Found(patterns[allowed.argmax()], leaves.complete, search)
     return Found(known, leaves.complete, search)

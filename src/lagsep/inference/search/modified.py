@@ -3,7 +3,7 @@
 import numpy as np
 
 from lagsep.arrays import Booleans, Floats
-from lagsep.inference.errors import ErrorModel
+from lagsep.inference.error_model import ErrorModel
 from lagsep.inference.estimate import Estimate
 
 _PASSES = 50

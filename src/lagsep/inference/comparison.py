@@ -1,0 +1,258 @@
+"""Whether two recordings have the same mixing, whatever the loudness of their sources."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from lagsep.arrays import TINY, Floats, Integers
+from lagsep.display import Summarised, bullets, figure, paragraphs, table
+from lagsep.errors import LagsepError, counted, listing
+from lagsep.inference.error_bars import ErrorBars
+from lagsep.inference.wald import outcome
+from lagsep.recording import locate
+from lagsep.separation import Separation
+
+#: Two columns are one source's if the cosine between them is at least this, the lowest correlation
+#: at which CORRMAP (Viola et al. 2009) takes two maps for the same.
+_ALIKE = 0.8
+#: A direction in which two columns can differ by less than this share of the most is one that the
+#: channels rule out, as an average reference does their sum.
+_RULED_OUT = 1e-4
+_LEVEL = 0.05
+#: A summary has at most so many lines of pairs.
+_LINES = 20
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Comparison(Summarised):
+    """How the mixing differs between two fits.
+
+    Attributes
+    ----------
+    pvalue : float
+        Of "the same sources reach the channels alike", by Simes's rule over the components. It
+        counts those that have no likeness in the other fit too, since they are a difference.
+    pairs : list of (int, int)
+        Matched components, of the first fit and of the second.
+    component_pvalues : ndarray of shape (pairs,)
+        Of "the two columns have one direction".
+    pvalues : ndarray of shape (channels, pairs)
+        The same for each weight.
+    differences : ndarray of shape (channels, pairs)
+        The second fit's weights, scaled to the first's, less the first's. They are in the first
+        recording's standard deviations.
+    similarities : ndarray of shape (pairs,)
+        The size of the cosine between the two columns, in those units.
+    unmatched : tuple of two lists of int
+        Components of each fit that have no likeness in the other, or cannot be told apart from
+        another of their own.
+    channel_names : list of str
+        The channels that both fits used.
+    """
+
+    pvalue: float
+    pairs: list[tuple[int, int]]
+    component_pvalues: Floats
+    pvalues: Floats
+    differences: Floats
+    similarities: Floats
+    unmatched: tuple[list[int], list[int]]
+    channel_names: list[str]
+
+    def headline(self) -> str:
+        """Say in one line whether the mixing differs."""
+        answer = "No evidence that the mixing differs"
+        if self.pvalue < _LEVEL:
+            answer = "The mixing differs"
+        pairs = counted(len(self.pairs), "matched component")
+        return f"{answer} (p = {self.pvalue:.2g}), with {pairs}"
+
+    def summary(self) -> str:
+        """Describe each pair, those that differ most surely first, for a person to read."""
+        rows = []
+        for index in np.argsort(self.component_pvalues, kind="stable")[:_LINES]:
+            channel = self.pvalues[:, index].argmin()
+            largest = (
+                f"{figure(self.differences[channel, index], 2)} at {self.channel_names[channel]}"
+            )
+            similarity = f"{self.similarities[index]:.3f}"
+            rows.append(
+                (*self.pairs[index], similarity, f"{self.component_pvalues[index]:.2g}", largest)
+            )
+        header = ["first", "second", "similarity", "p", "clearest difference, in s.d."]
+        notes = [
+            f"Not matched in the {which} fit: {listing(components, _LINES)}."
+            for which, components in zip(["first", "second"], self.unmatched, strict=True)
+            if components
+        ]
+        if len(self.pairs) > _LINES:
+            notes.append(
+                f"Not shown: {counted(len(self.pairs) - _LINES, 'pair')} that differ less."
+            )
+        pairs = table(header, rows, ">>>><") if rows else ""
+        return paragraphs(self.headline(), pairs, bullets("Notes", notes))
+
+    def to_frame(self) -> Any:
+        """Return a pandas data frame with a row for each pair and channel.
+
+        Its columns are "channel", "first", "second", "difference" and "pvalue".
+        """
+        import pandas as pd
+
+        components = np.repeat(np.reshape(self.pairs, (-1, 2)), len(self.channel_names), axis=0)
+        return pd.DataFrame(
+            {
+                "channel": self.channel_names * len(self.pairs),
+                "first": components[:, 0],
+                "second": components[:, 1],
+                "difference": self.differences.ravel(order="F"),
+                "pvalue": self.pvalues.ravel(order="F"),
+            }
+        )
+
+    def __repr__(self) -> str:
+        return f"<Comparison: {self.headline()}>"
+
+
+class _Column(NamedTuple):
+    """One component's weights, and their covariance, whose estimate has so much freedom."""
+
+    weights: Floats
+    covariance: Floats
+    freedom: float
+
+
+def compare(first: ErrorBars, second: ErrorBars) -> Comparison:
+    """Test whether two recordings, conditions or subjects have the same mixing.
+
+    Components are matched by their columns, and only the directions of those are compared. So a
+    source may be louder in one recording than in the other.
+
+    Parameters
+    ----------
+    first, second : Inference
+        Of separate data. Named channels are matched by name, and those that only one fit used are
+        left out.
+
+    Returns
+    -------
+    Comparison
+
+    Examples
+    --------
+    >>> data = lagsep.simulate.mixture("ar4", 20_000, rng=0).data
+    >>> halves = [lagsep.infer(lagsep.separate(half), half) for half in np.split(data, 2)]
+    >>> len(lagsep.compare(*halves).pairs)
+    3
+    """
+    from scipy.optimize import linear_sum_assignment
+
+    if not (isinstance(first, ErrorBars) and isinstance(second, ErrorBars)):
+        raise LagsepError("compare takes two results of infer().")
+    rows = _shared_channels(first.separation, second.separation)
+    deviations = first.separation.deviations[rows[0], None]
+    sides = [
+        _columns(bars, bars.frame[own] / deviations)
+        for bars, own in zip([first, second], rows, strict=True)
+    ]
+    if not all(sides):
+        raise LagsepError("There is nothing to compare: no component of a fit can be told apart.")
+
+    units = [np.array([_unit(column.weights) for column in side.values()]) for side in sides]
+    similarities = np.abs(units[0] @ units[1].T)
+    assigned = linear_sum_assignment(similarities**2, maximize=True)
+    numbers = [
+        np.array(list(side))[some].tolist() for side, some in zip(sides, assigned, strict=True)
+    ]
+    pairs = list(zip(*numbers, strict=True))
+    tests = [_test_directions(sides[0][one], sides[1][other]) for one, other in pairs]
+    component_pvalues, pvalues, differences = map(np.array, zip(*tests, strict=True))
+
+    alike = similarities[assigned] >= _ALIKE
+    matched = [pair for pair, is_alike in zip(pairs, alike, strict=True) if is_alike]
+    return Comparison(
+        pvalue=_simes(component_pvalues),
+        pairs=matched,
+        component_pvalues=component_pvalues[alike],
+        pvalues=pvalues[alike].T,
+        differences=differences[alike].T,
+        similarities=similarities[assigned][alike],
+        unmatched=(
+            sorted(set(range(first.separation.n_components)) - {pair[0] for pair in matched}),
+            sorted(set(range(second.separation.n_components)) - {pair[1] for pair in matched}),
+        ),
+        channel_names=[first.separation.channel_names[row] for row in rows[0]],
+    )
+
+
+def _shared_channels(first: Separation, second: Separation) -> tuple[Integers, Integers]:
+    """Return the rows, in each fit, of the channels that both used."""
+    if first.layout.named and second.layout.named:
+        known = {second.channel_names[row].casefold() for row in second.used}
+        mine = [row for row in first.used if first.channel_names[row].casefold() in known]
+        theirs = locate([first.channel_names[row] for row in mine], second.channel_names)
+    elif len(first.channel_names) == len(second.channel_names):
+        mine = theirs = np.intersect1d(first.used, second.used).tolist()
+    else:
+        raise LagsepError(
+            f"The fits have {len(first.channel_names)} and {len(second.channel_names)} channels, "
+            "and no names to match them by."
+        )
+    if len(mine) < 2:
+        raise LagsepError(
+            f"The fits share {counted(len(mine), 'channel')}. A comparison needs two."
+        )
+    matched = dict(zip(mine, theirs, strict=True))
+    first.layout.check_units(second.layout, matched, "the first fit", "the second")
+    return np.array(mine), np.array(theirs)
+
+
+def _columns(bars: ErrorBars, frame: Floats) -> dict[int, _Column]:
+    """Return the components that can be told apart, by their numbers."""
+    errors = bars.errors.of_directions()
+    return {
+        component: _Column(
+            frame[:, component], frame * errors.variances[:, component] @ frame.T, errors.freedom
+        )
+        for component in np.flatnonzero(~bars.separation.diagnostics.confused).tolist()
+    }
+
+
+def _test_directions(first: _Column, second: _Column) -> tuple[float, Floats, Floats]:
+    """Test ``first = scale * second`` for some scale, by generalised least squares.
+
+    Returns the p-value, that of each channel, and the differences at the best scale.
+    """
+    from scipy.special import stdtr
+
+    # Of the two sizes only their ratio enters the covariance, so a rough one will do.
+    rough = np.linalg.norm(first.weights) / np.linalg.norm(second.weights)
+    other = np.copysign(rough, first.weights @ second.weights) * second.weights
+    covariance = first.covariance + rough**2 * second.covariance
+
+    # Differences across the mean column are the ones that no scale can take away.
+    mean = _unit(first.weights + other)
+    across = np.eye(len(mean)) - np.outer(mean, mean)
+    variances, axes = np.linalg.eigh(across @ covariance @ across)
+    free = variances > _RULED_OUT**2 * variances[-1]
+    whitener = (axes[:, free] / np.sqrt(variances[free])).T
+    whitened = whitener @ (other - first.weights)
+    # Two variances of about one size are summed, which doubles their degrees of freedom.
+    freedom = 2 * min(first.freedom, second.freedom)
+    pvalue = outcome(float(whitened @ whitened), len(whitened), freedom).pvalue
+
+    # Each weight's part of that difference: what is left of it at the best scale.
+    loadings = covariance @ whitener.T
+    differences = loadings @ whitened
+    standard_errors = np.linalg.norm(loadings, axis=1) + TINY
+    return pvalue, 2 * stdtr(freedom, -np.abs(differences) / standard_errors), differences
+
+
+def _simes(pvalues: Floats) -> float:
+    """Combine p-values, which may be positively dependent, into one for "all hold"."""
+    return float((np.sort(pvalues) * len(pvalues) / np.arange(1, len(pvalues) + 1)).min())
+
+
+def _unit(weights: Floats) -> Floats:
+    return weights / (np.linalg.norm(weights) + TINY)
