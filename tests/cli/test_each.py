@@ -101,7 +101,7 @@ def test_refusals_lose_nothing(run, snapshot):
         (["-o", "theirs"], "is in the way"),
         (["-o", "x.csv"], "not a folder"),
         (["-o", "out", "--fit", "absent.npz"], "No such file"),
-        (["-o", "out", "--jobs", "0"], "1 or more"),
+        (["-o", "out", "--jobs", "0"], "at least 1"),
     ]:
         assert message in run.fails("clean", "x.csv", *options, "--each")
     assert snapshot() == before

@@ -66,7 +66,7 @@ def stream_remove(fit: "Separation", recording: Recording, components: list[int]
         checks.check_order(model, excerpts)
     checks.check_sizes(model, excerpts)
     blanked = None if usable is channels else usable.reader
-    reader = Subtraction(recording.reader, columns, model.maps, bands, blanked, filtered)
+    reader = Subtraction(recording.reader, columns, bands, blanked, filtered)
     return replace(recording, read=reader, resolution=None)
 
 

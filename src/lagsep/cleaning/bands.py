@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from lagsep.arrays import Booleans, Floats
+from lagsep.arrays import Floats
 from lagsep.cleaning.checks import relative_sizes
 from lagsep.cleaning.survey import Excerpt, Survey
 from lagsep.cleaning.weights import Model, Weights
@@ -30,10 +30,16 @@ class OneBand:
         """Some of the data to which the fit's own weights are applied."""
         return self.survey.excerpt
 
-    def sources(self, start: int, rows: Floats) -> tuple[Floats, Booleans]:
-        """Return the sources in rows from `start` on, and which of the values were unusable."""
-        centred = self.survey.centred(rows, start)
-        return self.model.weights.sources(centred), np.isnan(centred)
+    def part(self, start: int, rows: Floats) -> Floats:
+        """Return the sources' part of the rows from `start` on. It is 0 in the gaps."""
+        offsets = self.survey.offsets(start, start + len(rows))
+        weights = self.model.weights
+        # Centring the few sources spares a copy of the many channels. A gap makes them NaN.
+        sources = rows @ weights.unmixing.T - offsets @ weights.unmixing.T
+        if not np.isnan(sources).any():
+            return sources @ self.model.maps.T
+        centred = rows - offsets
+        return np.where(np.isnan(centred), 0.0, weights.sources(centred) @ self.model.maps.T)
 
 
 @dataclass(frozen=True)
@@ -57,13 +63,16 @@ class TwoBands:
         """Some of the data to which the fit's own weights are applied."""
         return self.fast.excerpt
 
-    def sources(self, start: int, rows: Floats, filtered: Floats) -> tuple[Floats, Booleans]:
-        """Return the sources in rows from `start` on, and which of the values were unusable."""
-        fast = self.fast.centred(filtered, start)
-        slow = self.whole.survey.centred(rows, start) - fast
-        unusable = np.isnan(slow)
-        fast[unusable] = np.nan
-        return self.whole.model.weights.sources(fast) + self.slow_weights.sources(slow), unusable
+    def part(self, start: int, rows: Floats, filtered: Floats) -> Floats:
+        """Return the sources' part of the rows from `start` on. It is 0 in the gaps."""
+        model = self.whole.model
+        stop = start + len(rows)
+        fast = filtered - self.fast.offsets(start, stop)
+        slow = rows - self.whole.survey.offsets(start, stop) - fast
+        gaps = np.isnan(slow)
+        fast[gaps] = np.nan
+        sources = model.weights.sources(fast) + self.slow_weights.sources(slow)
+        return np.where(gaps, 0.0, sources @ model.maps.T)
 
 
 def _slow_weights(model: Model, slow: Floats) -> Weights:

@@ -24,6 +24,8 @@ _CHANCE = 100
 _SIZE_SLACK = 0.05
 #: Trying every swap takes the cube of the number of channels. More have only their sizes compared.
 _MOST_SWAPPED = 64
+#: The way from the order of the sizes takes many swaps, so it is tried only for fewer still.
+_MOST_SWAPPED_TWICE = 16
 
 
 def relative_sizes(model: Model, excerpt: Excerpt) -> tuple[Floats, float]:
@@ -95,7 +97,9 @@ def _misplaced(model: Model, excerpt: Excerpt) -> list[str]:
     covariances = np.array([part.T @ part for part in parts])
     given = _dependence(model.unmixing, covariances)
     least_gain = max(_LEAST_SHARE * given, _LEAST_GAIN, _CHANCE / len(excerpt.rows))
-    if not least_gain < given:
+    # Sources that are independent still show this much, and no order can gain more than the rest.
+    floor = len(model.unmixing) * (len(model.unmixing) - 1) / len(excerpt.rows)
+    if not least_gain < given - floor:
         return []
 
     # In an order, entry j is the fit's channel that the data's column j would be.
@@ -104,7 +108,9 @@ def _misplaced(model: Model, excerpt: Excerpt) -> list[str]:
     by_size = np.argsort(model.deviations)[np.argsort(np.argsort(sizes))]
     orders = [by_size]
     if len(sizes) <= _MOST_SWAPPED:
-        orders += [_swapped(model.unmixing, covariances, start) for start in (by_size, as_given)]
+        orders.append(_swapped(model.unmixing, covariances, as_given))
+    if len(sizes) <= _MOST_SWAPPED_TWICE:
+        orders.append(_swapped(model.unmixing, covariances, by_size))
 
     def size_misfit(order: Integers) -> float:
         return float(np.log(sizes / model.deviations[order]).std())

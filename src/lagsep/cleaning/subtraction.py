@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from lagsep.arrays import Array, Floats, beside, to_numpy
+from lagsep.arrays import Array, beside, to_numpy
 from lagsep.cleaning.bands import OneBand, TwoBands
 from lagsep.recording.readers import Reader, Storage
 
@@ -18,7 +18,6 @@ class Subtraction(Reader):
     original : Reader
     columns : list of int
         The fit's channels among the original's.
-    maps : ndarray of shape (columns, sources)
     bands : OneBand or TwoBands
     usable : Reader or None
         Those channels with gaps for their glitches, if they may have any.
@@ -28,26 +27,26 @@ class Subtraction(Reader):
 
     original: Reader
     columns: list[int]
-    maps: Floats
     bands: OneBand | TwoBands
     usable: Reader | None
     filtered: Reader | None
 
     def __call__(self, start: int, stop: int) -> Array:
         """Return those rows."""
-        rows = self.original(start, stop)
-        cleaned = np.array(to_numpy(rows), np.float64)
-        columns: slice | list[int] = self.columns
-        if self.columns == list(range(cleaned.shape[1])):
-            columns = slice(None)  # A slice is not copied.
-        inputs = [to_numpy(self.usable(start, stop)) if self.usable else cleaned[:, columns]]
+        given = self.original(start, stop)
+        rows = np.asarray(to_numpy(given), np.float64)
+        everything = self.columns == list(range(rows.shape[1]))
+        channels = rows if everything else rows[:, self.columns]
+        inputs = [to_numpy(self.usable(start, stop)) if self.usable else channels]
         if self.filtered:
             inputs.append(to_numpy(self.filtered(start, stop)))
-        sources, unusable = self.bands.sources(start, *inputs)
-        part = sources @ self.maps.T
-        part[unusable] = 0.0
-        cleaned[:, columns] -= part
-        return beside(cleaned, rows)
+        part = self.bands.part(start, *inputs)
+        cleaned = np.subtract(channels, part, out=part)
+        if not everything:
+            rows = rows.copy()
+            rows[:, self.columns] = cleaned
+            cleaned = rows
+        return beside(cleaned, given)
 
     @property
     def storage(self) -> Storage:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lagsep.arrays import Floats, Integers, to_numpy
+from lagsep.arrays import Array, Floats, Integers, to_numpy
 from lagsep.progress import track
 from lagsep.recording import Recording
 from lagsep.recording.base import BLOCK_VALUES
@@ -14,6 +14,8 @@ from lagsep.recording.base import BLOCK_VALUES
 #: So many rows give a correlation to within 0.02. Many channels need more, for a full rank.
 _EXCERPT_ROWS = 2500
 _EXCERPT_ROWS_PER_CHANNEL = 10
+#: From so many channels on, NumPy is quicker to reduce row by row than column by column.
+_WIDE = 8
 
 
 class Excerpt(NamedTuple):
@@ -68,12 +70,12 @@ class Survey:
         steps = np.where(np.isnan(rows), np.nan, joined.steps)
         return cls(starts, means, peaks, Excerpt(rows, steps))
 
-    def centred(self, rows: Floats, start: int) -> Floats:
-        """Subtract their pieces' means from rows that begin at `start`."""
-        pieces = _piece_of(self.starts, start + np.arange(len(rows)))
-        if len(rows) and pieces[0] == pieces[-1]:
-            return rows - self.means[pieces[0]]
-        return rows - self.means[pieces]
+    def offsets(self, start: int, stop: int) -> Floats:
+        """Return the means for some rows, or one row of means if they all lie in one piece."""
+        first, last = _piece_of(self.starts, np.array([start, max(start, stop - 1)]))
+        if first == last:
+            return self.means[first : first + 1]
+        return self.means[_piece_of(self.starts, np.arange(start, stop))]
 
 
 class _Block(NamedTuple):
@@ -81,7 +83,7 @@ class _Block(NamedTuple):
 
     pieces: Integers
     sums: Floats
-    counts: Integers
+    counts: Floats
     lows: Floats
     highs: Floats
     numbers: Integers
@@ -104,29 +106,34 @@ def _measure_block(
     starts: Integers, stride: int, recording: Recording, start: int, stop: int
 ) -> _Block:
     rows = to_numpy(recording.read(start, stop))
-    recording.refuse_infinity(rows, start)
-    # Totals along contiguous time are several times quicker than those down the columns.
-    values = np.ascontiguousarray(rows.T, np.float64)
-    present = ~np.isnan(values)
     first, last = _piece_of(starts, np.array([start, stop - 1]))
     pieces = np.arange(first, last + 1)
     cuts = np.maximum(starts[pieces] - start, 0)
+    lows = _reduced(np.fmin, rows, cuts)
+    highs = _reduced(np.fmax, rows, cuts)
+    if np.isinf([lows, highs]).any():
+        recording.refuse_infinity(rows, start)
+    sums = _reduced(np.add, rows, cuts)
+    counts = np.diff(cuts, append=len(rows))[:, None] * np.ones(recording.n_channels)
+    if np.isnan(sums).any():
+        present = ~np.isnan(rows)
+        sums = _reduced(np.add, np.where(present, rows, 0.0), cuts)
+        counts = _reduced(np.add, present, cuts)
 
     numbers = np.arange(start + -start % stride, stop - 1, stride)
     # Starts and stops alternate, so a row after an odd number of them is in a segment.
     inside = np.searchsorted(recording.segments.ravel(), numbers, "right") % 2 == 1
     numbers = numbers[inside & (_piece_of(starts, numbers) == _piece_of(starts, numbers + 1))]
-    picked = values[:, numbers - start].T
-    return _Block(
-        pieces=pieces,
-        sums=np.add.reduceat(np.where(present, values, 0.0), cuts, axis=1).T,
-        counts=np.add.reduceat(present, cuts, axis=1, dtype=np.intp).T,
-        lows=np.fmin.reduceat(values, cuts, axis=1).T,
-        highs=np.fmax.reduceat(values, cuts, axis=1).T,
-        numbers=numbers,
-        rows=picked,
-        steps=values[:, numbers - start + 1].T - picked,
-    )
+    picked = rows[numbers - start].astype(np.float64)
+    steps = rows[numbers - start + 1] - picked
+    return _Block(pieces, sums, counts, lows, highs, numbers, picked, steps)
+
+
+def _reduced(operation: np.ufunc, rows: Array, cuts: Integers) -> Floats:
+    """Reduce the rows from each cut to the next, to (cuts, channels)."""
+    if len(cuts) == 1 and rows.shape[1] >= _WIDE:  # This is several times quicker.
+        return operation.reduce(rows, dtype=np.float64, keepdims=True)
+    return operation.reduceat(rows, cuts, dtype=np.float64)
 
 
 def _piece_of(starts: Integers, rows: Integers) -> Integers:

@@ -13,7 +13,8 @@ from lagsep import io, simulate
 from lagsep.cli import fitting, infer, results
 from lagsep.cli.console import Outcome
 from lagsep.cli.folder import Folder
-from lagsep.cli.simulate import seed, write_truth
+from lagsep.cli.simulate import write_truth
+from lagsep.cli.values import seed
 from lagsep.display import paragraphs, table
 from lagsep.inference import Pattern
 from lagsep.metrics import match_components, minimum_distance_index
@@ -43,7 +44,8 @@ def run(arguments: Namespace) -> Outcome:
     fit = pattern.inference.separation
     # No method can know the sources' order and signs, so the truth is put in those of the fit.
     order, signs = match_components(fit.unmixing, mixture.mixing)
-    truth = (mixture.mixing * signs)[:, np.argsort(order)] + 0.0
+    truth = (mixture.mixing * signs)[:, np.argsort(order)]
+    truth += 0.0  # So that no zero prints with a minus sign.
 
     summary = paragraphs(
         f"Three simulated sources were mixed into the channels {', '.join(_MIXING)}.\n"
@@ -67,18 +69,21 @@ def _comparison(pattern: Pattern, truth: np.ndarray) -> str:
     inference = pattern.inference
     fit = inference.separation
     zeros = truth == 0
-    rows = [
-        (
-            at[1],
-            fit.channel_names[at[0]],
-            f"{truth[at]:.3f}",
-            f"{fit.mixing[at]:.3f}",
-            f"{inference.standard_errors[at]:.3f}",
-            f"{inference.pvalues[at]:.3f}" if inference.pvalues[at] >= 0.001 else "<0.001",
-            "does not reach it" if pattern.zeros[at] else "reaches it",
+    rows = []
+    for component, channel in np.ndindex(truth.T.shape):
+        at = channel, component
+        pvalue = inference.pvalues[at]
+        rows.append(
+            (
+                component,
+                fit.channel_names[channel],
+                f"{truth[at]:.3f}",
+                f"{fit.mixing[at]:.3f}",
+                f"{inference.standard_errors[at]:.3f}",
+                "<0.001" if pvalue < 0.001 else f"{pvalue:.3f}",
+                "does not reach it" if pattern.zeros[at] else "reaches it",
+            )
         )
-        for at in ((channel, component) for component, channel in np.ndindex(truth.T.shape))
-    ]
     header = ["source", "channel", "true weight", "found", "std. error", "p-value", "verdict"]
     return paragraphs(
         table(header, rows, "><>>>><"),

@@ -1,7 +1,7 @@
 """``--each``: a command on every file by itself, and one table of them all."""
 
 import os
-from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from argparse import ArgumentParser, Namespace
 from collections import Counter
 from collections.abc import Callable
 from contextlib import closing
@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from lagsep.cli.console import Outcome
 from lagsep.cli.folder import Folder
+from lagsep.cli.values import positive
 from lagsep.display import bullets, paragraphs, printable, table
 from lagsep.errors import LagsepError, counted, warn
 from lagsep.io.cells import write_csv
@@ -34,7 +35,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         action="store_true",
         help="treat every file by itself. -o is then a folder, for a result of each and a table",
     )
-    add("--jobs", type=_jobs, metavar="N", help="files at a time (default: the number of cores)")
+    add("--jobs", type=positive, metavar="N", help="files at a time (default: the number of cores)")
 
 
 def as_one(outcome: Outcome, arguments: Namespace) -> Outcome:
@@ -155,9 +156,3 @@ def _describe(files: list[str], results: list["Result"], rows: list[dict[str, An
 
 def _numbers(components: list[int]) -> str:
     return " ".join(map(str, components))
-
-
-def _jobs(text: str) -> int:
-    if not text.isdecimal() or int(text) < 1:
-        raise ArgumentTypeError(f"{text!r} is not a count of 1 or more")
-    return int(text)

@@ -13,7 +13,7 @@ import numpy as np
 from lagsep import io
 from lagsep.cli.console import Outcome
 from lagsep.cli.folder import Folder
-from lagsep.cli.simulate import seed
+from lagsep.cli.values import positive, seed
 from lagsep.display import bullets, paragraphs, table
 from lagsep.errors import LagsepError, counted
 from lagsep.io.cells import write_csv
@@ -27,6 +27,10 @@ from lagsep.reproduce.tables import as_records, as_text
 #: Each of a recording's interleaved pieces must outlast 100 lags.
 _SHORTEST_RECORDING = 10_000
 _CONNECT_SECONDS = 5
+_TABLE = "table.csv"
+_FIGURE = "figure.png"
+#: What joblib takes to mean one worker for each core.
+_ALL_CORES = -1
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -34,7 +38,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("name", nargs="?", choices=STUDIES, metavar="NAME", help=", ".join(STUDIES))
     add("-o", "--output", metavar="DIR", help="write table.csv and figure.png to DIR/NAME")
-    add("--repetitions", type=_positive, metavar="N", help="runs per case (default: as listed)")
+    add("--repetitions", type=positive, metavar="N", help="runs per case (default: as listed)")
     add("--seed", type=seed, default=0, help="default: 0")
     add(
         "--only",
@@ -44,7 +48,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         metavar="LABEL=A,B",
         help="run only these cases, as in model=ar4. Their numbers are those of a whole run",
     )
-    add("--jobs", type=_positive, metavar="J", help="worker processes (default: one per core)")
+    add("--jobs", type=positive, metavar="J", help="worker processes (default: one per core)")
     add("--scheduler", metavar="ADDRESS", help="run on this Dask cluster")
     add("--sounds", nargs="+", default=[], metavar="FILE", help="for studies that mix real sounds")
     add("--recording", metavar="FILE", help="for studies that compare halves of a real recording")
@@ -53,24 +57,17 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> Outcome:
     """Run a study, or list them."""
-    if (name := arguments.name) is None:
+    name = arguments.name
+    if name is None:
         return _listing()
     study = STUDIES[name]
-    for option in ("sounds", "recording"):
-        if getattr(arguments, option) and option != study.takes:
-            users = ", ".join(name for name, other in STUDIES.items() if other.takes == option)
-            raise LagsepError(f"--{option} is for the studies {users}.")
-    if arguments.highpass is not None and not arguments.recording:
-        raise LagsepError("--highpass filters a --recording, and none was given.")
-    if arguments.scheduler and arguments.jobs:
-        raise LagsepError("--jobs is for this machine. A cluster has its own workers.")
+    _check_options(arguments)
     inputs = [arguments.recording] if arguments.recording else arguments.sounds
-    files = "table.csv", "figure.png"
     folder = None
     if arguments.output is not None:
         # A run replaces what its folder holds, which must not be another study's results.
         folder = Folder(str(Path(arguments.output, name)), inputs)
-        folder.check(files)
+        folder.check([_TABLE, _FIGURE])
 
     only: dict[str, list[str]] = {}
     for label, values in arguments.only:
@@ -79,8 +76,9 @@ def run(arguments: Namespace) -> Outcome:
     cases = choose_cases(study.cases(material), only)
     notes = study.notes(material, cases)
     repetitions = arguments.repetitions or study.repetitions
+    jobs = arguments.jobs or _ALL_CORES
     with _workers(arguments.scheduler):
-        rows = run_study(study, cases, material, repetitions, arguments.seed, arguments.jobs or -1)
+        rows = run_study(study, cases, material, repetitions, arguments.seed, jobs)
 
     records = as_records(rows)
     summary = paragraphs(
@@ -92,11 +90,23 @@ def run(arguments: Namespace) -> Outcome:
     fields = {"study": name, "repetitions": repetitions, "seed": arguments.seed}
     outcome = Outcome(summary, {**fields, "rows": records, "notes": notes, "files": []})
     if not folder:
-        return outcome._replace(summary=paragraphs(summary, "Add -o DIR for a table and a figure."))
+        return outcome.extended("Add -o DIR for a table and a figure.")
     with folder.replacing() as scratch:
-        write_csv(scratch / files[0], list(records[0]), (record.values() for record in records))
-        draw(study, rows).savefig(scratch / files[1])
+        write_csv(scratch / _TABLE, list(records[0]), (record.values() for record in records))
+        draw(study, rows).savefig(scratch / _FIGURE)
     return folder.added_to(outcome)
+
+
+def _check_options(arguments: Namespace) -> None:
+    """Refuse an option that would be ignored."""
+    for option in ("sounds", "recording"):
+        if getattr(arguments, option) and option != STUDIES[arguments.name].takes:
+            users = ", ".join(name for name, study in STUDIES.items() if study.takes == option)
+            raise LagsepError(f"--{option} is for the studies {users}.")
+    if arguments.highpass is not None and not arguments.recording:
+        raise LagsepError("--highpass filters a --recording, and none was given.")
+    if arguments.scheduler and arguments.jobs:
+        raise LagsepError("--jobs is for this machine. A cluster has its own workers.")
 
 
 def _listing() -> Outcome:
@@ -113,11 +123,15 @@ def _material(arguments: Namespace) -> Material:
     recording = io.read(arguments.recording)
     if arguments.highpass is not None:
         recording = highpass(recording, arguments.highpass)
-    rows, gap = np.asarray(recording), np.full((1, recording.n_channels), np.nan)
+    rows = np.asarray(recording)
     # A gap between the segments keeps lagged products from crossing, wherever a study cuts.
-    parts = [rows[start:stop] for start, stop in recording.segments]
-    rows = np.vstack([piece for part in parts for piece in (gap, _centred(part))][1:])
-    rows = rows[:, np.fmax.reduce(rows) > np.fmin.reduce(rows)]
+    gap = np.full((1, recording.n_channels), np.nan)
+    pieces = []
+    for start, stop in recording.segments:
+        pieces += [_centred(rows[start:stop]), gap]
+    rows = np.vstack(pieces[:-1])
+    varying = np.fmax.reduce(rows) > np.fmin.reduce(rows)
+    rows = rows[:, varying]
     if len(rows) < _SHORTEST_RECORDING or rows.shape[1] < 2:
         raise LagsepError(
             f"Comparing halves needs {_SHORTEST_RECORDING:,} samples of 2 channels that vary. "
@@ -148,12 +162,6 @@ def _workers(scheduler: str | None) -> Iterator[None]:
         raise LagsepError(f"Cannot reach a Dask scheduler at {scheduler}: {error}") from error
     with client, parallel_config("dask"):
         yield
-
-
-def _positive(text: str) -> int:
-    if not (text.isdecimal() and int(text)):
-        raise ArgumentTypeError(f"{text!r} is not a whole number of at least 1")
-    return int(text)
 
 
 def _restriction(text: str) -> tuple[str, list[str]]:

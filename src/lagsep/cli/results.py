@@ -51,16 +51,22 @@ def names(arguments: Namespace, inferring: bool) -> list[str]:
 
 def source_names(arguments: Namespace, recording: Recording, count: int) -> list[str]:
     """Name the files for so many sources. Sound has one each, and any other format one in all."""
-    suffix = arguments.sources
-    if suffix is None and is_sound(arguments.files):
-        suffix = "wav"
-    elif suffix is None:
-        suffix = "csv" if recording.n_samples * recording.n_channels <= _TABLE_VALUES else "npy"
+    suffix = arguments.sources or _default_format(arguments, recording)
     if suffix in _TIMED and not recording.sampling_rate:
         raise LagsepError(f"Sources as {suffix} need a sampling rate. Give --sampling-rate.")
     if suffix in _SOUND:
         return [f"source{index}.{suffix}" for index in range(count)]
-    return [] if suffix == "none" else [f"sources.{suffix}"]
+    if suffix == "none":
+        return []
+    return [f"sources.{suffix}"]
+
+
+def _default_format(arguments: Namespace, recording: Recording) -> str:
+    if is_sound(arguments.files):
+        return "wav"
+    if recording.n_samples * recording.n_channels <= _TABLE_VALUES:
+        return "csv"
+    return "npy"
 
 
 def write(

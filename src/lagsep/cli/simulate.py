@@ -11,6 +11,7 @@ from lagsep.arrays import Floats
 from lagsep.cli.console import Outcome
 from lagsep.cli.folder import together
 from lagsep.cli.results import is_sound, write_matrix
+from lagsep.cli.values import seed
 from lagsep.display import bullets, paragraphs, printable
 from lagsep.errors import LagsepError, counted, listing
 from lagsep.recording import Recording, as_recording
@@ -18,6 +19,10 @@ from lagsep.simulate import DATA_SETS, MODELS, PATTERNS, Mixture
 
 #: The sampling rate of the stand-ins for real sound.
 _SOUND_RATE = 8000.0
+_AUDIBLE = ("acoustic", "hybrid")
+_SAMPLES = 10_000
+#: The share of full scale at which sound peaks.
+_PEAK = 0.99
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -62,11 +67,12 @@ def run(arguments: Namespace) -> Outcome:
     mixture, rate = _draw(arguments, [io.read(file) for file in arguments.sounds])
     if is_sound([output]):
         # One gain for all channels and the truth, so that the file plays without clipping.
-        gain = 0.99 / np.abs(mixture.data).max()
+        gain = _PEAK / np.abs(mixture.data).max()
         data = (gain * mixture.data).astype(np.float32)
         mixture = replace(mixture, data=data, mixing=gain * mixture.mixing)
-    given = arguments.sampling_rate
-    recording = as_recording(mixture.data, rate if given is None else given)
+    if arguments.sampling_rate is not None:
+        rate = arguments.sampling_rate
+    recording = as_recording(mixture.data, rate)
     with together(output.parent) as scratch:
         io.write(scratch / output.name, recording)
         write_truth(scratch / truth.name, recording.channel_names, mixture.mixing)
@@ -96,36 +102,40 @@ def write_truth(path: Path, channels: list[str], mixing: Floats) -> None:
     write_matrix(path, "channel", channels, sources, mixing)
 
 
-def seed(text: str) -> int:
-    """Read a seed."""
-    if not text.isdecimal():
-        raise ArgumentTypeError(f"{text!r} is not a whole number of at least 0")
-    return int(text)
-
-
 def _draw(arguments: Namespace, sounds: list[Recording]) -> tuple[Mixture, float | None]:
     """Return the mixture and its sampling rate, if it has one."""
-    model, samples, rng = arguments.model, arguments.samples, np.random.default_rng(arguments.seed)
-    audible = model in ("acoustic", "hybrid")
-    if sounds and not audible:
+    model = arguments.model
+    rng = np.random.default_rng(arguments.seed)
+    _check_options(arguments)
+    if model in DATA_SETS:
+        rate = _rate_of(sounds, model)
+        return simulate.data_set(model, arguments.samples, sounds=sounds or None, rng=rng), rate
+    mixing = simulate.mixing_matrix(arguments.zeros, rng=rng) if arguments.zeros else None
+    samples = _SAMPLES if arguments.samples is None else arguments.samples
+    mixture = simulate.mixture(model, samples, mixing, volatility=arguments.volatility, rng=rng)
+    return mixture, None
+
+
+def _check_options(arguments: Namespace) -> None:
+    """Refuse an option that the model has no use for."""
+    model = arguments.model
+    if arguments.sounds and model not in _AUDIBLE:
         raise LagsepError("--sounds is for the data sets acoustic and hybrid.")
-    count = DATA_SETS.get(model) or (len(MODELS[model]) if model in MODELS else model)
+    count = len(MODELS[model]) if model in MODELS else DATA_SETS.get(model, model)
     if arguments.zeros and count != 3:
         raise LagsepError(f"--zeros is for three sources, not {count}.")
-    if model not in DATA_SETS:
-        mixing = simulate.mixing_matrix(arguments.zeros, rng=rng) if arguments.zeros else None
-        samples = 10_000 if samples is None else samples
-        return simulate.mixture(
-            model, samples, mixing, volatility=arguments.volatility, rng=rng
-        ), None
-    if arguments.volatility:
+    if arguments.volatility and model in DATA_SETS:
         raise LagsepError(f"--volatility is for the models, not for the data set {model}.")
+
+
+def _rate_of(sounds: list[Recording], data_set: str) -> float | None:
     rates = sorted({sound.sampling_rate for sound in sounds if sound.sampling_rate})
     if len(rates) > 1:
         hertz = listing(f"{rate:g}" for rate in rates)
         raise LagsepError(f"The sounds must have one sampling rate, not {hertz} Hz.")
-    mixture = simulate.data_set(model, samples, sounds=sounds or None, rng=rng)
-    return mixture, rates[0] if rates else _SOUND_RATE if audible else None
+    if rates:
+        return rates[0]
+    return _SOUND_RATE if data_set in _AUDIBLE else None
 
 
 def _model(text: str) -> str | int:
