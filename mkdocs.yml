@@ -23,6 +23,7 @@ nav:
   - A first analysis: index.md
   - Guides:
       - Which source reaches which channel: inference.md
+      - Cleaning and labels: cleaning.md
       - Removing blinks in MNE: mne.md
       - Separating sounds: sounds.md
       - Methods: methods.md

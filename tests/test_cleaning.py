@@ -118,6 +118,21 @@ def test_a_missing_channel_that_the_others_determine_costs_nothing():
     assert_allclose(cleaned, with_column(fit.remove(data, [0, 1]), 2, np.nan), atol=1e-6)
 
 
+@pytest.mark.parametrize("value", [1e6, -9999.0])
+@pytest.mark.parametrize("cutoff", [None, 1])
+@pytest.mark.parametrize("fitted_with_it", [True, False])
+def test_a_glitch_stays_in_its_channel(value, cutoff, fitted_with_it):
+    spiked, rows = EEG.copy(), [670, 3000, 3001, 3002]
+    spiked[rows, 2] = value
+    fitted = spiked if fitted_with_it else EEG
+    fitted = lagsep.highpass(fitted, cutoff, sampling_rate=RATE) if cutoff else fitted
+    cleaned = without_blinks(fitted, spiked)
+    assert_array_equal(cleaned[rows, 2], value)
+    error = np.where(spiked == value, 0, cleaned - BRAIN)
+    assert np.abs(error[rows]).max() < 2
+    assert error.std(axis=0).max() < 0.2 * BLINKS.std()
+
+
 def test_glitches_that_the_fit_kept_can_be_removed():
     spiked = np.column_stack([DATA, DATA @ [0.3, 0.1, -0.4, 0.2, 0.5]])
     spiked[[100, 2000], 5] += 500

@@ -174,11 +174,12 @@ def test_what_the_reference_electrode_picks_up_is_not_the_eyes():
     assert lagsep.label(*true_fit([band(0.5, 3)], [np.ones(len(names))], names))[0] == ()
 
 
-def test_drift_gaps_and_epochs_change_no_label():
+def test_drift_gaps_glitches_and_epochs_change_no_label():
     fit, recording = true_fit([BLINKS, QRS, HUM], [FOREHEAD, X, 1 + X * Y])
     expected = [("blink",), ("heart",), ("line",)] + [()] * 6
     data = np.asarray(recording) + np.outer(TIMES, RNG.normal(0, 5, len(NAMES))) + 1e4
     data[500:540, 3] = data[7000] = np.nan
+    data[[900, 9000], 5] = -9999
     assert lagsep.label(fit, data) == expected
     assert lagsep.label(fit, data.reshape(12, -1, len(NAMES))) == expected
     assert lagsep.label(fit, data.reshape(-1, 20, len(NAMES))) == [()] * 9

@@ -166,3 +166,25 @@ def test_files_with_offsets_of_their_own_keep_them(run, truth):
     cleaned = [*np.split(np.load("both.npy"), 2), np.load("one.npy")]
     for after, name in zip(cleaned, ["x.npy", "far.npy", "far.npy"], strict=True):
         np.testing.assert_allclose(after.mean(axis=0), np.load(name).mean(axis=0), atol=1e-9)
+
+
+@pytest.mark.parametrize("left_out", ["by its type", "by --exclude"])
+def test_an_ecg_that_was_left_out_still_finds_the_heart(run, save, truth, left_out):
+    # Beats at random are no rhythm, so that only the ECG can tell.
+    rng = np.random.default_rng(0)
+    ecg = np.convolve(rng.random(3000) < 0.01, [0, 4, 10, 4, 0], "same")
+    rows = np.column_stack([truth.data[:, 0], ecg]) @ [[1, 0.5], [-0.4, 1]]
+    if left_out == "by its type":
+        mne = pytest.importorskip("mne")
+        info = mne.create_info(["a", "b", "chest"], 100, ["eeg", "eeg", "ecg"])
+        mne.io.RawArray(np.c_[rows, ecg].T, info, verbose="error").save(
+            "x_raw.fif", verbose="error"
+        )
+        given = ["x_raw.fif"]
+    else:
+        save("x.csv", time=np.arange(3000) / 100, a=rows[:, 0], b=rows[:, 1], ECG=ecg)
+        given = ["x.csv", "--exclude", "ECG"]
+    found = run.json("clean", *given, "--remove", "heart", "-o", "y.npz")
+    assert (found["channel_names"], len(found["removed"])) == (["a", "b"], 1)
+    cleaned = np.asarray(lagsep.read("y.npz", channels=["b"]))[:, 0]
+    assert abs(np.corrcoef(cleaned, ecg)[0, 1]) < 0.1

@@ -141,3 +141,11 @@ def test_a_signal_stops_the_workers_too(tmp_path):
     with pytest.raises(BrokenPipeError):
         os.write(writer, b"1")
     os.close(writer)
+
+
+def test_the_files_beside_a_recording_are_not_recordings(run):
+    pytest.importorskip("pybv")
+    subject("x.csv", 0)
+    lagsep.write("x.vhdr", lagsep.read("x.csv"))
+    run("clean", "x.eeg", "x.vhdr", "x.vmrk", "--each", "--remove", "line", "-o", "out")
+    assert [row["output"] for row in table("out").values()] == [str(Path("out/x-cleaned.vhdr"))]

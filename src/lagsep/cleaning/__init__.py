@@ -17,6 +17,7 @@ from lagsep.cleaning.survey import Survey
 from lagsep.cleaning.weights import Model
 from lagsep.recording import Recording, in_kind
 from lagsep.recording.highpass import highpass
+from lagsep.statistics.glitches import find_glitches, learn_rule, without_glitches
 
 if TYPE_CHECKING:
     from lagsep.separation import Separation
@@ -72,7 +73,13 @@ def stream_remove(fit: "Separation", recording: Recording, components: list[int]
 
 def _without_glitches(fit: "Separation", channels: Recording) -> tuple[Recording, Survey]:
     """Return the channels with gaps for their glitches, and a survey of that."""
-    usable = channels.with_gaps(fit.glitches)
+    survey = Survey.of(channels)
+    if fit.keep_glitches or not survey.may_hold_glitches(channels.n_samples):
+        return channels, survey
+    rule = learn_rule(channels)
+    if not (rule.seen or find_glitches(channels, rule)):
+        return channels, survey
+    usable = without_glitches(channels, rule)
     return usable, Survey.of(usable)
 
 

@@ -10,6 +10,7 @@ from lagsep.arrays import Array, Floats, Integers, to_numpy
 from lagsep.progress import track
 from lagsep.recording import Recording
 from lagsep.recording.base import BLOCK_VALUES
+from lagsep.statistics.glitches import suspicious
 
 #: So many rows give a correlation to within 0.02. Many channels need more, for a full rank.
 _EXCERPT_ROWS = 2500
@@ -69,6 +70,19 @@ class Survey:
         rows = joined.rows - means[_piece_of(starts, joined.numbers)]
         steps = np.where(np.isnan(rows), np.nan, joined.steps)
         return cls(starts, means, peaks, Excerpt(rows, steps))
+
+    def may_hold_glitches(self, n_samples: int) -> bool:
+        """Say whether the extremes are beyond those of Gaussian data."""
+        alive = self.peaks > 0
+        rows, steps = (part[:, alive] for part in self.excerpt)
+        complete = ~np.isnan(steps).any(axis=1)
+        if not (alive.any() and complete.any()):
+            return bool(alive.any())
+        # Each row of the excerpt and its next are a stretch of two.
+        stretches = np.stack([rows[complete].T, (rows + steps)[complete].T], axis=2)
+        present = np.ones((1, *stretches.shape[1:]))
+        variances = np.mean(rows[complete] ** 2, axis=0)
+        return suspicious(variances, self.peaks[alive], n_samples, np.vstack([stretches, present]))
 
     def offsets(self, start: int, stop: int) -> Floats:
         """Return the means for some rows, or one row of means if they all lie in one piece."""

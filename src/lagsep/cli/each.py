@@ -8,6 +8,7 @@ from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from lagsep import io
 from lagsep.cli.console import Outcome
 from lagsep.cli.folder import Folder
 from lagsep.cli.values import positive
@@ -40,9 +41,10 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def as_one(outcome: Outcome, arguments: Namespace) -> Outcome:
     """Say in an outcome that several files were one recording, if they were."""
-    if len(arguments.files) == 1:
+    count = len(io.distinct(arguments.files))
+    if count == 1:
         return outcome
-    note = f"The {len(arguments.files)} files were one recording. --each treats each by itself."
+    note = f"The {count} files were one recording. --each treats each by itself."
     return outcome.extended(note, notes=[*outcome.fields["notes"], note])
 
 
@@ -84,8 +86,10 @@ def run(arguments: Namespace, naming: Naming = lambda place, _: place) -> Outcom
 
 
 def _distinct(files: list[str]) -> list[str]:
-    """Keep one of the names for each file."""
-    return list({os.path.realpath(file): file for file in files}.values())
+    """Keep one name for each recording: a pattern such as ``*`` also gives the files beside it."""
+    recordings = set(io.distinct(files))
+    names = {os.path.realpath(file): file for file in files if Path(file) in recordings}
+    return list(names.values())
 
 
 def _places(files: list[str]) -> list[Path]:

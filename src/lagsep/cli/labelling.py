@@ -2,11 +2,14 @@
 
 from argparse import Namespace
 
+from lagsep import io
+from lagsep.cli import reading
 from lagsep.cli.console import Outcome
 from lagsep.display import bullets, paragraphs
 from lagsep.errors import listing
 from lagsep.labels import LABELS, Findings, examine
 from lagsep.labels.beats import by_beat
+from lagsep.labels.references import references_among
 from lagsep.recording import Recording
 from lagsep.separation import Separation
 
@@ -15,7 +18,11 @@ _MOST_LISTED = 30
 
 def find(fit: Separation, recording: Recording, arguments: Namespace) -> Findings:
     """Examine the components in the files as they were read."""
-    return examine(fit, recording)
+    references = None
+    if recording.sampling_rate or fit.sampling_rate:
+        others = io.left_out(recording, arguments.files, **reading.options(arguments))
+        references = others and references_among(*others)
+    return examine(fit, recording, references)
 
 
 def added_to(outcome: Outcome, findings: Findings) -> Outcome:

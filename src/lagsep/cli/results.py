@@ -124,14 +124,14 @@ def clean_command(arguments: Namespace, recording: Recording) -> list[str]:
     return [
         *["lagsep", "clean", *map(_not_an_option, files), *reading.as_typed(arguments)],
         *["--fit", _not_an_option(folder / "fit.npz")],
-        *["-o", _not_an_option(folder / cleaned_name(first.stem, first))],
+        *["-o", _not_an_option(folder / cleaned_name(first.stem, Path(files[0])))],
     ]
 
 
 def cleaned_name(stem: str, file: Path) -> str:
     """Name a file's cleaned copy, in its own format if that can be written, or else as FIF."""
     suffix = Path(file.name.removesuffix(".gz")).suffix
-    if suffix.lower() not in io.FORMATS:
+    if not io.can_write_like(file):
         suffix = ".fif"
     return f"{stem}-cleaned{suffix}"
 

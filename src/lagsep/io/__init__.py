@@ -40,7 +40,7 @@ from lagsep.io.outputs import is_among, refuse_overwriting
 from lagsep.recording import Recording, as_recording, concatenate
 from lagsep.storage import PathLike, whole_file
 
-__all__ = ["check_output", "distinct", "left_out", "read", "write"]
+__all__ = ["can_write_like", "check_output", "distinct", "left_out", "read", "write"]
 
 #: The module for each suffix. MNE is asked about any other.
 FORMATS = {
@@ -213,14 +213,28 @@ def distinct(paths: PathLike | Sequence[PathLike]) -> list[Path]:
 
 def left_out(
     recording: Recording, original: PathLike | Sequence[PathLike], **read_options: Any
-) -> Recording | None:
-    """Open the other channels at a recording's rate in the files that it was read from, if any."""
-    everything = _behind(recording, distinct(original), ReadOptions(**read_options))
+) -> tuple[Recording, Any] | None:
+    """Open the other channels at a recording's rate in the files that it was read from, if any.
+
+    They come with MNE's `Info`, which has their types, or with None.
+    """
+    paths = distinct(original)
+    options = ReadOptions(**read_options)
+    is_cheap = all(hasattr(_module(path), "contents") for path in paths)
+    if not (is_cheap or options.channels or options.exclude):
+        return None  # A table would be parsed again, for columns that are no signals.
+    everything = _behind(recording, paths, options)
     if not everything:
         return None
-    whole, _ = everything
+    whole, extras = everything
     names = [name for name in whole.channel_names if name not in recording.channel_names]
-    return whole.select(names) if names else None
+    return (whole.select(names), extras.info) if names else None
+
+
+def can_write_like(path: Path) -> bool:
+    """Say whether a file's own format can be written."""
+    suffix = suffix_of(path)
+    return suffix not in _READ_ONLY and FORMATS.get(suffix) == _module_name(path)
 
 
 def _parts(path: Path) -> list[Path]:

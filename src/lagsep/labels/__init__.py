@@ -81,7 +81,7 @@ def label(
     """
     if isinstance(data, Moments):
         raise LagsepError("Labels need the samples, not only their moments. Pass the data.")
-    recording = as_recording(data, sampling_rate)
+    recording = as_recording(data, sampling_rate, separation.channel_names)
     if not (recording.sampling_rate or separation.sampling_rate):
         raise LagsepError("Labels need the sampling rate. Give it (--sampling-rate).")
     beside = references_of(data) if references is None else as_recording(references)

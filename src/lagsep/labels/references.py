@@ -4,7 +4,7 @@ import re
 from dataclasses import replace
 from typing import Any
 
-from lagsep.recording import Recording
+from lagsep.recording import Recording, as_recording
 
 #: Sleep laboratories call the electrodes at the outer corners of the eyes LOC and ROC.
 _NAMES = {
@@ -18,14 +18,23 @@ def reference_kind(name: str) -> str | None:
     return next((kind for kind, pattern in _NAMES.items() if pattern.search(name)), None)
 
 
+def references_among(whole: Recording, info: Any = None) -> Recording | None:
+    """Pick the EOG and ECG channels by name or by type in MNE's `Info`, and call them so."""
+    kinds = {name: reference_kind(name) for name in whole.channel_names}
+    if info is not None:
+        types = zip(info.ch_names, info.get_channel_types(), strict=True)
+        kinds |= {name: kind for name, kind in types if kind in _NAMES and name in kinds}
+        kinds |= dict.fromkeys(info["bads"])
+    chosen = {name: kind for name, kind in kinds.items() if kind}
+    if not chosen:
+        return None
+    columns = [column for column, name in enumerate(whole.channel_names) if name in chosen]
+    names = [chosen[whole.channel_names[column]] for column in columns]
+    return replace(whole.take(columns), channel_names=names)
+
+
 def references_of(data: Any) -> Recording | None:
-    """Wrap the good channels that MNE knows as EOG or ECG, which a fit leaves out."""
+    """Wrap the EOG and ECG channels of MNE's `Raw` or `Epochs`, which a fit leaves out."""
     if not hasattr(data, "get_channel_types"):
         return None
-    from lagsep.recording.mne import wrap
-
-    types = dict(zip(data.ch_names, data.get_channel_types(), strict=True))
-    names = [name for name in types if types[name] in _NAMES and name not in data.info["bads"]]
-    if not names:
-        return None
-    return replace(wrap(data, names, []), channel_names=[types[name] for name in names])
+    return references_among(as_recording(data, wanted=data.ch_names), data.info)

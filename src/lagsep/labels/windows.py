@@ -5,11 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from lagsep.arrays import Floats, Integers, to_numpy
-from lagsep.labels.references import reference_kind
+from lagsep.labels.references import references_among
 from lagsep.labels.spectrum import Spectra
 from lagsep.progress import track
 from lagsep.recording import Recording
 from lagsep.separation import Separation
+from lagsep.statistics.glitches import without_glitches
 
 #: A window holds several heartbeats, and all together hold dozens of blinks. In seconds.
 _WINDOW = 10
@@ -54,29 +55,29 @@ class Windows:
         starts, length = _places(recording, rate)
         if rate < _SLOWEST_RATE or length < _SHORTEST_WINDOW * rate:
             return None
-        columns = fit.columns_in(recording)
-        mean = fit.mean[fit.used]
+        channels = recording.take(fit.columns_in(recording))
+        if not fit.keep_glitches:
+            channels = without_glitches(channels)
+        mean = fit.mean[fit.used, None]
         unmixing = fit.unmixing[:, fit.used]
-        parts = [recording] if references is None else [recording, references]
-        kinds = [reference_kind(name) for part in parts for name in part.channel_names]
-        extra = [column for column, kind in enumerate(kinds) if kind]
+        found = [references_among(part) for part in (recording, references) if part]
+        beside = [part for part in found if part]
+        kinds = [kind for part in beside for kind in part.channel_names]
 
         kept = min(length, round(length * _KEPT_RATE / rate))
-        slow = np.empty((fit.n_components + len(extra), len(starts), kept))
+        slow = np.empty((fit.n_components + len(kinds), len(starts), kept))
         sharp = np.empty_like(slow)
         spectra = []
         for window, start in track(enumerate(starts.tolist()), "Labelling", len(starts)):
-            rows = np.hstack([to_numpy(part.read(start, start + length)) for part in parts])
-            recording.refuse_infinity(rows[:, : recording.n_channels], start)
-            values = _bridged(rows.T[columns + extra].astype(np.float64))
-            sources = unmixing @ (values[: len(columns)] - mean[:, None])
-            signals = _detrended(np.vstack([sources, values[len(columns) :]]))
+            sources = unmixing @ (_read(channels, start, length) - mean)
+            others = [_read(part, start, length) for part in beside]
+            signals = _detrended(np.vstack([sources, *others]))
             spectra.append(Spectra.of(signals, rate))
             slow[:, window], sharp[:, window] = _bands(signals, rate, kept)
 
         numbers: dict[str, list[int]] = {"eog": [], "ecg": []}
-        for number, column in enumerate(extra, fit.n_components):
-            numbers[str(kinds[column])].append(number)
+        for number, kind in enumerate(kinds, fit.n_components):
+            numbers[kind].append(number)
         return cls(slow, sharp, rate * kept / length, Spectra.average(spectra), numbers)
 
 
@@ -96,8 +97,11 @@ def _places(recording: Recording, rate: float) -> tuple[Integers, int]:
     return recording.segments[segments, 0] + within * length, length
 
 
-def _bridged(values: Floats) -> Floats:
-    """Draw a line across each gap of (channels, samples), in place."""
+def _read(recording: Recording, start: int, length: int) -> Floats:
+    """Read a window as (channels, samples), with a line drawn across each gap."""
+    rows = to_numpy(recording.read(start, start + length))
+    recording.refuse_infinity(rows, start)
+    values = np.array(rows.T, np.float64, order="C")
     times = np.arange(values.shape[1])
     present = np.isfinite(values)
     for channel in np.flatnonzero(~present.all(axis=1)):
