@@ -192,6 +192,12 @@ def test_a_dead_channel_gains_no_signal(cutoff, value):
     assert abs((dead - BRAIN)[BLINKS > 19, 0].mean()) < 0.1 * 20
 
 
+def test_centred_data_of_the_fits_length_are_checked_too():
+    centred = DATA - DATA.mean(axis=0)
+    with pytest.raises(LagsepError, match="another order"):
+        separate(centred, 10).remove(centred[:, ::-1], 0)
+
+
 def test_names_match_whatever_their_case():
     fit = separate(pd.DataFrame(DATA, columns=NAMES), 10)
     shouted = pd.DataFrame(DATA, columns=["FP1", "FP2", "Cz..", "PZ", "oz"]).iloc[:, ::-1]

@@ -180,6 +180,8 @@ def test_drift_gaps_glitches_and_epochs_change_no_label():
     data = np.asarray(recording) + np.outer(TIMES, RNG.normal(0, 5, len(NAMES))) + 1e4
     data[500:540, 3] = data[7000] = np.nan
     data[[900, 9000], 5] = -9999
+    assert lagsep.label(replace(fit, n_samples=11_998, glitches=[900, 9000]), data) == expected
+    fit = replace(fit, n_samples=10_000)  # As if it were another recording's.
     assert lagsep.label(fit, data) == expected
     assert lagsep.label(fit, data.reshape(12, -1, len(NAMES))) == expected
     assert lagsep.label(fit, data.reshape(-1, 20, len(NAMES))) == [()] * 9

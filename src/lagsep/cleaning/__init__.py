@@ -10,6 +10,8 @@ from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from lagsep.cleaning import checks
 from lagsep.cleaning.bands import OneBand, TwoBands
 from lagsep.cleaning.subtraction import Subtraction
@@ -31,6 +33,8 @@ _GROWN = 2.0
 #: a period of at least so many samples.
 _USUAL_CUTOFF = 1.0
 _SHORTEST_PERIOD = 100
+#: Two sums of the same values agree to this share, and those of different values hardly ever.
+_SAME_MEAN = 1e-8
 
 
 def remove(fit: "Separation", data: Any, components: list[int]) -> Any:
@@ -47,8 +51,10 @@ def stream_remove(fit: "Separation", recording: Recording, components: list[int]
     # Without a sampling rate, frequencies are in cycles per sample.
     rate = recording.sampling_rate or fit.sampling_rate or 1.0
     channels = replace(recording.take(columns), sampling_rate=rate)
-    usable, survey = _without_glitches(fit, channels)
-    whole = OneBand(model, survey)
+    survey = Survey.of(channels)
+    familiar = _are_the_fits_own(fit, channels, survey)
+    usable = channels if familiar or fit.keep_glitches else _without_glitches(channels, survey)
+    whole = OneBand(model, survey if usable is channels else Survey.of(usable))
 
     bands: OneBand | TwoBands = whole
     excerpts = [whole.excerpt]
@@ -62,25 +68,35 @@ def stream_remove(fit: "Separation", recording: Recording, components: list[int]
             filtered = copy.reader
             excerpts.append(split.excerpt)
 
-    # Either excerpt may be the one like the fit's, whose data the user may have filtered.
-    if not (fit.layout.named and recording.named):
-        checks.check_order(model, excerpts)
-    checks.check_sizes(model, excerpts)
+    if not familiar:
+        # Either excerpt may be the one like the fit's, whose data the user may have filtered.
+        if not (fit.layout.named and recording.named):
+            checks.check_order(model, excerpts)
+        checks.check_sizes(model, excerpts)
     blanked = None if usable is channels else usable.reader
     reader = Subtraction(recording.reader, columns, bands, blanked, filtered)
     return replace(recording, read=reader, resolution=None)
 
 
-def _without_glitches(fit: "Separation", channels: Recording) -> tuple[Recording, Survey]:
-    """Return the channels with gaps for their glitches, and a survey of that."""
-    survey = Survey.of(channels)
-    if fit.keep_glitches or not survey.may_hold_glitches(channels.n_samples):
-        return channels, survey
-    rule = learn_rule(channels)
-    if not (rule.seen or find_glitches(channels, rule)):
-        return channels, survey
-    usable = without_glitches(channels, rule)
-    return usable, Survey.of(usable)
+def _are_the_fits_own(fit: "Separation", channels: Recording, survey: Survey) -> bool:
+    """Recognise by their means the very data that were fitted, with no glitch and no gap."""
+    if fit.glitches or channels.lengths.sum() != fit.n_samples:
+        return False
+    means = survey.means[np.searchsorted(survey.starts, channels.segments[:, 0])]
+    found = channels.lengths @ means / fit.n_samples
+    expected = fit.mean[fit.used]
+    # The means of centred data are rounding errors, and say nothing.
+    telling = np.abs(expected) > _SAME_MEAN * fit.deviations[fit.used]
+    return bool(telling.all() and np.allclose(found, expected, rtol=_SAME_MEAN, atol=0))
+
+
+def _without_glitches(channels: Recording, survey: Survey) -> Recording:
+    """Return the channels with gaps for their glitches, or themselves if there are none."""
+    if survey.may_hold_glitches(channels.n_samples):
+        rule = learn_rule(channels)
+        if rule.seen or find_glitches(channels, rule):
+            return without_glitches(channels, rule)
+    return channels
 
 
 def _may_drift(whole: OneBand) -> bool:

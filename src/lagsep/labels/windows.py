@@ -56,7 +56,10 @@ class Windows:
         if rate < _SLOWEST_RATE or length < _SHORTEST_WINDOW * rate:
             return None
         channels = recording.take(fit.columns_in(recording))
-        if not fit.keep_glitches:
+        if recording.lengths.sum() == fit.n_samples + len(fit.glitches):
+            # By their length these are the fit's own data, whose glitches it has found.
+            channels = channels.with_gaps(fit.glitches)
+        elif not fit.keep_glitches:
             channels = without_glitches(channels)
         mean = fit.mean[fit.used, None]
         unmixing = fit.unmixing[:, fit.used]
