@@ -201,6 +201,23 @@ def test_a_long_recording_is_sampled_from_end_to_end():
     assert max(read)[1] > 0.99 * 10**8
 
 
+def test_at_a_high_rate_electrodes_are_labelled_in_bounded_memory_and_sound_is_not():
+    fit, recording = true_fit([HUM], [1 + X * Y])
+    longest = 0
+
+    def rows(start, stop):
+        nonlocal longest
+        longest = max(longest, stop - start)
+        return np.outer(np.sin(2 * np.pi * 50 * np.arange(start, stop) / 20_000), 1 + X * Y)
+
+    fast = replace(recording, read=rows, sampling_rate=20_000)
+    fast = replace(fast, n_samples=200_000, segments=np.array([[0, 200_000]]))
+    assert "line" in lagsep.label(fit, fast)[0]
+    assert longest * len(NAMES) < 2.2e6
+    anonymous = replace(fast, channel_names=list("abcdefghijklmnopqrs"), named=False)
+    assert lagsep.label(fit, anonymous) == [()] * 7
+
+
 def test_refusals():
     data = np.column_stack([ALPHA, HUM])
     with pytest.raises(LagsepError, match="need the sampling rate"):

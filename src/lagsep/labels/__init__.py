@@ -7,12 +7,15 @@ The evidence is measured in `spectrum`, `pulses`, `beats` and `maps`, on the str
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from lagsep.errors import LagsepError
 from lagsep.labels import rules
 from lagsep.labels.evidence import measure
 from lagsep.labels.references import references_of
 from lagsep.labels.windows import Windows
 from lagsep.recording import Layout, Recording, as_recording
+from lagsep.recording.positions import standard_positions
 from lagsep.separation import Separation
 from lagsep.statistics import Moments
 
@@ -106,6 +109,8 @@ def examine(fit: Separation, recording: Recording, references: Recording | None 
 
 
 def is_sound(layout: Layout) -> bool:
-    """Say whether a recording has the sampling rate of sound, and no physical units."""
+    """Say whether a recording has the sampling rate of sound, and no units or electrodes."""
     lowest, highest = _SOUND_RATES
-    return lowest <= (layout.sampling_rate or 0) <= highest and not any(layout.units or ())
+    if not lowest <= (layout.sampling_rate or 0) <= highest or any(layout.units or ()):
+        return False
+    return bool(np.isnan(standard_positions(layout.channel_names)).all())

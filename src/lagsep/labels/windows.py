@@ -15,6 +15,11 @@ from lagsep.statistics.glitches import without_glitches
 #: A window holds several heartbeats, and all together hold dozens of blinks. In seconds.
 _WINDOW = 10
 _IN_ALL = 300
+#: With many channels or a high rate they are cut down to so many values: in a window, read in all,
+#: and kept. That bounds the memory and the time.
+_WINDOW_VALUES = 1 << 21
+_READ_VALUES = 1 << 26
+_KEPT_VALUES = 1 << 22
 #: Shorter windows cannot resolve a rhythm, and slower rates, in hertz, cannot show a heartbeat.
 _SHORTEST_WINDOW = 0.5
 _SLOWEST_RATE = 40
@@ -52,8 +57,10 @@ class Windows:
         cls, fit: Separation, recording: Recording, references: Recording | None, rate: float
     ) -> "Windows | None":
         """Read the windows, unless the recording is too slow or its segments are too short."""
+        if rate < _SLOWEST_RATE:
+            return None
         starts, length = _places(recording, rate)
-        if rate < _SLOWEST_RATE or length < _SHORTEST_WINDOW * rate:
+        if length < _SHORTEST_WINDOW * rate:
             return None
         channels = recording.take(fit.columns_in(recording))
         if recording.lengths.sum() == fit.n_samples + len(fit.glitches):
@@ -90,9 +97,11 @@ def _places(recording: Recording, rate: float) -> tuple[Integers, int]:
     if not len(lengths):
         return np.zeros(0, np.intp), 0
     typical = lengths[np.searchsorted(lengths.cumsum(), lengths.sum() / 2)]
-    length = max(1, min(int(typical), round(_WINDOW * rate)))
+    n_channels = recording.n_channels
+    length = max(1, min(int(typical), round(_WINDOW * rate), _WINDOW_VALUES // n_channels))
+    seconds = min(_IN_ALL, _READ_VALUES / n_channels / rate, _KEPT_VALUES / n_channels / _KEPT_RATE)
     counts = recording.lengths // length
-    wanted = min(counts.sum(), np.ceil(_IN_ALL * rate / length))
+    wanted = min(counts.sum(), np.ceil(seconds * rate / length))
     # Number all windows that would fit, and find the segment of each one that is chosen.
     chosen = np.linspace(0, counts.sum() - 1, int(wanted)).round().astype(np.intp)
     segments = np.searchsorted(counts.cumsum(), chosen, "right")
