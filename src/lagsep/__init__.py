@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Any
 from lagsep.version import __version__ as __version__
 
 if TYPE_CHECKING:
+    from lagsep.convolutive.pipeline import separate_convolutive as separate_convolutive
+    from lagsep.convolutive.result import ConvolutiveSeparation as ConvolutiveSeparation
     from lagsep.errors import LagsepError as LagsepError
     from lagsep.errors import LagsepWarning as LagsepWarning
     from lagsep.estimators import ACDC as ACDC
@@ -36,6 +38,8 @@ if TYPE_CHECKING:
 
 _NAMES = {
     "solvers": ["joint_diagonalize"],
+    "convolutive.pipeline": ["separate_convolutive"],
+    "convolutive.result": ["ConvolutiveSeparation"],
     "errors": ["LagsepError", "LagsepWarning"],
     "estimators": ["ACDC", "AMUSE", "SOBI", "TDSEP"],
     "fitting": ["separate"],

@@ -1,8 +1,12 @@
 """The order and the signs of components, which the data leave open."""
 
+from collections.abc import Iterable
+from numbers import Integral
+
 import numpy as np
 
 from lagsep.arrays import Floats, Integers
+from lagsep.errors import LagsepError, listing
 
 #: Columns whose sums are all below this share of their sizes come from an average reference.
 _REFERENCED = 0.02
@@ -31,3 +35,21 @@ def conventional_signs(mixing: Floats) -> Floats:
         largest = np.argmax(sizes >= _TIE * sizes.max(axis=0), axis=0)
         sums = np.where(referenced | (relative < _ROUNDING), mixing[largest, range(size)], sums)
     return np.sign(sums)
+
+
+def component_numbers(components: int | Iterable[int], count: int) -> list[int]:
+    """Check a user's choice among so many components, given as numbers or as a mask."""
+    if hasattr(components, "tolist"):
+        components = components.tolist()
+    chosen = list(components) if isinstance(components, Iterable) else [components]
+    if len(chosen) == count and all(isinstance(item, bool | np.bool_) for item in chosen):
+        return np.flatnonzero(chosen).tolist()
+    if unknown := [
+        item
+        for item in chosen
+        if isinstance(item, bool) or not isinstance(item, Integral) or not 0 <= item < count
+    ]:
+        raise LagsepError(
+            f"There is no component {listing(unknown)}. They are numbered 0 to {count - 1}."
+        )
+    return sorted({int(item) for item in chosen})

@@ -3,6 +3,8 @@
 from lagsep.errors import LagsepError
 
 MAX_CHANNELS = 2_048
+#: For `separate_convolutive`, whose memory grows with the square of their number.
+MAX_MICROPHONES = 8
 MAX_LAGS = 20_000
 MAX_LAG = 1_000_000
 #: Sums of squares must stay within float64, so a channel must lie between this and its inverse.

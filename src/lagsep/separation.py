@@ -3,16 +3,16 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import partial
-from numbers import Integral
 from typing import Any
 
 import numpy as np
 
 from lagsep import cleaning
 from lagsep.arrays import TINY, Array, Floats, Integers, beside, namespace
+from lagsep.conventions import component_numbers
 from lagsep.diagnostics import Diagnostics
 from lagsep.display import Summarised, bullets, paragraphs, table
-from lagsep.errors import LagsepError, counted, listing
+from lagsep.errors import LagsepError, counted
 from lagsep.recording import Layout, Recording, as_recording, locate, map_rows
 from lagsep.statistics import Moments, describe_lags
 from lagsep.storage import PathLike, load_record, save_record
@@ -290,21 +290,7 @@ class Separation(Summarised):
         }
 
     def _indices(self, components: int | Iterable[int]) -> list[int]:
-        if hasattr(components, "tolist"):
-            components = components.tolist()
-        chosen = list(components) if isinstance(components, Iterable) else [components]
-        count = self.n_components
-        if len(chosen) == count and all(isinstance(item, bool | np.bool_) for item in chosen):
-            return np.flatnonzero(chosen).tolist()
-        if unknown := [
-            item
-            for item in chosen
-            if isinstance(item, bool) or not isinstance(item, Integral) or not 0 <= item < count
-        ]:
-            raise LagsepError(
-                f"There is no component {listing(unknown)}. They are numbered 0 to {count - 1}."
-            )
-        return sorted({int(item) for item in chosen})
+        return component_numbers(components, self.n_components)
 
     def _unmixer(self, recording: Recording) -> Callable[[Array], Array]:
         used = self.used
@@ -318,13 +304,15 @@ def load(path: PathLike) -> Any:
     Parameters
     ----------
     path : path-like
-        A file that `Separation.save` or `Moments.save` wrote.
+        A file that the `save` method of a fit or of `Moments` wrote.
 
     Returns
     -------
-    Separation or Moments
+    Separation, ConvolutiveSeparation or Moments
     """
-    return load_record(path, [Separation, Moments])
+    from lagsep.convolutive.result import ConvolutiveSeparation
+
+    return load_record(path, [Separation, ConvolutiveSeparation, Moments])
 
 
 def _unmix(columns: Integers, mean: Floats, unmixing: Floats, rows: Array) -> Array:

@@ -66,15 +66,21 @@ def map_rows(
 
 
 def in_kind(
-    data: Any, change: Callable[[Recording], Recording], wanted: Collection[str] = ()
+    data: Any,
+    change: Callable[[Recording], Recording],
+    wanted: Collection[str] = (),
+    names: list[str] | None = None,
 ) -> Any:
-    """Return data with the values that `change` gives their recording, as the same kind."""
+    """Return data with the values that `change` gives their recording, as the same kind.
+
+    `names` are those of the new columns, if they are not the same channels.
+    """
     if _is_segments(data):
-        return [in_kind(part, change, wanted) for part in data]
+        return [in_kind(part, change, wanted, names) for part in data]
     changed = change(as_recording(data, wanted=wanted))
     if isinstance(data, Recording):
         return changed.load()
-    return _adapter(data).map_rows(data, changed, lambda rows: rows, None)
+    return _adapter(data).map_rows(data, changed, lambda rows: rows, names)
 
 
 def _is_segments(data: Any) -> bool:

@@ -1,0 +1,174 @@
+"""Accuracy, the figure of trust, and the paths."""
+
+from itertools import combinations
+
+import numpy as np
+import pytest
+import soundfile
+from room_support import RATE, error_db, fans, free_field, interference_db, room, talkers
+
+import lagsep
+from lagsep import LagsepWarning
+from lagsep.convolutive.alignment import aligned_order
+from lagsep.convolutive.directions import delay_response
+from lagsep.convolutive.frames import Sound, power
+from lagsep.convolutive.likelihood import Products
+
+
+def separate(images, **options):
+    return lagsep.separate_convolutive(images.sum(axis=0), sampling_rate=RATE, **options)
+
+
+def test_two_talkers_in_a_room(images, mixture, fit):
+    assert error_db(images, fit.images(mixture)).max() < -15
+    assert fit.shares[0] >= fit.shares[1]
+
+
+def test_the_fit_is_deterministic(mixture, fit):
+    again = lagsep.separate_convolutive(mixture, sampling_rate=RATE)
+    assert np.array_equal(again.sources(mixture), fit.sources(mixture))
+
+
+def test_three_talkers():
+    rng = np.random.default_rng(1)
+    images = room(talkers(3, rng), 3, rng)
+    assert error_db(images, separate(images).images(images.sum(axis=0))).max() < -10
+
+
+def test_echoes_lengthen_the_frame():
+    rng = np.random.default_rng(2)
+    signals = talkers(2, rng, seconds=10)
+    dry = free_field(signals, 1.0, [[0, 4], [3, 0]]) + 1e-3 * rng.standard_normal((2, 80_000, 2))
+    assert separate(room(signals, 2, rng, 0.5)).frame >= 4 * separate(dry).frame
+
+
+@pytest.mark.parametrize("n_microphones", [3, 8])
+def test_sources_are_counted_when_microphones_are_spare(n_microphones):
+    rng = np.random.default_rng(3)
+    images = room(talkers(2, rng, seconds=4), n_microphones, rng)
+    mixture = images.sum(axis=0) + 1e-4 * rng.standard_normal(images.shape[1:])
+    fit = lagsep.separate_convolutive(mixture, sampling_rate=RATE)
+    assert f"Found 2 sources at {n_microphones} microphones" in fit.notes[0]
+    assert error_db(images, fit.images(mixture)).max() < -12
+    np.testing.assert_allclose(fit.images(mixture).sum(axis=0), mixture, atol=1e-10)
+
+
+@pytest.mark.parametrize("third", ["faint talker", "faint fan"])
+@pytest.mark.filterwarnings("ignore:The separation failed")
+def test_a_faint_source_is_not_taken_for_an_echo(third):
+    rng = np.random.default_rng(4)
+    signals = talkers(3, rng)
+    signals[2] = 0.2 * (signals[2] if third == "faint talker" else fans(1, rng, 48_000))
+    images = free_field(signals, rng.uniform(0.5, 1, (3, 3)), rng.uniform(0, 20, (3, 3)))
+    assert separate(images).n_components == 3
+
+
+@pytest.mark.parametrize(
+    ("gains", "delays"),
+    [
+        ([[1, 0.6], [0.6, 1]], [[0, 20], [20, 0]]),
+        ([[0.6, 1], [1, -0.5]], [[0, 2.5], [7.2, 0]]),
+    ],
+)
+def test_steady_sources_without_echoes(gains, delays):
+    images = free_field(fans(len(gains), np.random.default_rng(5)), gains, delays)
+    fit = separate(images)
+    assert error_db(images, fit.images(images.sum(axis=0))).max() < -25
+    assert fit.diagnostics.interference_db.max() < -15
+
+
+def test_steady_sources_with_echoes_are_a_failure():
+    rng = np.random.default_rng(6)
+    with pytest.warns(LagsepWarning, match="failed for components 0 and 1"):
+        fit = separate(room(fans(2, rng), 2, rng))
+    assert "steady loudness" in fit.notes[0]
+
+
+def test_the_figure_of_trust_is_near_the_truth(images, fit):
+    claimed = fit.diagnostics.interference_db
+    assert np.abs(claimed - interference_db(fit, images)).max() < 6
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_three_talkers_at_two_microphones_are_a_failure(seed):
+    rng = np.random.default_rng(seed)
+    with pytest.warns(LagsepWarning, match="more sources than microphones"):
+        separate(room(talkers(3, rng), 2, rng))
+
+
+def test_one_talker_is_not_passed_off_as_two():
+    rng = np.random.default_rng(7)
+    with pytest.warns(LagsepWarning, match="failed"):
+        separate(room(talkers(1, rng), 2, rng))
+
+
+def test_delays_and_levels_and_their_intervals():
+    rng = np.random.default_rng(8)
+    errors, covered = [], []
+    for _ in range(15):
+        delays = rng.uniform(0, 20, (2, 2)) * (1 - np.eye(2))
+        gains = np.where(np.eye(2), 1, rng.uniform(0.4, 0.8, (2, 2)))
+        mixture = free_field(talkers(2, rng, seconds=3), gains, delays).sum(axis=0)
+        mixture += 1e-3 * rng.standard_normal(mixture.shape)
+        paths = lagsep.separate_convolutive(mixture, sampling_rate=RATE).paths
+        far = (1 - paths.nearest, [0, 1])
+        errors.append(paths.delays - delays[:, paths.nearest])
+        for truth, (low, high) in [
+            (delays, paths.delay_intervals()),
+            (20 * np.log10(gains), paths.level_intervals()),
+        ]:
+            covered.append(
+                ((low <= truth[:, paths.nearest]) & (truth[:, paths.nearest] <= high))[far]
+            )
+            assert (high - low).max() < 0.5
+    assert np.abs(errors).max() < 0.02
+    assert np.mean(covered) >= 0.85
+
+
+def test_products_give_the_weighted_covariances_and_powers():
+    rng = np.random.default_rng(9)
+    spectra = rng.standard_normal((5, 3, 40), np.float32).view(np.complex64)
+    unmixing = rng.standard_normal((5, 2, 6)).view(complex)
+    weights = rng.random((5, 2, 20), np.float32)
+    products = Products(spectra)
+    expected = np.einsum("fkt,fmt,fnt->kfmn", weights, spectra, spectra.conj()) / 20
+    np.testing.assert_allclose(products.weighted(weights), expected, atol=1e-5)
+    np.testing.assert_allclose(products.powers(unmixing), power(unmixing @ spectra), atol=1e-4)
+
+
+@pytest.mark.parametrize("cue", ["loudness", "delays"])
+def test_alignment_mends_runs_and_single_frequencies(cue):
+    rng = np.random.default_rng(10)
+    signals = talkers(3, rng) if cue == "loudness" else rng.standard_normal((3, 48_000))
+    signals += 1e-4 * rng.standard_normal(signals.shape)
+    powers = power(Sound(signals.astype(np.float32), np.ones(48_000, bool)).spectra(512))
+    mixing = delay_response(np.outer(range(3), [-7.0, 2, 9]) * (cue == "delays"), 257)
+    shuffle = np.tile(np.arange(3), (257, 1))
+    shuffle[170:] = [1, 0, 2]
+    shuffle[5::20] = [2, 0, 1]
+    order = aligned_order(
+        np.take_along_axis(powers, shuffle[:, :, None], 1),
+        np.take_along_axis(mixing, shuffle[:, None], 2),
+    )
+    result = np.take_along_axis(shuffle, order, 1)
+    assert np.mean(result == result[100]) > 0.95
+
+
+@pytest.fixture(scope="module")
+def live(shared_data):
+    files = sorted((shared_data / "rooms").glob("sisec_live_image*.flac"))
+    return np.array([soundfile.read(file)[0] for file in files])
+
+
+@pytest.mark.parametrize("pair", list(combinations(range(4), 2)))
+def test_real_talkers(live, pair):
+    images = live[list(pair)]
+    fit = lagsep.separate_convolutive(images.sum(axis=0), sampling_rate=16_000)
+    assert error_db(images, fit.images(images.sum(axis=0))).max() < -12
+    assert np.abs(fit.diagnostics.interference_db - interference_db(fit, images)).max() < 8
+
+
+@pytest.mark.parametrize("three", list(combinations(range(4), 3)))
+def test_three_real_talkers_are_a_failure(live, three):
+    with pytest.warns(LagsepWarning, match="more sources than microphones"):
+        lagsep.separate_convolutive(live[list(three)].sum(axis=0), sampling_rate=16_000)
