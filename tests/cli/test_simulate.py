@@ -72,7 +72,9 @@ def test_the_demo_sets_the_truth_beside_the_estimate(run, seed):
 
 
 def test_the_demo_writes_what_infer_would(run):
-    assert "Found 3 of the 3 true zeros, and 0 false ones." in run("demo", "-o", "demo")
+    summary = run("demo", "-o", "demo")
+    assert "Of 3 true zeros, 3 are negligible" in summary
+    assert "Of 6 other weights, 6 reach" in summary
     found = run.json("infer", "demo/mixture.csv", "-o", "out", "--no-report")
     np.testing.assert_allclose(lagsep.load("demo/fit.npz").mixing, found["mixing"], atol=1e-9)
     assert {"report.html", "weights.csv"} <= {path.name for path in Path("demo").iterdir()}

@@ -28,6 +28,7 @@ COMMANDS = {
     "demo": "run the whole job on a small simulated mixture",
     "separate": "recover the sources that are mixed in a recording",
     "infer": "separate, and say which source reaches which channel",
+    "compare": "say whether two recordings have the same mixing",
     "clean": "write a recording without some of its sources",
     "simulate": "write a mixture whose sources are known",
     "reproduce": "run a simulation from the papers, or one that checks lagsep",

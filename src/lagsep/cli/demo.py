@@ -10,13 +10,14 @@ from pathlib import Path
 import numpy as np
 
 from lagsep import io, simulate
-from lagsep.cli import fitting, infer, results
+from lagsep.cli import infer, results
 from lagsep.cli.console import Outcome
 from lagsep.cli.folder import Folder
 from lagsep.cli.simulate import write_truth
 from lagsep.cli.values import seed
 from lagsep.display import paragraphs, table
 from lagsep.inference import Pattern
+from lagsep.inference.verdicts import NEGLIGIBLE, REACHES
 from lagsep.metrics import match_components, minimum_distance_index
 from lagsep.recording import as_recording
 
@@ -49,8 +50,7 @@ def run(arguments: Namespace) -> Outcome:
 
     summary = paragraphs(
         f"Three simulated sources were mixed into the channels {', '.join(_MIXING)}.\n"
-        "lagsep was given only those channels.",
-        fitting.describe(fit).summary,
+        "lagsep was given only those channels, and says which source reaches which.",
         _comparison(pattern, truth),
     )
     outcome = Outcome(summary, {**found.fields, "true_mixing": truth, "files": []})
@@ -68,27 +68,28 @@ def run(arguments: Namespace) -> Outcome:
 def _comparison(pattern: Pattern, truth: np.ndarray) -> str:
     inference = pattern.inference
     fit = inference.separation
+    verdicts = inference.verdicts()
     zeros = truth == 0
     rows = []
     for component, channel in np.ndindex(truth.T.shape):
         at = channel, component
-        pvalue = inference.pvalues[at]
         rows.append(
             (
                 component,
                 fit.channel_names[channel],
+                verdicts[at],
                 f"{truth[at]:.3f}",
                 f"{fit.mixing[at]:.3f}",
                 f"{inference.standard_errors[at]:.3f}",
-                "<0.001" if pvalue < 0.001 else f"{pvalue:.3f}",
-                "does not reach it" if pattern.zeros[at] else "reaches it",
             )
         )
-    header = ["source", "channel", "true weight", "found", "std. error", "p-value", "verdict"]
+    header = ["source", "channel", "verdict", "true weight", "found", "std. error"]
     return paragraphs(
-        table(header, rows, "><>>>><"),
-        f"Found {(pattern.zeros & zeros).sum()} of the {zeros.sum()} true zeros, and "
-        f"{(pattern.zeros & ~zeros).sum()} false ones.\n"
+        table(header, rows, "><<>>>"),
+        f"Of {zeros.sum()} true zeros, {np.sum(verdicts[zeros] == NEGLIGIBLE)} are negligible: "
+        f"surely under {pattern.tolerance**2:.0%} of the channel's variance.\n"
+        f"Of {np.sum(~zeros)} other weights, {np.sum(verdicts[~zeros] == REACHES)} reach their "
+        "channel.\n"
         f"Minimum distance index {minimum_distance_index(fit.unmixing, truth):.3f} "
         "(0 is a perfect separation, 1 the worst).",
     )

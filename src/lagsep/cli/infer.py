@@ -1,24 +1,46 @@
 """Separate a recording, and say which source reaches which channel.
 
-This adds standard errors, p-values and the pattern of zeros to all that 'lagsep separate' gives.
+Each source reaches a channel, is negligible there, or the data leave it unknown. These verdicts and
+their error bars are added to all that 'lagsep separate' gives.
 """
 
 import math
+import re
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from contextlib import suppress
+from dataclasses import replace
+from typing import Any
 
 from lagsep.cli import fitting, separate
 from lagsep.cli.console import Outcome
 from lagsep.display import bullets, paragraphs
 from lagsep.fitting.request import Request
-from lagsep.inference import CRITERIA, Pattern, separate_and_infer
-from lagsep.inference.tables import SHOWN
+from lagsep.inference import CRITERIA, Inference, Pattern, separate_and_infer
+from lagsep.inference.hypotheses import groups_of
+from lagsep.inference.tables import SHOWN, verdict_table, weight_table
+from lagsep.inference.verdicts import TOLERANCE
 from lagsep.recording import Recording
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     """Add this command's arguments."""
     add = parser.add_argument_group("inference").add_argument
+    add(
+        "--tolerance",
+        type=_tolerance,
+        default=TOLERANCE,
+        metavar="SD",
+        help="a weight is negligible if it is surely below so many of its channel's standard "
+        "deviations (default: %(default)s, which is 1%% of the variance)",
+    )
+    add(
+        "--group",
+        type=_group,
+        action="append",
+        metavar="A,B",
+        help="judge these components together. Repeat it for more groups (default: those that "
+        "are loud at the same moments, or cannot be told apart)",
+    )
     add(
         "--criterion",
         type=_criterion,
@@ -47,10 +69,49 @@ def find_pattern(recording: Recording, arguments: Namespace) -> tuple[Pattern, R
     fitted, given = fitting.prepare(recording, arguments)
     inference = separate_and_infer(fitted, Request.of(**given), arguments.covariance)
     fit = inference.separation
-    pattern = inference.select_pattern(arguments.criterion)
-    (summary, fields), used = fitting.describe(fit), fit.used
-    fields |= {
-        "notes": list(dict.fromkeys([*fit.notes, *inference.notes, *pattern.notes])),
+    if arguments.group:
+        inference = replace(inference, groups=groups_of(fit, arguments.group))
+    pattern = inference.select_pattern(arguments.criterion, tolerance=arguments.tolerance)
+
+    notes = list(dict.fromkeys([*fit.notes, *inference.notes, *pattern.notes]))
+    fields = fitting.describe(fit).fields | _fields(inference, pattern) | {"notes": notes}
+    summary = paragraphs(
+        f"{fit.headline()}\n{inference.headline()}",
+        verdict_table(inference, pattern.tolerance),
+        weight_table(inference) if fit.n_components <= SHOWN else "",
+        _zeros(pattern),
+        bullets("Notes", notes),
+    )
+    return pattern, fitted, Outcome(summary, fields)
+
+
+def _zeros(pattern: Pattern) -> str:
+    """Describe the zeros, unless they only repeat the verdicts."""
+    if pattern.criterion == "verdicts":
+        return ""
+    if pattern.inference.separation.n_components > SHOWN:
+        return pattern.headline()
+    return replace(pattern, notes=[]).summary()
+
+
+def _fields(inference: Inference, pattern: Pattern) -> dict[str, Any]:
+    used = inference.separation.used
+    groups = []
+    if inference.groups:
+        verdicts = inference.verdicts(pattern.tolerance, groups=inference.groups)[used]
+        strengths = inference.strengths(inference.groups).values[used]
+        for column, members in enumerate(inference.groups):
+            groups.append(
+                {
+                    "components": members,
+                    "verdicts": verdicts[:, column],
+                    "strengths": strengths[:, column],
+                }
+            )
+    return {
+        "verdicts": inference.verdicts(pattern.tolerance)[used],
+        "groups": groups,
+        "tolerance": pattern.tolerance,
         "covariance": inference.kind,
         "standard_errors": inference.standard_errors[used],
         "pvalues": inference.pvalues[used],
@@ -60,10 +121,21 @@ def find_pattern(recording: Recording, arguments: Namespace) -> tuple[Pattern, R
         "optimal": pattern.optimal,
         "constrained_mixing": pattern.mixing[used],
     }
-    errors = inference.summary()
-    if fit.n_components > SHOWN:  # One long table of all components is enough.
-        errors = paragraphs(inference.headline(), bullets("Notes", inference.notes))
-    return pattern, fitted, Outcome(paragraphs(summary, errors, pattern.summary()), fields)
+
+
+def _tolerance(text: str) -> float:
+    with suppress(ValueError):
+        if 0 < float(text) < 1:
+            return float(text)
+    raise ArgumentTypeError(f"{text!r} is not a number between 0 and 1, such as {TOLERANCE}")
+
+
+def _group(text: str) -> list[int]:
+    # A summary writes a group as "1+6".
+    numbers = re.split(r"[\s,+]+", text.strip())
+    if not all(number.isdecimal() for number in numbers):
+        raise ArgumentTypeError(f"{text!r} is not a list of components, such as 1,6")
+    return [int(number) for number in numbers]
 
 
 def _criterion(text: str) -> str | float:

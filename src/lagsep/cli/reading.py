@@ -11,7 +11,7 @@ from lagsep.recording import Recording
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    """Add the files, and an option for each field of `ReadOptions`."""
+    """Add the files, and the options for reading them."""
     parser.add_argument(
         "files",
         nargs="+",
@@ -19,6 +19,11 @@ def add_arguments(parser: ArgumentParser) -> None:
         help="a table, an array, sound or EEG. Several files are the segments of one recording, "
         "and mono sound files are its channels",
     )
+    add_options(parser)
+
+
+def add_options(parser: ArgumentParser) -> None:
+    """Add an option for each field of `ReadOptions`."""
     add = parser.add_argument_group("reading").add_argument
     add("--channels", action="append", metavar="A,B", help="use these channels, in this order")
     add("--exclude", action="append", metavar="A,B", help="leave these channels out")

@@ -43,7 +43,7 @@ def names(arguments: Namespace, inferring: bool) -> list[str]:
     """Name the files that `write` makes, apart from the sources."""
     written = ["fit.npz", "mixing.csv", "unmixing.csv"]
     if inferring:
-        written.append("weights.csv")
+        written += ["weights.csv", "groups.csv"]
     if arguments.report:
         written.append("report.html")
     return written
@@ -87,9 +87,7 @@ def write(
     unmixing = fit.unmixing[:, fit.used]
     write_matrix(folder / "unmixing.csv", "source", fit.component_names, channels, unmixing)
     if pattern:
-        columns = pattern.table()
-        rows = zip(*(column.tolist() for column in columns.values()), strict=True)
-        write_csv(folder / "weights.csv", list(columns), map(_without_nan, rows))
+        _write_verdicts(folder, pattern)
     if sources := source_names(arguments, recording, fit.n_components):
         _write_sources([folder / name for name in sources], fit.stream_sources(recording))
     if arguments.report:
@@ -141,6 +139,31 @@ def is_sound(files: Sequence[str | Path]) -> bool:
     return all(Path(file).suffix.lower()[1:] in _SOUND for file in files)
 
 
+def _write_verdicts(folder: Path, pattern: "Pattern") -> None:
+    """Write a row for each channel and component, and the same for the groups if there are any."""
+    columns = pattern.table()
+    rows = zip(*(column.tolist() for column in columns.values()), strict=True)
+    write_csv(folder / "weights.csv", list(columns), map(_finite, rows))
+
+    inference = pattern.inference
+    if not inference.groups:
+        return
+    fit = inference.separation
+    strengths = inference.strengths(inference.groups)
+    matrices = {
+        "verdict": strengths.verdicts(pattern.tolerance, pattern.alpha),
+        "strength": strengths.values,
+        "standard_error": strengths.standard_errors,
+        "pvalue": strengths.pvalues,
+    }
+    lines = []
+    for column, group in enumerate(inference.groups):
+        for channel in fit.used:
+            cells = [matrix[channel, column].item() for matrix in matrices.values()]
+            lines.append([fit.channel_names[channel], "+".join(map(str, group)), *_finite(cells)])
+    write_csv(folder / "groups.csv", ["channel", "components", *matrices], lines)
+
+
 def _write_sources(paths: list[Path], sources: Recording) -> None:
     if is_sound(paths):
         from lagsep.io.sound import playable, write_apart
@@ -156,8 +179,8 @@ def _write_sources(paths: list[Path], sources: Recording) -> None:
         io.write(paths[0], sources)
 
 
-def _without_nan(row: Sequence[object]) -> list[object]:
-    return ["" if isinstance(cell, float) and np.isnan(cell) else cell for cell in row]
+def _finite(row: Sequence[object]) -> list[object]:
+    return ["" if isinstance(cell, float) and not np.isfinite(cell) else cell for cell in row]
 
 
 def _not_an_option(path: str | Path) -> str:

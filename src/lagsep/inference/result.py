@@ -19,7 +19,7 @@ from lagsep.inference.selection import (
     by_verdicts,
     without_vanishing,
 )
-from lagsep.inference.tables import SHOWN, matrix_table, verdict_table
+from lagsep.inference.tables import SHOWN, verdict_table, weight_table
 from lagsep.inference.verdicts import NEGLIGIBLE, TOLERANCE, UNKNOWN
 from lagsep.parallel import own_threads
 
@@ -153,13 +153,7 @@ class Inference(ErrorBars, Summarised):
         tolerance : float
             As in `verdicts`.
         """
-        fit = self.separation
-
-        def cell(channel: int, component: int) -> str:
-            entry = channel, component
-            return f"{fit.mixing[entry]:.3g} ({self.standard_errors[entry]:.2g})"
-
-        weights = matrix_table(fit, cell) if fit.n_components <= SHOWN else ""
+        weights = weight_table(self) if self.separation.n_components <= SHOWN else ""
         return paragraphs(
             verdict_table(self, tolerance), self.headline(), weights, bullets("Notes", self.notes)
         )

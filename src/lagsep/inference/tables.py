@@ -1,20 +1,31 @@
 """The tables in the summaries of error bars and patterns."""
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
 from lagsep.display import paragraphs, table
-from lagsep.errors import counted, listing
+from lagsep.errors import counted
 from lagsep.inference.error_bars import ErrorBars
 from lagsep.inference.verdicts import NEGLIGIBLE, REACHES, UNKNOWN
 from lagsep.separation import Separation
 
 #: With more components than this, a summary has a line for each in place of the whole matrix.
 SHOWN = 8
-#: A table of verdicts has at most so many lines, and names so many channels in a cell.
-_LINES = 12
-_NAMED = 5
+#: A table of verdicts has at most so many lines of groups, and of components.
+_MOST_GROUPS = 4
+_MOST_COMPONENTS = 10
+#: The characters that its cells may fill, so that a line has about 100.
+_MEMBERS_WIDTH = 13
+_WIDTHS = {REACHES: 33, NEGLIGIBLE: 23, UNKNOWN: 16}
+
+
+class _Line(NamedTuple):
+    """A line of verdicts, and the variance that it surely reaches, summed over the channels."""
+
+    cells: list[str]
+    variance_reached: float
 
 
 def matrix_table(fit: Separation, cell: Callable[[int, int], str]) -> str:
@@ -27,32 +38,70 @@ def matrix_table(fit: Separation, cell: Callable[[int, int], str]) -> str:
     return table(["channel", *map(str, components)], rows, "<" + ">" * len(components))
 
 
+def weight_table(bars: ErrorBars) -> str:
+    """Lay out each weight with its standard error."""
+    fit = bars.separation
+
+    def cell(channel: int, component: int) -> str:
+        entry = channel, component
+        return f"{fit.mixing[entry]:.3g} ({bars.standard_errors[entry]:.2g})"
+
+    return paragraphs("Weights (standard errors)", matrix_table(fit, cell))
+
+
 def verdict_table(bars: ErrorBars, tolerance: float) -> str:
     """Say for each group and component which channels it reaches, the most telling first."""
+    alone = [[component] for component in range(bars.separation.n_components)]
+    kinds = [("group", bars.groups, _MOST_GROUPS), ("component", alone, _MOST_COMPONENTS)]
+    rows = []
+    hidden = []
+    for noun, groups, most in kinds:
+        lines = _lines(bars, groups, tolerance) if groups else []
+        if len(lines) > most:
+            lines.sort(key=lambda line: -line.variance_reached)
+            hidden.append(counted(len(lines) - most, noun))
+        rows += [line.cells for line in lines[:most]]
+
+    header = ["component", "trust", REACHES, f"{NEGLIGIBLE} at", f"{UNKNOWN} at"]
+    meaning = f"Negligible: surely under {100 * tolerance**2:.3g}% of the channel's variance."
+    if bars.groups:
+        meaning += " A + joins the members of a group."
+    if hidden:
+        meaning += f"\nNot shown, as they reach less: {' and '.join(hidden)}."
+    return paragraphs(table(header, rows, "><<<<"), meaning)
+
+
+def _lines(bars: ErrorBars, groups: list[list[int]], tolerance: float) -> list[_Line]:
     fit = bars.separation
     names = np.array(fit.channel_names, dtype=object)[fit.used]
+    all_verdicts = bars.verdicts(tolerance, groups=groups)[fit.used]
+    all_strengths = bars.strengths(groups).values[fit.used]
     lines = []
-    for groups in filter(None, [bars.groups, [[one] for one in range(fit.n_components)]]):
-        verdicts = bars.verdicts(tolerance, groups=groups)[fit.used]
-        strengths = bars.strengths(groups).values[fit.used]
-        for group, verdict, strength in zip(groups, verdicts.T, strengths.T, strict=True):
-            strongest_first = np.argsort(-strength, kind="stable")
-            cells = [
-                listing(names[strongest_first][verdict[strongest_first] == kind], _NAMED)
-                for kind in (REACHES, NEGLIGIBLE, UNKNOWN)
-            ]
-            variance_reached = float(np.sum(strength[verdict == REACHES] ** 2))
-            lines.append((variance_reached, [_members(group), *cells]))
-    if len(lines) > _LINES:
-        lines.sort(key=lambda line: -line[0])
-    header = ["component", REACHES, f"{NEGLIGIBLE} at", f"{UNKNOWN} at"]
-    meaning = f"Negligible: surely under {100 * tolerance**2:.3g}% of the channel's variance."
-    if (hidden := len(lines) - _LINES) > 0:
-        meaning += f" Not shown: {counted(hidden, 'line')} that reach less."
-    return paragraphs(table(header, [row for _, row in lines[:_LINES]], "><<<"), meaning)
+    for group, verdicts, strengths in zip(groups, all_verdicts.T, all_strengths.T, strict=True):
+        trust = f"{fit.diagnostics.interference_db[group[0]]:.0f} dB" if len(group) == 1 else ""
+        cells = [_members(group), trust]
+        order = np.argsort(-strengths, kind="stable")
+        for verdict, width in _WIDTHS.items():
+            chosen = names[order][verdicts[order] == verdict].tolist()
+            cells.append(_channels(chosen, len(names), width))
+        lines.append(_Line(cells, float(np.sum(strengths[verdicts == REACHES] ** 2))))
+    return lines
+
+
+def _channels(names: list[str], n_channels: int, width: int) -> str:
+    """Give as many of the names as fit, and at least one, and count the rest."""
+    if len(names) == n_channels and len(", ".join(names)) > width:
+        return f"all {n_channels}"
+    text = ", ".join(names)
+    for kept in range(len(names) - 1, 0, -1):
+        if len(text) <= width:
+            break
+        text = f"{', '.join(names[:kept])} and {len(names) - kept} more"
+    return text
 
 
 def _members(group: list[int]) -> str:
-    if len(group) > _NAMED:
+    text = "+".join(map(str, group))
+    if len(text) > _MEMBERS_WIDTH:
         return f"{group[0]} + {len(group) - 1} more"
-    return " + ".join(map(str, group))
+    return text
