@@ -16,7 +16,7 @@ from numpy.testing import assert_array_equal
 from lagsep.errors import LagsepError
 from lagsep.io import read, write
 from lagsep.io.cells import write_csv
-from lagsep.io.tables import chunks, spool
+from lagsep.io.tables import body, spool
 from lagsep.recording import Recording
 
 NAMES = ["Fp1", "Cz µV", "Größe"]
@@ -57,10 +57,9 @@ def recording_of(values, names=None, **details):
 
 @pytest.fixture(params=["whole", "in chunks"])
 def chunking(request, monkeypatch):
-    """Also take the route of a long file: polars, many chunks and the temporary file."""
+    """Also take the route of a long file: many chunks and the temporary file."""
     if request.param == "in chunks":
-        monkeypatch.setattr(chunks, "CHUNK_BYTES", 700)
-        monkeypatch.setattr(chunks, "SMALL_BYTES", 0)
+        monkeypatch.setattr(body, "CHUNK_SIZE", 700)
         monkeypatch.setattr(spool, "_MEMORY_BYTES", 1000)
 
 
@@ -449,7 +448,7 @@ def test_binary_data_are_refused(tmp_path, seed):
 
 
 def test_memory_does_not_grow_with_the_file(tmp_path, monkeypatch):
-    monkeypatch.setattr(chunks, "CHUNK_BYTES", 1 << 17)
+    monkeypatch.setattr(body, "CHUNK_SIZE", 1 << 17)
     monkeypatch.setattr(spool, "_MEMORY_BYTES", 1 << 17)
     values, peaks = np.random.default_rng(0).integers(99, size=(60_000, 16)).astype(float), []
     for length in (15_000, 60_000):
@@ -462,8 +461,8 @@ def test_memory_does_not_grow_with_the_file(tmp_path, monkeypatch):
     assert_array_equal(recording.read(12_345, 23_456), values[12_345:23_456])
 
 
-def test_a_small_plain_file_needs_no_frame_library(tmp_path):
+def test_a_small_plain_file_needs_no_pandas(tmp_path):
     script = "import sys, lagsep.io; lagsep.io.read(sys.argv[1]); print(*sys.modules)"
     command = [sys.executable, "-c", script, saved(tmp_path, table(first=["time", *TIMES]))]
     modules = subprocess.run(command, capture_output=True, text=True, check=True).stdout.split()
-    assert not {"pandas", "polars"} & set(modules)
+    assert "pandas" not in modules

@@ -1,33 +1,30 @@
-"""What one cell of a table can be: a number, a gap, a comment, or text that must stay text."""
+"""What one cell of a table can be: a number, a gap, or text that must stay text."""
 
 import csv
 import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from lagsep.storage import PathLike
-
-if TYPE_CHECKING:
-    import polars as pl
 
 #: What stands for a missing value, in any letter case.
 GAPS = frozenset(
     ["", "na", "nan", "-nan", "n/a", "#n/a", "<na>", "nat", "null", "none", "-", "--", ".", "?"]
 )
 
-#: The start of a line that is no row. "#N/A" and "#1" are cells.
-COMMENT = re.compile(r"\s*(#(?!N/A|[A-Z/0]+[!?]|[\d,;])|%(?![,;])|//|```)")
+#: What may stand between the thousands of a number, for each decimal mark.
+THOUSANDS = {".": "[, '\u2019\u00a0\u202f\u2009]", ",": "[. '\u2019\u00a0\u202f\u2009]"}
 
-_GROUPS = "[ '\u2019\u00a0\u202f\u2009{other}]"
-_NUMBER = r"[+-]?(([0-9]+|[1-9][0-9]{{0,2}}({groups}[0-9]{{3}})+)([{mark}][0-9]*)?|[{mark}][0-9]+)"
-_SEPARATORS = {".": _GROUPS.format(other=","), ",": _GROUPS.format(other=".")}
 
-#: A number, for each decimal mark. Fortran writes D for E.
-NUMBERS = {
-    mark: _NUMBER.format(mark=mark, groups=groups) + r"([eEdD][+-]?[0-9]+)?"
-    for mark, groups in _SEPARATORS.items()
-}
+def _number(mark: str) -> str:
+    whole = rf"([0-9]+|[1-9][0-9]{{0,2}}({THOUSANDS[mark]}[0-9]{{3}})+)"
+    exponent = "([eEdD][+-]?[0-9]+)?"  # Fortran writes D for E.
+    return f"[+-]?({whole}([{mark}][0-9]*)?|[{mark}][0-9]+){exponent}"
+
+
+#: The pattern of a number, for each decimal mark.
+NUMBERS = {mark: _number(mark) for mark in ".,"}
 
 #: Looser than `NUMBERS`, so that "(1.5)" and "2.5-" are refused and not taken for labels.
 _MEANT_AS_NUMBER = re.compile(
@@ -46,22 +43,6 @@ def is_gap(cell: str) -> bool:
 def is_number(cell: str) -> bool:
     """Say whether a cell is meant as a number, with either decimal mark."""
     return _MEANT_AS_NUMBER.fullmatch(cell) is not None
-
-
-def to_numbers(texts: "pl.Expr", decimal: str) -> "pl.Expr":
-    """Read texts as numbers. A gap becomes NaN, and anything else null."""
-    import polars as pl
-
-    texts = texts.fill_null("").str.strip_chars().str.replace_all("−", "-", literal=True)
-    plain = texts.str.replace_all(_SEPARATORS[decimal], "").str.replace_many(
-        [",", "d", "D"], [".", "e", "e"]
-    )
-    return (
-        pl.when(texts.str.contains(f"^({NUMBERS[decimal]}|(?i)[+-]?inf(inity)?)$"))
-        .then(plain.cast(pl.Float64, strict=False))
-        .when(texts.str.to_lowercase().is_in(list(GAPS)))
-        .then(float("nan"))
-    )
 
 
 def guard(text: str) -> str:

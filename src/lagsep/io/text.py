@@ -2,41 +2,47 @@
 
 import gzip
 import io
-from dataclasses import replace
+from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
 from typing import IO, cast
+
+import polars as pl
 
 from lagsep.errors import LagsepError
 from lagsep.io import suffix_of
 from lagsep.io.cells import guard, unguard
 from lagsep.io.options import ReadOptions
-from lagsep.io.tables.chunks import chunks, data_rows, parse
-from lagsep.io.tables.dialect import Dialect, find_dialect, open_text
-from lagsep.io.tables.layout import Layout, find_layout
-from lagsep.io.tables.printing import Replacer, guard_names, print_rows
-from lagsep.io.tables.rows import Row
-from lagsep.io.tables.table import Table, columns_to_replace, naming, output_columns, read_grid
+from lagsep.io.tables.body import chunks, parse
+from lagsep.io.tables.dialect import Dialect, Row, find_dialect, open_text
+from lagsep.io.tables.outline import Outline, find_outline
+from lagsep.io.tables.table import Table, naming, read_grid
+from lagsep.io.tables.values import Values
+from lagsep.io.tables.writing import guard_names, output_columns, with_numbers
 from lagsep.progress import track
 from lagsep.recording import Recording
-from lagsep.recording.columns import Signals
 
 _SEPARATORS = {".csv": ",", ".dat": " "}
 
 
 def read(path: Path, options: ReadOptions) -> Recording:
     """Parse a table once, into memory or a temporary file."""
+    return read_table(path, options).recording
+
+
+def read_table(path: Path, options: ReadOptions) -> Table:
+    """Parse a table, and say where its channels and samples are."""
     options.refuse(path, "variable")
     with naming(path):
         try:
-            dialect, lines = find_dialect(path, options)
+            dialect, head = find_dialect(path, options)
             if options.transpose:
-                return _read_transposed(path, dialect, options)[0].recording
-            return _read(path, dialect, lines, options)[0].recording
+                return _read_transposed(path, dialect, options)[0]
+            return _read(path, dialect, head, options)[0]
         except UnicodeError as error:
             raise LagsepError(
-                f"This is not text in one encoding ({error}). "
-                "Give the encoding, or save it as UTF-8."
+                f"This is not text in one encoding ({error}). Give the encoding (--encoding, or "
+                "encoding= in Python), or save it as UTF-8."
             ) from error
 
 
@@ -47,7 +53,9 @@ def write(path: Path, recording: Recording) -> None:
     with _create(path) as file:
         file.write(f"{dialect.join(map(guard, header))}\n".encode())
         for block in blocks:
-            print_rows(file, block, dialect.separator)
+            file.flush()
+            rows = pl.DataFrame(block, orient="row")
+            rows.write_csv(file, include_header=False, separator=dialect.separator)
 
 
 def rewrite(path: Path, recording: Recording, original: Path, options: ReadOptions) -> None:
@@ -56,40 +64,44 @@ def rewrite(path: Path, recording: Recording, original: Path, options: ReadOptio
     with io.TextIOWrapper(_create(path), dialect.encoding, newline=dialect.newline) as file:
         if options.transpose:
             file.writelines(_rewrite_transposed(recording, original, dialect, options))
-            return
-        found, layout = _read(original, dialect, head, options)
-        replacer = Replacer(recording, columns_to_replace(found, recording), dialect, layout)
-        with open_text(original, dialect.encoding) as source:
-            for line, text in enumerate(islice(source, layout.start)):
-                file.write(guard_names(text, dialect) if line == layout.header else text)
-        pieces = track(chunks(original, dialect, layout.start), "Writing", None)
-        file.writelines(map(replacer, pieces))
+        else:
+            file.writelines(_rewrite(recording, original, dialect, head, options))
 
 
 def _read(
-    path: Path, dialect: Dialect, lines: list[str], options: ReadOptions
-) -> tuple[Signals, Layout]:
-    rows = []
-    try:
-        for line, cells in dialect.rows(lines):
-            rows.append(Row(line, [cell.strip() for cell in cells]))
-    except LagsepError:
-        # The first lines may end inside a quoted cell. A real fault is met again in parsing.
-        if len(rows) < len(lines) // 2:
-            raise
-    table = Table(find_layout(rows, dialect.separator, options.decimal), options)
-    notes = parse(path, dialect, table)
-    recording, columns, kept = table.finish()
-    return Signals(replace(recording, notes=recording.notes + notes), columns, kept), table.layout
+    path: Path, dialect: Dialect, head: list[Row], options: ReadOptions
+) -> tuple[Table, Outline]:
+    values = Values(find_outline(head, dialect.separator, options.decimal), options)
+    with open_text(path, dialect.encoding) as text:
+        n_rows, notes = parse(text, dialect, values)
+    return Table.of_values(values, n_rows, options, notes), values.outline
+
+
+def _rewrite(
+    recording: Recording, original: Path, dialect: Dialect, head: list[Row], options: ReadOptions
+) -> Iterator[str]:
+    table, outline = _read(original, dialect, head, options)
+    columns = table.columns_of(recording)
+    with open_text(original, dialect.encoding) as text:
+        for position, line in enumerate(islice(text, outline.start)):
+            yield guard_names(line, dialect) if position == outline.header.line else line
+        start = 0
+        for chunk in track(chunks(text, dialect.separator, outline.start), "Writing", None):
+            # Rows of empty cells may follow the last sample.
+            stop = min(start + len(chunk.rows), table.rows.n_rows)
+            places, numbers = table.rows.sampled(recording, start, stop)
+            yield with_numbers(chunk, places, numbers, columns, dialect.separator, outline.decimal)
+            start = stop
 
 
 def _read_transposed(
     path: Path, dialect: Dialect, options: ReadOptions
-) -> tuple[Signals, Layout, list[Row]]:
-    """Read a table with a row per channel. Also return its layout and those rows."""
-    with open_text(path, dialect.encoding) as file:
-        rows = list(data_rows(file.read(), dialect))
+) -> tuple[Table, Outline, list[Row]]:
+    """Read a table with a row per channel. Also return its outline and those rows."""
+    with open_text(path, dialect.encoding) as text:
+        rows = [row for row in dialect.rows(text) if not row.commented]
     width = max((len(row.cells) for row in rows), default=0)
+    # Titles are much shorter than channels.
     while rows and 2 * len(rows[0].cells) <= width:
         del rows[0]
     for line, cells in rows:
@@ -104,15 +116,15 @@ def _read_transposed(
 def _rewrite_transposed(
     recording: Recording, original: Path, dialect: Dialect, options: ReadOptions
 ) -> list[str]:
-    found, layout, rows = _read_transposed(original, dialect, options)
-    with open_text(original, dialect.encoding) as file:
-        lines = file.readlines()
-    columns, start = columns_to_replace(found, recording), layout.start
-    for column, values in zip(columns, recording.load().T.tolist(), strict=True):
+    table, outline, rows = _read_transposed(original, dialect, options)
+    with open_text(original, dialect.encoding) as text:
+        lines = text.readlines()
+    channels = table.rows.spread(recording, 0, table.rows.n_rows).T.tolist()
+    for column, values in zip(table.columns_of(recording), channels, strict=True):
         line, cells = rows[column]
-        names = [guard(unguard(cell)) for cell in cells[:start]]
-        numbers = [repr(value).replace(".", layout.decimal) for value in values]
-        lines[line] = dialect.join(names + numbers + cells[start + len(values) :]) + "\n"
+        names = [guard(unguard(cell)) for cell in cells[: outline.start]]
+        numbers = [repr(value).replace(".", outline.decimal) for value in values]
+        lines[line] = dialect.join(names + numbers + cells[len(names + numbers) :]) + "\n"
     return lines
 
 

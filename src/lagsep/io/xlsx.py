@@ -11,7 +11,8 @@ from python_calamine import CalamineWorkbook
 from lagsep.errors import LagsepError, listing
 from lagsep.io.cells import is_number
 from lagsep.io.options import ReadOptions
-from lagsep.io.tables.table import columns_to_replace, naming, output_columns, read_grid
+from lagsep.io.tables.table import naming, read_grid
+from lagsep.io.tables.writing import output_columns
 from lagsep.recording import Recording
 
 _MOST_ROWS, _MOST_COLUMNS = 1_048_576, 16_384
@@ -54,10 +55,10 @@ def rewrite(path: Path, recording: Recording, original: Path, options: ReadOptio
     from lagsep.io import workbook
 
     name, grid = _sheet(original, options)
-    found, layout = read_grid(grid, "", options)
-    columns = columns_to_replace(found, recording)
-    samples = range(layout.start, layout.start + recording.n_samples)
-    values = recording.load()
+    table, outline = read_grid(grid, "", options)
+    columns = table.columns_of(recording)
+    samples = range(outline.start, outline.start + table.rows.n_rows)
+    values = table.rows.spread(recording, 0, len(samples))
     rows: Sequence[int] = samples
     across: Sequence[int] = columns
     if options.transpose:

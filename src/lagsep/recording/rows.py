@@ -75,20 +75,28 @@ class Rows:
 
         return read_samples if len(self.skipped) else read
 
-    def spread(self, recording: Recording, start: int, stop: int) -> Floats:
-        """Give some rows their samples of a recording: a repeat its twin's, and an event NaN."""
-        if not len(self.skipped):
-            return np.asarray(recording.read(start, stop), np.float64)
+    def sampled(self, recording: Recording, start: int, stop: int) -> tuple[Integers, Floats]:
+        """Return which of some rows have a sample, counted from `start`, and a recording's values.
+
+        A row that was sent twice has the sample of its twin.
+        """
         rows = np.arange(start, stop)
         inside = slice(*np.searchsorted(self.skipped, [start, stop]))
         rows[self.skipped[inside] - start] = self.twins[inside]
-        known = rows != _NO_TWIN
-        samples = rows[known] - np.searchsorted(self.skipped, rows[known])
-        values = np.full((stop - start, recording.n_channels), np.nan)
-        if samples.size:
-            first = int(samples.min())
-            values[known] = recording.read(first, int(samples.max()) + 1)[samples - first]
-        return values
+        places = np.flatnonzero(rows != _NO_TWIN)
+        if not places.size:
+            return places, np.empty((0, recording.n_channels))
+        samples = rows[places] - np.searchsorted(self.skipped, rows[places])
+        first = int(samples.min())
+        values = np.asarray(recording.read(first, int(samples.max()) + 1), np.float64)
+        return places, values[samples - first] if len(self.skipped) else values
+
+    def spread(self, recording: Recording, start: int, stop: int) -> Floats:
+        """Return a recording's values for some rows, with NaN for those that have no sample."""
+        places, values = self.sampled(recording, start, stop)
+        rows = np.full((stop - start, recording.n_channels), np.nan)
+        rows[places] = values
+        return rows
 
 
 def find_rows(

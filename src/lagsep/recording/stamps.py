@@ -15,6 +15,8 @@ if TYPE_CHECKING:
 ELAPSED = "elapsed"
 
 _ELAPSED = r"^(?:(-?\d+) days?,? \+?)?(\d+):(\d\d)(?::(\d\d))?(?:[.,:](\d+))? ?([AaPp][Mm])?$"
+#: What every date and time has, and no plain number.
+_TWO_FIELDS = re.compile(r"-?\w+([-/: ]|\.\d+\.)")
 _TIME = (
     r"(?P<join>[T_ ]|, )\d\d?:\d\d(?P<seconds>:\d\d([.,]\d+)?)?(?P<half> ?[AP]M)?"
     r"(?P<zone> ?(Z|[+-]\d\d(:?\d\d)?))?(?P<name> [A-Z]{3,4})?"
@@ -39,10 +41,10 @@ _DATES = {
 def formats_of(text: str) -> list[str]:
     """Return each format that a text may be in: none for a label, and two for 01/02/2024."""
     text = text.strip("'")
+    if not _TWO_FIELDS.match(text):
+        return []
     if re.match(_ELAPSED, text):
         return [ELAPSED]
-    if not re.match(r"\d+[-/. ]|\w+ \d+,", text):
-        return []
     for pattern, dates in _DATES.items():
         if match := re.fullmatch(f"{pattern}(?:{_TIME})?", text, re.IGNORECASE):
             if not match["join"]:

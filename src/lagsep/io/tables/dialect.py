@@ -1,29 +1,56 @@
-"""The encoding and the separator of a text table, and its lines as rows of cells."""
+"""How a text table is written: its encoding, its separator, and its first lines as rows."""
 
 import csv
 import gzip
 import io
-import math
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, cast
+from typing import IO, NamedTuple, cast
 
-from charset_normalizer import from_bytes
+import chardet
 
 from lagsep.errors import LagsepError
-from lagsep.io.cells import COMMENT, NUMBERS
+from lagsep.io.cells import NUMBERS
 from lagsep.io.options import ReadOptions
-from lagsep.io.tables.rows import Row
 
-_HEAD_BYTES = 1 << 16
+#: The start of a line that is no row, unless it is the start of a cell such as "#N/A" or "#1".
+COMMENT = r"^\s*(#|%|//|```)"
+NO_COMMENT = r"^\s*(#(N/A|[A-Z/0]+[!?]|[\d,;])|%[,;])"
 
-# A table has too few letters to tell one 8-bit code page from another.
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "latin_1"]
+#: A table has too few letters to tell one 8-bit code page from another.
+_ENCODINGS = [
+    "utf-8",
+    "utf-8-sig",
+    "utf-16",
+    "utf-16-le",
+    "utf-16-be",
+    "utf-32",
+    "cp1252",
+    "latin1",
+]
+
+#: The first lines end after so many rows of numbers, or so many characters outside comments.
+_HEAD_ROWS = 150
+_HEAD_SIZE = 1 << 16
+_MOST_LINES_IN_A_CELL = 100
+
+_is_comment = re.compile(f"(?!{NO_COMMENT}){COMMENT}").match
 _STARTS_WITH_NUMBER = re.compile(r'[\s"+-]*\d')
-_ONE_CELL = re.compile(f"[^,;|]+|(?!,|.*,$)({NUMBERS['.']}|{NUMBERS[',']})")
-_QUOTED = re.compile(r'(?<![^\s,;|])"(?:[^"]|"")*+"')
+_ONE_NUMBER = re.compile(f"({NUMBERS['.']}|{NUMBERS[',']})(?<!,)")
+
+
+class Row(NamedTuple):
+    """A row that is not blank, with the position of its line counted from 0."""
+
+    line: int
+    cells: list[str]
+
+    @property
+    def commented(self) -> bool:
+        """Whether the row starts as a comment does."""
+        return _is_comment(self.cells[0]) is not None
 
 
 @dataclass(frozen=True)
@@ -34,113 +61,117 @@ class Dialect:
     separator: str = ","
     newline: str = "\n"
 
-    def rows(self, lines: Iterable[str], first: int = 0) -> Iterator[Row]:
-        """Split lines into rows, and skip the blank ones. `first` is the first line's position."""
+    def rows(self, lines: Iterable[str]) -> Iterator[Row]:
+        """Split a few lines into rows of stripped cells, and skip the blank ones."""
         reader = csv.reader(
             map(self._tidy, lines), delimiter=self.separator, skipinitialspace=True, strict=True
         )
-        line = first
+        line = 0
         try:
             for cells in reader:
                 if cells:
-                    yield Row(line, cells)
-                line = first + reader.line_num
-        except csv.Error as error:
-            raise LagsepError(
-                f"Line {line + 1} has a quote that is out of place ({error})."
-            ) from None
-
-    def is_blank(self, line: str) -> bool:
-        """Say whether a line has no cells, not even empty ones. DOS ends a file with Ctrl-Z."""
-        return not line.strip(" \n\x1a" if self.separator == "\t" else " \n\x1a\t")
+                    yield Row(line, [cell.strip() for cell in cells])
+                line = reader.line_num
+        except csv.Error:
+            raise misplaced_quote(line) from None
 
     def _tidy(self, line: str) -> str:
-        if self.is_blank(line):
-            return "\n"
-        if line.count('"') % 2 and COMMENT.match(line):
-            # A stray quote in a comment must not swallow the lines after it.
-            return line.replace('"', "")
-        return line.replace("\t", " ").strip() + "\n" if self.separator == " " else line
+        if _is_comment(line) and (line.count('"') % 2 or '":' in line):
+            # A stray quote in a comment, or JSON, must not swallow the lines after it.
+            line = line.replace('"', "")
+        if self.separator == " ":
+            return line.replace("\t", " ").strip() + "\n"
+        return line if line.strip(" \n") else "\n"
 
     def join(self, cells: Iterable[str]) -> str:
         """Return cells as one line, without its end."""
         line = io.StringIO()
         csv.writer(line, delimiter=self.separator).writerow(cells)
-        return line.getvalue()[:-2]
+        return line.getvalue().removesuffix("\r\n")
 
 
-def open_bytes(path: Path) -> IO[bytes]:
-    """Open a file for reading, through gzip if it is compressed."""
+def misplaced_quote(line: int) -> LagsepError:
+    """Return the error for a quote that opens no cell or is never closed."""
+    return LagsepError(
+        f"Line {line + 1} has a quote that is out of place. Delete it, or double it and put the "
+        "cell in quotes."
+    )
+
+
+def open_text(path: Path, encoding: str) -> io.TextIOWrapper:
+    """Open a file as text in which every line ends in LF."""
+    return io.TextIOWrapper(_open_bytes(path), encoding)
+
+
+def rest_of_row(text: IO[str], n_quotes: int) -> list[str]:
+    """Read on, after so many quotes, to the end of a cell that holds line breaks."""
+    lines: list[str] = []
+    while n_quotes % 2 and len(lines) < _MOST_LINES_IN_A_CELL:
+        lines.append(text.readline())
+        n_quotes += lines[-1].count('"')
+    return lines
+
+
+def find_dialect(path: Path, options: ReadOptions) -> tuple[Dialect, list[Row]]:
+    """Return a file's dialect and its first rows."""
+    with _open_bytes(path) as file:
+        head = file.read(_HEAD_SIZE)
+    encoding = options.encoding or chardet.detect(head, include_encodings=_ENCODINGS)["encoding"]
+    if encoding is None:
+        raise LagsepError("This seems to be binary data. If it is text, give the encoding.")
+    with open_text(path, encoding) as text:
+        lines = _first_lines(text)
+        # Line ends of several kinds are reported as a tuple.
+        newline = text.newlines if isinstance(text.newlines, str) else "\n"
+    if lines and (stated := re.fullmatch(r'"?sep=(.)"?\s*', lines[0])):
+        separator = stated[1]
+        lines[0] = "\n"
+    else:
+        separator = _separator(lines, options.decimal)
+    dialect = Dialect(encoding, separator, newline)
+    return dialect, list(dialect.rows(lines))
+
+
+def _open_bytes(path: Path) -> IO[bytes]:
     with path.open("rb") as file:
         compressed = file.read(2) == b"\x1f\x8b"
     return cast(IO[bytes], gzip.open(path)) if compressed else path.open("rb")
 
 
-def open_text(path: Path, encoding: str) -> IO[str]:
-    """Open a file as text in which every line ends in LF."""
-    return io.TextIOWrapper(open_bytes(path), encoding)
-
-
-def find_dialect(path: Path, options: ReadOptions) -> tuple[Dialect, list[str]]:
-    """Return a file's dialect and its first lines."""
-    with open_bytes(path) as file:
-        head = file.read(_HEAD_BYTES)
-    while len(head) > _HEAD_BYTES // 2 and not head[-2:].isascii():
-        head = head[:-2]
-    matches = from_bytes(head, cp_isolation=_ENCODINGS, threshold=math.inf)
-    # Matches are ranked as prose, which "Δx,Δy" is not. Valid UTF-8 is never an accident.
-    match = max(
-        matches, key=lambda m: m.encoding == "utf_8" and m.multi_byte_usage > 0, default=None
-    )
-    encoding = options.encoding or (match.encoding if match else "utf_8")
-    if match and match.bom and encoding == "utf_8":
-        encoding = "utf_8_sig"
-    with io.TextIOWrapper(open_bytes(path), encoding, newline="") as text:
-        lines = _first_lines(text)
-    if len(re.findall(r"[\x00-\x08\x0e-\x19]", "".join(lines[:50])[:2000])) > 20:
-        raise LagsepError("This is not a text table: it holds binary data.")
-    newline = "".join(re.findall(r"\r\n|\r|\n", "".join(lines[:1]))) or "\n"
-    lines = [line.rstrip("\r\n") + "\n" for line in lines]
-    if lines and (stated := re.fullmatch(r'"?sep=(.)"?\s*', lines[0])):
-        return Dialect(encoding, stated[1], newline), ["\n", *lines[1:]]
-    return Dialect(encoding, _separator(lines, options.decimal), newline), lines
-
-
 def _first_lines(text: IO[str]) -> list[str]:
-    """Read enough lines to be well past any titles and comments."""
-    lines, size, n_rows = [], 0, 0
-    for line in text:
+    """Read enough lines to be well past any titles and comments, and at least twenty."""
+    lines = []
+    size = 0
+    n_rows = 0
+    for line in iter(text.readline, ""):
         lines.append(line)
-        size += 0 if COMMENT.match(line) else len(line)
-        n_rows += _STARTS_WITH_NUMBER.match(line) is not None
-        if n_rows >= 150 or (size > _HEAD_BYTES and len(lines) >= 20):
+        if not _is_comment(line):
+            size += len(line)
+        if _STARTS_WITH_NUMBER.match(line):
+            n_rows += 1
+        if n_rows >= _HEAD_ROWS or (size > _HEAD_SIZE and len(lines) >= 20):
             break
-    return lines
+    return lines + rest_of_row(text, "".join(lines).count('"'))
 
 
 def _separator(lines: list[str], decimal: str | None) -> str:
-    """Ask `csv.Sniffer`, on lines that are surely data."""
-    text = _QUOTED.sub("0", "".join(line for line in lines if not COMMENT.match(line)))
-    lines = [line.strip(" ") for line in text.split("\n") if re.search(r"\d", line)]
-    # Titles come before the middle, and the last line may be cut off.
-    lines = [
-        re.sub("['\"]", "", line) for line in (lines[len(lines) // 2 : -1] or lines[-1:])[-20:]
-    ]
-    # To the sniffer, the commas of "1,5  2,5" would be separators.
-    fields = [line.split(None, 50)[:50] for line in lines]
-    if all(row[1:] and all(map(_ONE_CELL.fullmatch, row)) for row in fields):
-        return "\t" if all("\t" in line for line in lines) else " "
-    sniffer = csv.Sniffer()
-    sniffer.preferred = [mark for mark in "\t;|," if mark != decimal]
-    try:
-        return sniffer.sniff("\n".join(lines), "".join(sniffer.preferred)).delimiter
-    except csv.Error:
-        # Rows of unequal length defeat it.
-        return next(
-            (
-                mark
-                for mark in sniffer.preferred
-                if 2 * sum(mark in line for line in lines) > len(lines)
-            ),
-            " ",
-        )
+    """Choose, among the separators that most rows have, the one that leaves most numbers whole."""
+    # A quoted cell stands for one digit, whatever it holds.
+    text = re.sub('"[^"\n]*"', "0", "".join(line for line in lines if not _is_comment(line)))
+    rows = [line for line in text.splitlines() if re.search(r"\d", line)]
+    # Titles come before the middle. The start of a row shows as much as all of it.
+    rows = [row[:200] for row in rows[len(rows) // 2 :][-10:]]
+    marks = [mark for mark in "\t;|," if 2 * sum(mark in row for row in rows) > len(rows)]
+    if decimal == "," and '"' not in lines[-1]:
+        marks = [mark for mark in marks if mark != ","]
+    if set(marks) <= {","}:
+        # The commas may be those of "1,5  2,5".
+        marks.append(" ")
+    if len(marks) == 1:
+        return marks[0]
+
+    def digits_in_numbers(mark: str) -> int:
+        cells = (cell.strip() for row in rows for cell in row.split(mark))
+        return sum(len(re.sub(r"\D", "", cell)) for cell in cells if _ONE_NUMBER.fullmatch(cell))
+
+    return max(marks, key=digits_in_numbers)

@@ -1,12 +1,17 @@
-"""The names and units of a table's columns, among the rows above its data."""
+"""What the rows above a table's data say: the columns' names and units, and the sampling rate."""
 
 import re
 import unicodedata
 from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Literal
 
 from lagsep.errors import LagsepError
 from lagsep.io.cells import unguard
-from lagsep.io.tables.rows import Kind, Row
+from lagsep.io.tables.dialect import Row
+
+#: An "unknown" column has nothing but gaps in the rows that were looked at.
+Kind = Literal["number", "date", "label", "unknown"]
 
 _UNIT = re.compile(
     r"|[(\[].*[)\]]|[-%]|units?|a\.?u\.?|(deg|°) ?[CF]?|sec(ond)?s?|min|h|[hm:s.]{5,}|counts?"
@@ -14,43 +19,129 @@ _UNIT = re.compile(
     r"(/\S+)?|\S+/(s|m|cm)\S*|dB|mmHg|bpm|ppm"
 )
 
+#: Names that follow a key, as in "labels:AF3 T7", "column: [nSeq, A1]" or "ChannelTitle=".
+_LISTED_NAMES = re.compile(
+    r"\b(?:labels|columns?|channel ?(?:titles?|names))\s*[:=](?: *\[(.*?)\]|([^,\n]*))", re.I
+)
+
+_VALUE = r"(\d+(?:[.,]\d+)?(?:e[+-]?\d+)?)(?![\d.:/-])"
+_EQUALS = r"\s*(?:[(\[]hz[)\]])?[\s:=,;]+"
+_RATE = r"\b(?:sampling|sampl(?:e|ing)[ _]?(?:rate|freq\w*)|srate|sfreq|fs)"
+#: The ways to state a rate or a step. Each gives a number and its unit, by default hertz.
+_STATED_RATES = [
+    re.compile(rf"{_RATE}{_EQUALS}(?:eeg_)?{_VALUE}\s*([km]?hz|[mµu]?s(?=ec|\b(?!/))|)", re.I),
+    re.compile(rf"\binterval{_EQUALS}{_VALUE}\s*([mµu]?s)(?:ec)?\b", re.I),
+    re.compile(rf"{_VALUE} ?([mµu]?s)ec/sample", re.I),
+]
+_HERTZ = {"": 1.0, "hz": 1.0, "khz": 1e3, "mhz": 1e6}
+_SECONDS = {"s": 1.0, "ms": 1e-3, "µs": 1e-6, "us": 1e-6}
+
+
+@dataclass(frozen=True)
+class Header:
+    """What the rows above a table's data say.
+
+    Attributes
+    ----------
+    names : list of str
+        One per column, empty where there is none.
+    line : int or None
+        The line of the row of names, from 0.
+    units : list of str or None
+        One per column, if there is a row of them.
+    rate : float or None
+        The sampling rate, if it is stated.
+    notes : list of str
+        What was decided.
+    """
+
+    names: list[str]
+    line: int | None = None
+    units: list[str] | None = None
+    rate: float | None = None
+    notes: list[str] = field(default_factory=list)
+
 
 def find_header(
     above: Sequence[Row], sample: list[Row], kinds: list[Kind], separator: str
-) -> tuple[int | None, list[str], list[str] | None, list[str]]:
-    """Return the line of the names, the names, the units and notes, from the rows above data."""
+) -> Header:
+    """Read the rows above the data, given a sample of the data and what their columns hold."""
+    # Rules such as "-----" say nothing.
     above = [row for row in above if re.search(r"[^\s\-=_#%`*|+]", "".join(row.cells))]
+    text = "\n".join((separator or "\t").join(row.cells) for row in above)
+    header = Header([""] * len(kinds), rate=_stated_rate(text))
+    if names := _listed_names(text, len(kinds)):
+        return replace(header, names=names)
     # A header that is not a comment comes before one that is.
-    block = _block([row for row in above if not row.commented], sample, kinds, separator)
-    if not (block := block or _block(above, sample, kinds, separator)):
+    block = _rows_of_names([row for row in above if not row.commented], sample, kinds, separator)
+    block = block or _rows_of_names(above, sample, kinds, separator)
+    if not block:
         notes = [
             f"The channels have no names: line {row.line + 1} does not name {len(kinds)} columns."
             for row in above[-1:]
         ]
-        return None, [""] * len(kinds), None, notes
-    (line, names), units = block.pop(), None
+        return replace(header, notes=notes)
+    line, names = block.pop()
+    units = None
     while block and _are_units(names, block[-1].cells):
-        units, (line, names) = names, block.pop()
+        units = [unit.strip("()[]") for unit in names]
+        line, names = block.pop()
     if block and len(set(names)) < len(names) == len(block[-1].cells):
         # The row above has the names of groups.
         names = [" ".join(pair).strip() for pair in zip(block[-1].cells, names, strict=True)]
-    if [name for name in names if name] == [str(at) for at in range(len(names) - (not names[0]))]:
+    numbered = names if names[0] else names[1:]
+    if numbered == [str(at) for at in range(len(numbered))]:
+        # This is how pandas writes columns that have no names.
         names = [""] * len(names)
-    units = units and [unit.strip("()[]") for unit in (units + [""] * len(names))[: len(names)]]
-    return line, names, units, []
+    if units:
+        units = (units + [""] * len(names))[: len(names)]
+    return replace(header, names=names, line=line, units=units)
 
 
-def _block(above: list[Row], sample: list[Row], kinds: list[Kind], separator: str) -> list[Row]:
-    """Return the last rows that have a text for each column."""
+def _stated_rate(text: str) -> float | None:
+    """Return the sampling rate that a text states, unless it states several."""
+    rates = set()
+    for pattern in _STATED_RATES:
+        for digits, unit in pattern.findall(text):
+            number = float(re.sub(",(?=000$)", "", digits).replace(",", "."))
+            if number and unit.lower() in _HERTZ:
+                rates.add(number * _HERTZ[unit.lower()])
+            elif number and unit.lower() in _SECONDS:
+                rates.add(float(f"{1 / (number * _SECONDS[unit.lower()]):.12g}"))
+    return rates.pop() if len(rates) == 1 else None
+
+
+def _listed_names(text: str, width: int) -> list[str] | None:
+    """Return names that a text lists for all columns, or for all after the time."""
+    for bracketed, bare in _LISTED_NAMES.findall(text):
+        if bracketed:
+            names = [name.strip(" '\"") for name in bracketed.split(",")]
+        elif "\t" in bare:
+            names = bare.strip().split("\t")
+        else:
+            names = bare.split()
+        if len(names) == width > 1:
+            return names
+        # In a row of its own, the key stands above the time.
+        if len(names) == width - 1 and bare.startswith("\t"):
+            return ["", *names]
+    return None
+
+
+def _rows_of_names(
+    above: list[Row], sample: list[Row], kinds: list[Kind], separator: str
+) -> list[Row]:
+    """Return the last rows, at most three, that have a text for each column."""
     block: list[Row] = []
-    for row in above[:-4:-1]:
-        if (cells := _as_names(row, sample, kinds, separator)) is None:
+    for row in reversed(above[-3:]):
+        if not (names := _as_names(row, sample, kinds, separator)):
             break
-        block.insert(0, Row(row.line, cells))
+        block.insert(0, Row(row.line, names))
     return block
 
 
 def _are_units(cells: list[str], names: list[str]) -> bool:
+    """Say whether a row under the names holds their units, or else repeats itself as units do."""
     if 2 * sum(bool(_UNIT.fullmatch(cell)) for cell in cells) > len(cells):
         return len(set(names)) >= len(set(cells)) and len(names) <= len(cells) + 1
     return len(set(cells)) < len(set(names)) == len(names) == len(cells)
@@ -58,29 +149,15 @@ def _are_units(cells: list[str], names: list[str]) -> bool:
 
 def _as_names(row: Row, sample: list[Row], kinds: list[Kind], separator: str) -> list[str] | None:
     """Return a row as one name per column, or None if it is a title."""
-    cells, width = list(row.cells), len(kinds)
-    if row.commented:
-        cells[0] = cells[0].lstrip("#%/ ")
-    if separator == " ":
-        # "Time (s)" and "Lead 1" are one name each.
-        cells = [cell for cell in cells if cell]
-        if len(cells) > width == 1:
-            cells = [" ".join(cells)]
-        elif len(cells) > width:
-            cells = re.sub(r"(?m)\n(?=[(\[]|\d+$)", " ", "\n".join(cells)).split("\n")
-    elif separator == "\t" and len(cells) == 1:
-        cells = cells[0].split()
-    cells = [re.sub(r"^'(.*)'$", r"\1", cell) for cell in cells]
-    while len(cells) > width and not cells[-1]:
-        cells.pop()
+    width = len(kinds)
+    cells = _names_in(row, width, separator)
     if len(cells) == width - 1 and kinds[-1] != "unknown":
-        # R gives the column of row names no name.
         firsts = [row.cells[0] for row in sample]
-        if kinds[0] != "number" or (
-            all(map(str.isdigit, firsts)) and len(set(firsts)) == len(firsts)
-        ):
+        row_numbers = all(map(str.isdigit, firsts)) and len(set(firsts)) == len(firsts)
+        if kinds[0] != "number" or row_numbers:
+            # R gives the column of row names no name.
             cells.insert(0, "")
-        elif (separator, width) == (",", 2) and all(row.cells[1].isdigit() for row in sample):
+        elif separator == "," and width == 2 and all(row.cells[1].isdigit() for row in sample):
             raise LagsepError(
                 f"Line {sample[0].line + 1} has {','.join(sample[0].cells)!r} under one name. "
                 "If that is one number, give ',' as the decimal mark."
@@ -90,9 +167,26 @@ def _as_names(row: Row, sample: list[Row], kinds: list[Kind], separator: str) ->
     if len(cells) < width or (len(cells) > width and separator == " "):
         return None
     # A spreadsheet pads a title with empty cells.
-    if width > 1 and not any(cells[1:]):
-        return None
     named = [bool(cell) for cell, kind in zip(cells, kinds, strict=False) if kind == "number"]
-    if 2 * sum(named) < len(named):
+    if (width > 1 and not any(cells[1:])) or 2 * sum(named) < len(named):
         return None
     return [unguard(unicodedata.normalize("NFC", cell)) for cell in cells]
+
+
+def _names_in(row: Row, width: int, separator: str) -> list[str]:
+    """Return the cells of a row as its writer meant them."""
+    cells = list(row.cells)
+    if row.commented:
+        cells[0] = cells[0].lstrip("#%/ ")
+    if separator == " ":
+        cells = [cell for cell in cells if cell]
+        if len(cells) > width == 1:
+            cells = [" ".join(cells)]
+        elif len(cells) > width:
+            # "Time (s)" and "Lead 1" are one name each.
+            cells = re.sub(r"(?m)\n(?=[(\[]|\d+$)", " ", "\n".join(cells)).split("\n")
+    elif separator == "\t" and len(cells) == 1:
+        cells = cells[0].split()
+    while len(cells) > width and not cells[-1]:
+        cells.pop()
+    return [re.sub(r"^'(.*)'$", r"\1", cell) for cell in cells]

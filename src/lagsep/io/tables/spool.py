@@ -4,6 +4,8 @@ import tempfile
 import threading
 import weakref
 from bisect import bisect_right
+from collections.abc import Iterable
+from functools import cached_property
 from io import BufferedRandom
 
 import numpy as np
@@ -11,7 +13,7 @@ import numpy as np
 from lagsep.arrays import Floats
 from lagsep.errors import LagsepError
 
-_MEMORY_BYTES = 32 << 20
+_MEMORY_BYTES = 64 << 20
 
 
 class Spool:
@@ -24,48 +26,52 @@ class Spool:
     def __init__(self, n_columns: int) -> None:
         self._row_bytes = 8 * n_columns
         self._edges = [0]
-        self._kept: list[Floats] = []
+        self._in_memory: list[list[Floats]] = []
         self._lock = threading.Lock()
-        self._file: BufferedRandom | None = None
 
     def __len__(self) -> int:
         return self._edges[-1]
 
-    def append(self, rows: Floats) -> None:
-        """Add rows of shape (rows, columns)."""
-        if not len(rows):
-            return
-        self._edges.append(len(self) + len(rows))
+    @cached_property
+    def _file(self) -> BufferedRandom:
+        file = tempfile.TemporaryFile()  # noqa: SIM115
+        weakref.finalize(self, file.close)
+        return file
+
+    def append(self, n_rows: int, columns: Iterable[Floats]) -> None:
+        """Add rows, which come one column at a time."""
+        self._edges.append(len(self) + n_rows)
         if len(self) * self._row_bytes <= _MEMORY_BYTES:
-            self._kept.append(rows)
+            self._in_memory.append(list(columns))
             return
-        try:
-            if self._file is None:
-                self._file = tempfile.TemporaryFile()  # noqa: SIM115
-                weakref.finalize(self, self._file.close)
-            self._file.write(np.ascontiguousarray(rows.T).data)
-            self._file.flush()
-        except OSError as error:
-            raise LagsepError(
-                f"Cannot keep the parsed numbers in {tempfile.gettempdir()}: {error.strerror}. "
-                "Set TMPDIR to a folder with more room."
-            ) from error
+        for column in columns:
+            try:
+                self._file.write(np.ascontiguousarray(column).data)
+                self._file.flush()
+            except OSError as error:
+                raise LagsepError(
+                    f"Cannot keep the parsed numbers in {tempfile.gettempdir()}: "
+                    f"{error.strerror}. Set TMPDIR to a folder with more room."
+                ) from error
 
     def read(self, start: int, stop: int, columns: list[int]) -> Floats:
         """Return some rows of some columns."""
-        edges, rows = self._edges, np.empty((stop - start, len(columns)), order="F")
+        edges = self._edges
+        rows = np.empty((stop - start, len(columns)), order="F")
         for chunk in range(bisect_right(edges, start) - 1, bisect_right(edges, stop - 1)):
-            first, length = edges[chunk], edges[chunk + 1] - edges[chunk]
-            low, high = max(start, first), min(stop, first + length)
-            target = rows[low - start : high - start]
-            if self._file is None or chunk < len(self._kept):
-                source = self._kept[chunk][low - first : high - first]
-                for at, column in enumerate(columns):
-                    target[:, at] = source[:, column]
-                continue
-            offset = (first - edges[len(self._kept)]) * self._row_bytes + 8 * (low - first)
-            with self._lock:
-                for at, column in enumerate(columns):
-                    self._file.seek(offset + 8 * column * length)
-                    self._file.readinto(target[:, at].data)
+            low = max(start, edges[chunk])
+            high = min(stop, edges[chunk + 1])
+            for target, column in zip(rows[low - start : high - start].T, columns, strict=True):
+                self._fill(target, chunk, column, low - edges[chunk])
         return rows
+
+    def _fill(self, target: Floats, chunk: int, column: int, first: int) -> None:
+        """Copy a column of a chunk, from its row `first` on."""
+        if chunk < len(self._in_memory):
+            target[:] = self._in_memory[chunk][column][first : first + len(target)]
+            return
+        rows_before = self._edges[chunk] - self._edges[len(self._in_memory)]
+        length = self._edges[chunk + 1] - self._edges[chunk]
+        with self._lock:
+            self._file.seek(rows_before * self._row_bytes + 8 * (column * length + first))
+            self._file.readinto(target.data)
