@@ -1,6 +1,8 @@
+import array_api_strict as strict
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 from numpy.testing import assert_array_equal
 
@@ -229,3 +231,29 @@ def test_sources_are_an_array(library):
 def test_a_fault_is_named(data, message):
     with pytest.raises(LagsepError, match=message):
         as_recording(data)
+
+
+def test_a_polars_time_of_day_gives_the_rate():
+    stamps = pd.date_range("2024-03-01 23:59:57", periods=N, freq="4ms")
+    recording = as_recording(frame(pl, when=pl.Series(stamps.to_numpy()).dt.time()))
+    assert (recording.channel_names, recording.sampling_rate) == (NAMES, 250)
+    assert recording.segments.tolist() == [[0, N]]
+
+
+def test_a_pyarrow_table_goes_in_and_comes_back():
+    data = frame(when=STAMPS, state=["rest"] * N)
+    table = pa.Table.from_pandas(data)
+    recording = as_recording(table)
+    assert (recording.channel_names, recording.sampling_rate) == (NAMES, 250)
+    halved = map_rows(table, halve, None)
+    assert halved.column_names == table.column_names
+    assert_array_equal(halved.select(NAMES).to_pandas(), VALUES / 2)
+    assert_array_equal(as_recording(table["a"]), VALUES[:, :1])
+
+
+def test_a_list_may_mix_libraries():
+    parts = [VALUES, frame(), frame(pl), pa.table(frame()), strict.asarray(VALUES)]
+    for order in (parts, parts[::-1]):
+        recording = as_recording(order)
+        assert_array_equal(recording, np.tile(VALUES, (5, 1)))
+        assert len(recording.segments) == 5

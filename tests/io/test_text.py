@@ -199,6 +199,28 @@ def test_the_numbers_are_right_in_any_code_page(tmp_path):
     assert read(path, encoding="mac_roman").channel_names[0] == "µ°"
 
 
+def test_a_failure_to_decode_names_the_option(tmp_path):
+    rows = table(header=None, last=["rest"] * 120) * 30
+    path = saved(tmp_path, f"a,b,c,state\n{rows}1,2,3,Öl\n".encode("cp1252"))
+    with pytest.raises(LagsepError, match="encoding="):
+        read(path)
+    assert read(path, encoding="cp1252").shape == (3601, 3)
+
+
+def test_numbers_in_another_form_after_the_first_rows(tmp_path, chunking):
+    rows = table(";", comma) + table(";", comma, None) * 2
+    recording = read(saved(tmp_path, rows + "1.234;−1 000,5;NULL\n"))
+    assert_array_equal(recording.read(360, 361), [[1234, -1000.5, np.nan]])
+
+
+def test_a_copy_of_rows_that_end_early(tmp_path):
+    text = table(last=["marker,late", *[""] * 119, "x,2.5"]).replace(",\n", "\n")
+    original, output = saved(tmp_path, text), tmp_path / "out.csv"
+    write(output, read(original).map(np.negative), original=original)
+    assert_array_equal(read(output), -np.asarray(read(original)))
+    assert np.asarray(read(output))[-1, 3] == -2.5
+
+
 def test_foetal_ecg(shared_data):
     recording = read(shared_data / "foetal_ecg.dat")
     assert_array_equal(recording, np.loadtxt(shared_data / "foetal_ecg.dat")[:, 1:])
@@ -306,6 +328,8 @@ def test_labels_are_left_out_by_name(tmp_path):
         (with_line(table(), 70, "1,2"), "Line 70 has 2 cells where the others have 3"),
         (with_line(table(), 2, "1.5,2.5"), "Line 2 has 2 cells"),
         (with_line(table(), 70, "1,2,3,4"), "Line 70 has 4 cells"),
+        (table(last=["x", *['5" probe'] * 120]), "Line 2 has a quote"),
+        (table() + "1,2,3,4\n", "Line 122 has 4 cells"),
         (table() + '1,2,"', "Line 122 has a quote"),
         (with_line(table(), 70, '1,"2,3'), "Line 70 has a quote"),
         (with_line(table(";", comma), 70, "1,5;2.5;3,5"), "Line 70 has '2.5'"),

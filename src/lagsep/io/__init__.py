@@ -46,6 +46,7 @@ __all__ = ["can_write_like", "check_output", "distinct", "left_out", "read", "wr
 FORMATS = {
     **dict.fromkeys([".csv", ".tsv", ".txt", ".dat", ".tab", ".asc", ".prn"], "text"),
     ".xlsx": "xlsx",
+    ".parquet": "parquet",
     ".npy": "npy",
     ".npz": "npz",
     ".mat": "mat",

@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from lagsep.arrays import Array
+from lagsep.arrays import Array, to_numpy
 from lagsep.errors import LagsepError
 from lagsep.recording import sliceable
 from lagsep.recording.base import Recording, concatenate
@@ -44,8 +44,12 @@ def as_recording(
         raise LagsepError(f"Expected data, not a file name. Pass lagsep.read({str(data)!r}).")
     if _is_segments(data):
         labels = [f"segment {index}" for index in range(len(data))]
-        return concatenate([as_recording(part, wanted=wanted) for part in data], labels)
-    if _library(data) == "mne":
+        parts = [as_recording(part, wanted=wanted) for part in data]
+        if len({type(part) for part in data}) > 1:
+            # Arrays of different libraries can be joined only in NumPy.
+            parts = [part.transformed(lambda rows, _: to_numpy(rows)) for part in parts]
+        return concatenate(parts, labels)
+    if _library(data) not in (None, "dask"):
         return _adapter(data).to_recording(data, wanted)
     return _adapter(data).to_recording(data)
 

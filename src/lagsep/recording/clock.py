@@ -113,6 +113,8 @@ def as_clock(
 
         return Clock(label, count, unit=None, numbers_trials=True)
     sign = direction(steps)
+    if not sign and role(name) == "time" and _is_unix_time(values):
+        return _with_unit(Clock(label, read), name, values)
     if steps.any() and not sign:
         return None
     clock = _with_unit(Clock(label, read), name, values)
@@ -136,11 +138,12 @@ def as_clock(
 
 def direction(steps: Floats) -> int:
     """Return 1 or -1 if at least three moves in four go up or down, and otherwise 0."""
-    rises = np.count_nonzero(steps > 0)
-    falls = np.count_nonzero(steps < 0)
-    if 3 * min(rises, falls) > max(rises, falls):
-        return 0
-    return int(np.sign(rises - falls))
+    rises = steps[steps > 0]
+    falls = steps[steps < 0]
+    if 3 * min(rises.size, falls.size) <= max(rises.size, falls.size):
+        return int(np.sign(rises.size - falls.size))
+    # Stamps within a burst may be out of order, by amounts that come to nearly nothing.
+    return int(-100 * falls.sum() < rises.sum())
 
 
 def is_whole(values: Floats) -> bool:

@@ -105,21 +105,22 @@ def find_signals(table: Columns, wanted: Collection[str] = (), skip_rows: bool =
     """
     names = table.names
     found, reasons = _sort(table)
-    asked_back = [at for at in (*found, *reasons) if (names[at] or label(names, at)) in wanted]
-    channels = [at for at in table.numeric if at not in found and at not in reasons]
-    channel_names = [names[column] or f"ch{at}" for at, column in enumerate(channels)]
-    for column in asked_back:
-        channels.append(column)
-        channel_names.append(names[column] or label(names, column))
-        reasons.pop(column, None)
-        found.pop(column, None)
+    signals = [column for column in table.numeric if column not in found and column not in reasons]
+    channels = {column: names[column] or f"ch{at}" for at, column in enumerate(signals)}
+    for column in (*found, *reasons):
+        if (name := names[column] or label(names, column)) in wanted:
+            channels[column] = name
+            reasons.pop(column, None)
+            # What only its values made a clock may be a ramp, whose rate would be nonsense.
+            if column in found and role(name) != "time" and not _is_dated(found[column]):
+                del found[column]
     reasons |= dict.fromkeys(table.labels, "labels")
 
     clocks = [*table.dates, *found.values()]
     time = timing(clocks, table.n_rows, table.stated_rate)
     rows = Rows(table.n_rows)
-    if skip_rows and channels and time.timer:
-        rows = find_rows(table.read, table.n_rows, channels, list(table.labels), time.timer)
+    if skip_rows and signals and time.timer:
+        rows = find_rows(table.read, table.n_rows, signals, list(table.labels), time.timer)
     if rows.n_samples < rows.n_rows:
         clocks = [replace(clock, read=rows.skipping(clock.read)) for clock in clocks]
         time = timing(clocks, rows.n_samples, table.stated_rate)
@@ -128,17 +129,18 @@ def find_signals(table: Columns, wanted: Collection[str] = (), skip_rows: bool =
     notes += left_out({label(names, column): reasons[column] for column in sorted(reasons)})
     if not channels:
         raise LagsepError(" ".join(["The table has no column that holds a signal.", *notes]))
+    columns = list(channels)
     recording = Recording.from_reader(
-        rows.skipping(lambda start, stop: table.read(start, stop, channels)),
+        rows.skipping(lambda start, stop: table.read(start, stop, columns)),
         (rows.n_samples, len(channels)),
-        channel_names=channel_names,
+        channel_names=list(channels.values()),
         named=any(names[column] for column in channels),
         seams=time.seams,
         sampling_rate=time.rate,
         units=[table.units[column] for column in channels] if table.units else None,
         notes=notes,
     )
-    return Signals(recording, channels, rows)
+    return Signals(recording, columns, rows)
 
 
 def _sort(table: Columns) -> tuple[dict[int, Clock], dict[int, str]]:
@@ -169,7 +171,10 @@ def _sort(table: Columns) -> tuple[dict[int, Clock], dict[int, str]]:
 
     rest = [column for column in numeric if column not in clocks and column not in reasons]
     quiet = {numeric[at] for at in np.flatnonzero(_count_changes(steps)[1] <= len(steps) // 4)}
-    suspects = [column for column in rest if column in quiet and not is_electrode(names[column])]
+    suspects = [column for column in rest if column in quiet]
+    if any(is_electrode(names[column]) for column in rest if column not in quiet):
+        # A dead or slow electrode is still one. Without a live one, O1 may be a digital output.
+        suspects = [column for column in suspects if not is_electrode(names[column])]
     if suspects and table.n_rows >= _FEWEST_HELD_ROWS:
         # A counter that wraps is a device's, and devices fill their unused slots with constants.
         from_device = any(clock.unit is None and clock.wrap < inf for clock in clocks.values())
@@ -178,6 +183,10 @@ def _sort(table: Columns) -> tuple[dict[int, Clock], dict[int, str]]:
         if len(rest) - len(held) >= 2:
             reasons |= dict.fromkeys(held, "held values")
     return clocks, reasons
+
+
+def _is_dated(clock: Clock) -> bool:
+    return clock.unit is not None and not clock.assumed
 
 
 def _as_clock(table: Columns, column: int) -> Clock | None:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lagsep.arrays import Floats, Integers
+from lagsep.arrays import Array, Floats, Integers
 from lagsep.errors import counted
 from lagsep.recording.clock import STRETCH, Clock, direction
 from lagsep.recording.unwanted import left_out
@@ -16,6 +16,8 @@ from lagsep.recording.unwanted import left_out
 _FEWEST_TICKS = 8
 #: The most rows that arrive at once. A USB buffer of 4,096 bytes holds 124 packets of OpenBCI's.
 _LONGEST_BURST = 256
+#: Rounding and slight jitter put a step off by fewer steps than this.
+_UNEVEN = 3
 #: How far the clock of the receiving computer may be, over a short file, from a device's rate.
 _RATE_TOLERANCE = 0.1
 #: Where binary counters end. Emotiv's runs one past its 7 bits, and OpenBCI's may count in twos.
@@ -55,7 +57,7 @@ class Reading:
     @property
     def uneven(self) -> bool:
         """Whether its steps vary by more than rounding would make them."""
-        return self.slack > 3
+        return self.slack > _UNEVEN
 
 
 class Timing(NamedTuple):
@@ -164,13 +166,13 @@ def _measure(clock: Clock, n_rows: int) -> Reading | None:
             continue
         errors = np.abs(steps - strides * pace.step)
         usual = errors <= pace.tolerance
-        jumps.append(rows[~usual])
-        # Coarse times and bursts are exact only at a tick, so the span runs from tick to tick.
-        ticks = np.flatnonzero(steps / pace.step > 0.5)
-        inner = slice(ticks[0] + 1, ticks[-1] + 1) if ticks.size > 2 else slice(None)
-        span += steps[inner].sum(where=usual[inner])
-        rows_spanned += int(strides[inner].sum(where=usual[inner]))
         worst_error = max(worst_error, errors.max(where=usual, initial=0))
+        if not usual.all():
+            usual |= _made_up_for(strides, steps, usual, pace)
+        jumps.append(rows[~usual])
+        timed = _between_ticks(steps / pace.step, usual)
+        span += steps.sum(where=timed)
+        rows_spanned += int(strides.sum(where=timed))
         n_steps += steps.size
         n_ticks += int(np.count_nonzero(steps))
     if pace is None or not span or n_ticks < min(_FEWEST_TICKS, n_rows - 1):
@@ -245,6 +247,43 @@ def _pace(steps: Floats) -> _Pace | None:
     # One lost row must count as a jump, unless the usual steps vary by as much.
     excess = max(high - step, 0)
     return _Pace(sign * step, excess + max(step / 2, 3 * excess))
+
+
+def _made_up_for(strides: Integers, steps: Floats, usual: Array, pace: _Pace) -> Array:
+    """Mark the odd steps after which the clock is soon on time again: rows were late, not lost."""
+    moves = steps / pace.step
+    slack = pace.tolerance / abs(pace.step)
+    times = np.concatenate([[0], np.cumsum(moves)])
+    rows = np.concatenate([[0], np.cumsum(strides)])
+    slope = 1.0
+    ticks = np.flatnonzero(moves > 0.5) + 1
+    if slack > _UNEVEN and ticks.size > 1:
+        # The rows that catch up have shortened the usual step, but not in most stretches.
+        ticks = ticks[:: max(ticks.size // 12, 1)]
+        slope = np.clip(np.median(np.diff(times[ticks]) / np.diff(rows[ticks])), 1, 1.25)
+    lateness = times - slope * rows
+    marked = np.zeros(len(steps), bool)
+    for at in np.flatnonzero(~usual):
+        # The least lateness nearby is the delay that all rows have.
+        window = int(min(8 * (abs(moves[at]) + 1), 2 * _LONGEST_BURST))
+        before = lateness[max(at - window, 0) : at + 1].min()
+        after = lateness[at + 1 : at + 1 + window].min()
+        # The slope may be 1% off.
+        marked[at] = abs(after - before) <= slack + 0.01 * window
+    return marked
+
+
+def _between_ticks(steps: Floats, usual: Array) -> Array:
+    """Mark the steps that lead from one tick to the next without a jump. Their mean is 1.
+
+    Coarse times and bursts are right only at a tick, where the clock moves by most of a step.
+    """
+    ticks = (steps > 0.5) | ~usual
+    # An interval is a tick and the rows that arrive with it, of which the last is the freshest.
+    interval = np.cumsum(ticks)
+    sound = usual[ticks]
+    whole = np.concatenate([[False], sound[:-1] & sound[1:], [False]])[interval]
+    return whole if whole.any() else usual
 
 
 def _rate(clock: Clock, step: float, blur: float) -> float | None:

@@ -25,12 +25,14 @@ _LISTED_NAMES = re.compile(
 )
 
 _VALUE = r"(\d+(?:[.,]\d+)?(?:e[+-]?\d+)?)(?![\d.:/-])"
-_EQUALS = r"\s*(?:[(\[]hz[)\]])?[\s:=,;]+"
+_EQUALS = r"(?: ?[(\[]hz[)\]])?[ \t:=,;]+"
 _RATE = r"\b(?:sampling|sampl(?:e|ing)[ _]?(?:rate|freq\w*)|srate|sfreq|fs)"
+_STEP_UNIT = r"[mµu]?s(?=ec|\b(?!/))"
+_NO_UNIT = r"(?! *(?!samples|sps)[a-z])"
 #: The ways to state a rate or a step. Each gives a number and its unit, by default hertz.
 _STATED_RATES = [
-    re.compile(rf"{_RATE}{_EQUALS}(?:eeg_)?{_VALUE}\s*([km]?hz|[mµu]?s(?=ec|\b(?!/))|)", re.I),
-    re.compile(rf"\binterval{_EQUALS}{_VALUE}\s*([mµu]?s)(?:ec)?\b", re.I),
+    re.compile(rf"{_RATE}{_EQUALS}(?:eeg_)?{_VALUE}[ \t]*([km]?hz|{_STEP_UNIT}|{_NO_UNIT})", re.I),
+    re.compile(rf"\binterval{_EQUALS}{_VALUE} *({_STEP_UNIT})", re.I),
     re.compile(rf"{_VALUE} ?([mµu]?s)ec/sample", re.I),
 ]
 _HERTZ = {"": 1.0, "hz": 1.0, "khz": 1e3, "mhz": 1e6}
@@ -70,7 +72,7 @@ def find_header(
     above = [row for row in above if re.search(r"[^\s\-=_#%`*|+]", "".join(row.cells))]
     text = "\n".join((separator or "\t").join(row.cells) for row in above)
     header = Header([""] * len(kinds), rate=_stated_rate(text))
-    if names := _listed_names(text, len(kinds)):
+    if names := _listed_names(text, kinds):
         return replace(header, names=names)
     # A header that is not a comment comes before one that is.
     block = _rows_of_names([row for row in above if not row.commented], sample, kinds, separator)
@@ -111,8 +113,9 @@ def _stated_rate(text: str) -> float | None:
     return rates.pop() if len(rates) == 1 else None
 
 
-def _listed_names(text: str, width: int) -> list[str] | None:
+def _listed_names(text: str, kinds: list[Kind]) -> list[str] | None:
     """Return names that a text lists for all columns, or for all after the time."""
+    width = len(kinds)
     for bracketed, bare in _LISTED_NAMES.findall(text):
         if bracketed:
             names = [name.strip(" '\"") for name in bracketed.split(",")]
@@ -120,6 +123,9 @@ def _listed_names(text: str, width: int) -> list[str] | None:
             names = bare.strip().split("\t")
         else:
             names = bare.split()
+        if kinds[len(names) :] == ["unknown"]:
+            # The rows end in a separator.
+            names.append("")
         if len(names) == width > 1:
             return names
         # In a row of its own, the key stands above the time.

@@ -46,13 +46,16 @@ class Table:
     rows : Rows
         Which of the rows of data are samples.
     left_out : list of str
-        The names of the other columns.
+        The names by which the other columns of numbers can be asked for.
+    others : list of str
+        The names of the remaining columns, such as dates and words.
     """
 
     recording: Recording
     columns: list[int]
     rows: Rows
     left_out: list[str]
+    others: list[str]
 
     @classmethod
     def of_columns(cls, table: Columns, options: ReadOptions, notes: Sequence[str] = ()) -> Self:
@@ -63,8 +66,14 @@ class Table:
         signals = replace(signals, notes=[*signals.notes, *notes, *left_out(excluded)])
         chosen = options.apply(signals, table.names)
         columns = [columns[at] for at in locate(chosen.channel_names, signals.channel_names)]
-        others = sorted(set(range(len(table.names))) - set(columns))
-        return cls(chosen, columns, rows, [table.names[at] or f"column {at + 1}" for at in others])
+        rest = {
+            column: name or f"column {column + 1}"
+            for column, name in enumerate(table.names)
+            if column not in columns
+        }
+        numbers = [rest[column] for column in table.numeric if column in rest]
+        others = [name for column, name in rest.items() if column not in table.numeric]
+        return cls(chosen, columns, rows, numbers, others)
 
     @classmethod
     def of_values(
