@@ -9,6 +9,7 @@ import polars as pl
 import pytest
 from numpy.testing import assert_array_equal
 
+from lagsep.errors import LagsepWarning
 from lagsep.io import read, write
 from lagsep.io.tables import body
 from lagsep.recording import Recording, as_recording, map_rows, rows
@@ -127,6 +128,28 @@ def test_any_column_can_be_asked_for():
     assert (recording.read(0, 1).tolist(), recording.sampling_rate) == ([[0.418, 1.6e9]], 250)
     recording = read(CASES / "02-unnamed-unix-time.csv", channels=["ch1", "column 1"])
     assert recording.read(1, 2).tolist() == [[-17.810761, 1]]
+
+
+def test_a_fit_finds_its_channels_in_a_frame_that_would_leave_them_out():
+    frame = pd.DataFrame({"time": ROWS / 100, "Gyro X": NOISE, **electrodes()})
+    recording = as_recording(frame, wanted=["Gyro X"])
+    assert recording.channel_names == ["Gyro X", *MUSE]
+    assert_array_equal(recording, frame.iloc[:, 1:])
+
+
+def test_another_format_gets_the_numbers_that_were_left_out(tmp_path):
+    original, output = CASES / "11-band-powers-and-event-rows.csv", tmp_path / "out.parquet"
+    with pytest.warns(LagsepWarning, match="the text in 'Elements'"):
+        write(output, read(original).map(np.negative), original=original)
+    before, after = pd.read_csv(original).dropna(subset="Battery"), pd.read_parquet(output)
+    assert_array_equal(after["RAW_AF7"], -before["RAW_AF7"])
+    assert_array_equal(after["Battery"], before["Battery"])
+
+
+def test_files_may_differ_in_whether_a_marker_was_used(tmp_path):
+    used = saved(tmp_path, {**electrodes(), "key": ROWS // 1000}).rename(tmp_path / "used.txt")
+    both = read([saved(tmp_path, {**electrodes(), "key": 0}), used])
+    assert_array_equal(both.select(MUSE), np.tile(EEG, (2, 1)))
 
 
 def test_a_binary_file_gets_the_same_verdicts():

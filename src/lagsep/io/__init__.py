@@ -308,7 +308,7 @@ def _read_segments(paths: list[Path], options: ReadOptions) -> list[Recording]:
     names = list(dict.fromkeys(name for part in parts for name in part.channel_names))
     for index, part in enumerate(parts):
         # A channel that one file leaves out, as flat say, is still there to be asked for.
-        if part.n_channels < len(names) and _module_name(paths[index]) == "edf":
+        if part.n_channels < len(names) and _module_name(paths[index]) in ("edf", "text"):
             with suppress(LagsepError):
                 parts[index] = _read_one(paths[index], replace(options, channels=names))
     return parts

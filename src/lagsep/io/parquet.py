@@ -1,6 +1,7 @@
 """Parquet files, through polars."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +10,7 @@ from polars.io.plugins import register_io_source
 
 from lagsep.arrays import Floats
 from lagsep.errors import LagsepError, listing
+from lagsep.io.extras import Extras
 from lagsep.io.options import ReadOptions
 from lagsep.io.tables.spool import Spool
 from lagsep.io.tables.table import Table, naming
@@ -26,10 +28,51 @@ _BATCH_ROWS = 1 << 20
 
 def read(path: Path, options: ReadOptions) -> Recording:
     """Decode a file once, into memory or a temporary file."""
-    return read_table(path, options).recording
+    return _table(path, options).recording
 
 
-def read_table(path: Path, options: ReadOptions) -> Table:
+def contents(path: Path, options: ReadOptions, names: list[str]) -> tuple[Recording, Extras]:
+    """Give all columns of numbers, for a copy in another format."""
+    return _table(path, replace(options, channels=None, exclude=None)).contents(names)
+
+
+def write(path: Path, recording: Recording) -> None:
+    """Write a column of float64 for each channel, after one of times if the rate is known."""
+    names, blocks = output_columns(recording)
+    if repeated := sorted({name for name in names if names.count(name) > 1}):
+        raise LagsepError(f"{path.name} cannot hold two columns called {listing(repeated)}.")
+    schema = pl.Schema(dict.fromkeys(names, pl.Float64))
+    _save(path, schema, (pl.DataFrame(block, schema, orient="row") for block in blocks))
+
+
+def rewrite(path: Path, recording: Recording, original: Path, options: ReadOptions) -> None:
+    """Copy a file with new values in the recording's channels. Whole numbers become float64."""
+    table = _table(original, options)
+    file = pl.scan_parquet(original, glob=False)
+    schema = file.collect_schema()
+    names = [schema.names()[column] for column in table.columns_of(recording)]
+    widened = {name: pl.Float64() for name in names if not schema[name].is_float()}
+    schema = pl.Schema({**schema, **widened})
+    kept = [name for name in schema if name not in names]
+
+    def frames() -> Iterator[pl.DataFrame]:
+        size = max(_BATCH_VALUES // len(schema), 1)
+        starts = range(0, table.rows.n_rows, size)
+        for start in track(starts, "Writing", len(starts)):
+            stop = min(start + size, table.rows.n_rows)
+            new = pl.DataFrame(table.rows.spread(recording, start, stop), names, orient="row")
+            old = file.select(kept).slice(start, stop - start).collect()
+            yield new.fill_nan(None).with_columns(old).select(schema.names()).cast(schema)
+
+    metadata = pl.read_parquet_metadata(original)
+    if widened:
+        # This is where pandas keeps its index, and with it the columns' old types.
+        metadata.pop("pandas", None)
+        metadata.pop("ARROW:schema", None)
+    _save(path, schema, frames(), metadata)
+
+
+def _table(path: Path, options: ReadOptions) -> Table:
     """Decode a file, and say where its channels and samples are."""
     options.refuse(path, "transpose", "variable", "decimal", "encoding")
     file = pl.scan_parquet(path, glob=False)
@@ -74,42 +117,6 @@ def read_table(path: Path, options: ReadOptions) -> Table:
     )
     with naming(path):
         return Table.of_columns(columns, options)
-
-
-def write(path: Path, recording: Recording) -> None:
-    """Write a column of float64 for each channel, after one of times if the rate is known."""
-    names, blocks = output_columns(recording)
-    if repeated := sorted({name for name in names if names.count(name) > 1}):
-        raise LagsepError(f"{path.name} cannot hold two columns called {listing(repeated)}.")
-    schema = pl.Schema(dict.fromkeys(names, pl.Float64))
-    _save(path, schema, (pl.DataFrame(block, schema, orient="row") for block in blocks))
-
-
-def rewrite(path: Path, recording: Recording, original: Path, options: ReadOptions) -> None:
-    """Copy a file with new values in the recording's channels. Whole numbers become float64."""
-    table = read_table(original, options)
-    file = pl.scan_parquet(original, glob=False)
-    schema = file.collect_schema()
-    names = [schema.names()[column] for column in table.columns_of(recording)]
-    widened = {name: pl.Float64() for name in names if not schema[name].is_float()}
-    schema = pl.Schema({**schema, **widened})
-    kept = [name for name in schema if name not in names]
-
-    def frames() -> Iterator[pl.DataFrame]:
-        size = max(_BATCH_VALUES // len(schema), 1)
-        starts = range(0, table.rows.n_rows, size)
-        for start in track(starts, "Writing", len(starts)):
-            stop = min(start + size, table.rows.n_rows)
-            new = pl.DataFrame(table.rows.spread(recording, start, stop), names, orient="row")
-            old = file.select(kept).slice(start, stop - start).collect()
-            yield new.fill_nan(None).with_columns(old).select(schema.names()).cast(schema)
-
-    metadata = pl.read_parquet_metadata(original)
-    if widened:
-        # This is where pandas keeps its index, and with it the columns' old types.
-        metadata.pop("pandas", None)
-        metadata.pop("ARROW:schema", None)
-    _save(path, schema, frames(), metadata)
 
 
 def _clocks(cells: pl.Series, cell: pl.Expr) -> list[tuple[pl.Expr, float]]:

@@ -3,6 +3,7 @@
 import gzip
 import io
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 from typing import IO, cast
@@ -12,6 +13,7 @@ import polars as pl
 from lagsep.errors import LagsepError
 from lagsep.io import suffix_of
 from lagsep.io.cells import guard, unguard
+from lagsep.io.extras import Extras
 from lagsep.io.options import ReadOptions
 from lagsep.io.tables.body import chunks, parse
 from lagsep.io.tables.dialect import Dialect, Row, find_dialect, open_text
@@ -27,23 +29,12 @@ _SEPARATORS = {".csv": ",", ".dat": " "}
 
 def read(path: Path, options: ReadOptions) -> Recording:
     """Parse a table once, into memory or a temporary file."""
-    return read_table(path, options).recording
+    return _table(path, options).recording
 
 
-def read_table(path: Path, options: ReadOptions) -> Table:
-    """Parse a table, and say where its channels and samples are."""
-    options.refuse(path, "variable")
-    with naming(path):
-        try:
-            dialect, head = find_dialect(path, options)
-            if options.transpose:
-                return _read_transposed(path, dialect, options)[0]
-            return _read(path, dialect, head, options)[0]
-        except UnicodeError as error:
-            raise LagsepError(
-                f"This is not text in one encoding ({error}). Give the encoding (--encoding, or "
-                "encoding= in Python), or save it as UTF-8."
-            ) from error
+def contents(path: Path, options: ReadOptions, names: list[str]) -> tuple[Recording, Extras]:
+    """Give all columns of numbers, for a copy in another format."""
+    return _table(path, replace(options, channels=None, exclude=None)).contents(names)
 
 
 def write(path: Path, recording: Recording) -> None:
@@ -66,6 +57,22 @@ def rewrite(path: Path, recording: Recording, original: Path, options: ReadOptio
             file.writelines(_rewrite_transposed(recording, original, dialect, options))
         else:
             file.writelines(_rewrite(recording, original, dialect, head, options))
+
+
+def _table(path: Path, options: ReadOptions) -> Table:
+    """Parse a table, and say where its channels and samples are."""
+    options.refuse(path, "variable")
+    with naming(path):
+        try:
+            dialect, head = find_dialect(path, options)
+            if options.transpose:
+                return _read_transposed(path, dialect, options)[0]
+            return _read(path, dialect, head, options)[0]
+        except UnicodeError as error:
+            raise LagsepError(
+                f"This is not text in one encoding ({error}). Give the encoding (--encoding, or "
+                "encoding= in Python), or save it as UTF-8."
+            ) from error
 
 
 def _read(

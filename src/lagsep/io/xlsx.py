@@ -3,6 +3,7 @@
 import math
 import zipfile
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,7 @@ from python_calamine import CalamineWorkbook
 
 from lagsep.errors import LagsepError, listing
 from lagsep.io.cells import is_number
+from lagsep.io.extras import Extras
 from lagsep.io.options import ReadOptions
 from lagsep.io.tables.table import naming, read_grid
 from lagsep.io.tables.writing import output_columns
@@ -23,6 +25,12 @@ def read(path: Path, options: ReadOptions) -> Recording:
     options.refuse(path, "encoding")
     with naming(path):
         return read_grid(_sheet(path, options)[1], "", options)[0].recording
+
+
+def contents(path: Path, options: ReadOptions, names: list[str]) -> tuple[Recording, Extras]:
+    """Give all columns of numbers, for a copy in another format."""
+    options = replace(options, channels=None, exclude=None)
+    return read_grid(_sheet(path, options)[1], "", options)[0].contents(names)
 
 
 def write(path: Path, recording: Recording) -> None:

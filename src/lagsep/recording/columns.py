@@ -90,11 +90,17 @@ def column_reader(read: Reader, column: int) -> Callable[[int, int], Floats]:
     return lambda start, stop: read(start, stop, [column])[:, 0]
 
 
-def non_signals(recording: Recording) -> dict[str, str]:
+def non_signals(table: Columns | Recording) -> dict[str, str]:
     """Give the reason against each channel that is no signal, in a file that knows its own rate."""
-    clocks, reasons = _sort(Columns.of(recording))
+    names = table.channel_names if isinstance(table, Recording) else table.names
+    clocks, reasons = _sort(Columns.of(table) if isinstance(table, Recording) else table)
     reasons |= dict.fromkeys(clocks, "times or counts")
-    return {recording.channel_names[column]: reasons[column] for column in sorted(reasons)}
+    return {names[column]: reasons[column] for column in sorted(reasons)}
+
+
+def other_numbers(table: Columns) -> list[str]:
+    """Name the columns of numbers that are neither signals nor clocks, as `wanted` takes them."""
+    return [table.names[column] or label(table.names, column) for column in _sort(table)[1]]
 
 
 def find_signals(table: Columns, wanted: Collection[str] = (), skip_rows: bool = True) -> Signals:
@@ -129,11 +135,11 @@ def find_signals(table: Columns, wanted: Collection[str] = (), skip_rows: bool =
     notes += left_out({label(names, column): reasons[column] for column in sorted(reasons)})
     if not channels:
         raise LagsepError(" ".join(["The table has no column that holds a signal.", *notes]))
-    columns = list(channels)
+    columns = sorted(channels)
     recording = Recording.from_reader(
         rows.skipping(lambda start, stop: table.read(start, stop, columns)),
         (rows.n_samples, len(channels)),
-        channel_names=list(channels.values()),
+        channel_names=[channels[column] for column in columns],
         named=any(names[column] for column in channels),
         seams=time.seams,
         sampling_rate=time.rate,

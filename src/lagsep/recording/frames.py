@@ -1,6 +1,6 @@
 """Data frames and series: those of pandas as they are, and all others through narwhals."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Any
 
 import numpy as np
@@ -16,9 +16,9 @@ from lagsep.recording.columns import Columns, Signals, find_signals, label
 _SAMPLE_ROWS = 100
 
 
-def to_recording(data: Any) -> Recording:
-    """Wrap the columns that hold signals, without copying them."""
-    return _signals(_wrap(data)).recording
+def to_recording(data: Any, wanted: Collection[str] = ()) -> Recording:
+    """Wrap the columns that hold signals or are `wanted`, without copying them."""
+    return _signals(_wrap(data), wanted).recording
 
 
 def map_rows(
@@ -26,7 +26,7 @@ def map_rows(
 ) -> Any:
     """Return sources as an array, and new channels in a frame that keeps everything else."""
     frame = _wrap(data)
-    signals = _signals(frame)
+    signals = _signals(frame, recording.channel_names)
     mapped = recording.map(function, names)
     if signals.rows.n_samples == signals.rows.n_rows:
         rows = mapped.load()
@@ -146,7 +146,7 @@ def _wrap(data: Any) -> _Pandas | _Narwhals:
     return _Pandas(data) if "pandas" in libraries else _Narwhals(data)
 
 
-def _signals(frame: _Pandas | _Narwhals) -> Signals:
+def _signals(frame: _Pandas | _Narwhals, wanted: Collection[str]) -> Signals:
     n_rows = len(frame.frame)
     if not n_rows or not frame.names:
         raise LagsepError(f"The data frame is empty: it has shape {frame.frame.shape}.")
@@ -183,7 +183,7 @@ def _signals(frame: _Pandas | _Narwhals) -> Signals:
         cells = np.column_stack([frame.column(column, start, stop) for column in columns])
         return np.where(np.isin(cells, np.array([None, ""])), np.nan, 0.0)
 
-    return find_signals(Columns(read, n_rows, frame.names, numeric, labels, dates))
+    return find_signals(Columns(read, n_rows, frame.names, numeric, labels, dates), wanted)
 
 
 def _dates(values: Array, title: str) -> list[Clock]:

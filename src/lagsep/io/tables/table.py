@@ -10,14 +10,15 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 
-from lagsep.errors import LagsepError
+from lagsep.errors import LagsepError, listing
+from lagsep.io.extras import Extras
 from lagsep.io.options import ReadOptions
 from lagsep.io.samples import replaced_columns
 from lagsep.io.tables.dialect import Row
 from lagsep.io.tables.outline import Outline, Stored, find_outline
 from lagsep.io.tables.values import Values, refuse_summary
 from lagsep.recording import Recording, locate
-from lagsep.recording.columns import Columns, find_signals
+from lagsep.recording.columns import Columns, find_signals, label, other_numbers
 from lagsep.recording.rows import Rows
 from lagsep.recording.unwanted import left_out
 
@@ -45,17 +46,14 @@ class Table:
         The column of each channel.
     rows : Rows
         Which of the rows of data are samples.
-    left_out : list of str
-        The names by which the other columns of numbers can be asked for.
-    others : list of str
-        The names of the remaining columns, such as dates and words.
+    source : Columns
+        All columns that were parsed.
     """
 
     recording: Recording
     columns: list[int]
     rows: Rows
-    left_out: list[str]
-    others: list[str]
+    source: Columns
 
     @classmethod
     def of_columns(cls, table: Columns, options: ReadOptions, notes: Sequence[str] = ()) -> Self:
@@ -66,14 +64,7 @@ class Table:
         signals = replace(signals, notes=[*signals.notes, *notes, *left_out(excluded)])
         chosen = options.apply(signals, table.names)
         columns = [columns[at] for at in locate(chosen.channel_names, signals.channel_names)]
-        rest = {
-            column: name or f"column {column + 1}"
-            for column, name in enumerate(table.names)
-            if column not in columns
-        }
-        numbers = [rest[column] for column in table.numeric if column in rest]
-        others = [name for column, name in rest.items() if column not in table.numeric]
-        return cls(chosen, columns, rows, numbers, others)
+        return cls(chosen, columns, rows, table)
 
     @classmethod
     def of_values(
@@ -84,6 +75,13 @@ class Table:
         empty = {header.names[column]: "empty" for column in values.empty if header.names[column]}
         notes = [*header.notes, *notes, *left_out(empty)]
         return cls.of_columns(values.columns(n_rows), options, notes)
+
+    def contents(self, names: Sequence[str]) -> tuple[Recording, Extras]:
+        """Return the named columns and all other numbers but clocks, and name what is text."""
+        source = self.source
+        whole = find_signals(source, [*names, *other_numbers(source)]).recording
+        words = [label(source.names, column) for column in source.labels]
+        return whole, Extras(stranded=[f"the text in {listing(words)}"] if words else [])
 
     def columns_of(self, changed: Recording) -> list[int]:
         """Return the column that each of a changed recording's channels goes back to."""
