@@ -96,6 +96,17 @@ def test_positions_and_types_go_between_the_formats_that_hold_them(raw, tmp_path
     assert_allclose(as_recording(back).positions, as_recording(raw).positions, atol=1e-6)
 
 
+def test_a_given_rate_or_unit_loses_no_position(raw, tmp_path):
+    raw.save(source := tmp_path / "in.fif")
+    recording = io.read(source, sampling_rate=50).map(lambda rows: rows * 1e6)
+    target = tmp_path / "out.set"
+    io.write(target, replace(recording, units=["uV"] * 3), original=source, sampling_rate=50)
+    back = io.read(target)
+    assert back.sampling_rate == 50
+    assert_allclose(back.load(), as_recording(raw).load(), rtol=1e-6)
+    assert_allclose(back.positions, as_recording(raw).positions, atol=1e-6)
+
+
 def test_the_events_of_epochs_become_annotations(raw, tmp_path):
     events = [[170, 0, 1], [770, 0, 2]]
     epochs = mne.Epochs(raw, events, {"left": 1, "right": 2}, -0.2, 0.79, None, preload=True)

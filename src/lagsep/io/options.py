@@ -63,10 +63,12 @@ class ReadOptions:
         as in ``{"ECG": "flat"}``.
         """
         asked = self.spelled_as(names)
-        locate([*(asked.channels or ()), *(asked.exclude or ())], names)
+        if named := [*(asked.channels or ()), *(asked.exclude or ())]:
+            locate(named, names)
         reasons = dict(unwanted or {}) if asked.channels is None else {}
         reasons |= dict.fromkeys(asked.exclude or (), "excluded")
-        wanted, notes = names if asked.channels is None else asked.channels, left_out(reasons)
+        wanted = names if asked.channels is None else asked.channels
+        notes = left_out(reasons)
         if not (chosen := [name for name in wanted if name not in reasons]):
             raise LagsepError(" ".join(["No channel is left to use.", *notes]))
         return chosen, notes

@@ -4,10 +4,13 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 
+import numpy as np
+
+from lagsep.arrays import Floats
 from lagsep.errors import LagsepError, listing
 from lagsep.io.options import ReadOptions
 from lagsep.recording import Recording
-from lagsep.recording.columns import non_signals
+from lagsep.recording.columns import Columns, non_signals
 from lagsep.recording.unwanted import TRIGGER
 
 
@@ -34,7 +37,7 @@ def choose_signals(
         for name in names:
             if rates[name] != main:
                 reasons[name] = f"sampled at {rates[name]:g} Hz, not {main:g} Hz"
-        reasons |= non_signals(opened([name for name in names if rates[name] == main]))
+        reasons |= non_signals(_columns([name for name in names if rates[name] == main], opened))
     names, notes = options.pick(list(rates), reasons)
     if len({rates[name] for name in names}) > 1:
         found = listing(f"{name} at {rates[name]:g} Hz" for name in names)
@@ -58,3 +61,15 @@ def numbered(labels: Iterable[str | None]) -> list[str]:
         seen[label] += 1
         names.append(label if seen[label] == 1 else f"{label}#{seen[label]}")
     return names
+
+
+def _columns(names: list[str], opened: Callable[[list[str]], Recording]) -> Columns:
+    """View signals as a table, of which one column can be read without decoding the others."""
+    whole = opened(names)
+
+    def read(start: int, stop: int, columns: list[int]) -> Floats:
+        some = [names[column] for column in columns]
+        recording = whole if some == names else opened(some)
+        return np.asarray(recording.read(start, stop), np.float64)
+
+    return Columns(read, whole.n_samples, names, range(len(names)), units=whole.units)

@@ -11,9 +11,9 @@ from typing import IO, cast
 import polars as pl
 
 from lagsep.errors import LagsepError
-from lagsep.io import suffix_of
 from lagsep.io.cells import guard, unguard
 from lagsep.io.extras import Extras
+from lagsep.io.formats import suffix_of
 from lagsep.io.options import ReadOptions
 from lagsep.io.tables.body import chunks, parse
 from lagsep.io.tables.dialect import Dialect, Row, find_dialect, open_text

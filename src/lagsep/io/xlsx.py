@@ -17,7 +17,14 @@ from lagsep.io.tables.table import naming, read_grid
 from lagsep.io.tables.writing import output_columns
 from lagsep.recording import Recording
 
-_MOST_ROWS, _MOST_COLUMNS = 1_048_576, 16_384
+#: Excel's limits.
+_MOST_ROWS = 1_048_576
+_MOST_COLUMNS = 16_384
+#: Sheets are compared by the numbers in this corner of each.
+_CORNER_ROWS = 200
+_CORNER_COLUMNS = 20
+#: A sheet of notes or settings has at most so many numbers there, and a tenth of the table's.
+_FEW_NUMBERS = 50
 
 
 def read(path: Path, options: ReadOptions) -> Recording:
@@ -110,8 +117,8 @@ def _sheet(path: Path, options: ReadOptions) -> tuple[str, list[Sequence[Any]]]:
         }
     counts = {name: _count_numbers(grid) for name, grid in sheets.items()}
     name = max(counts, key=counts.__getitem__)
-    # Sheets of notes and settings have next to no numbers.
-    tables = [repr(other) for other, count in counts.items() if count > min(counts[name] / 10, 50)]
+    few = min(counts[name] / 10, _FEW_NUMBERS)
+    tables = [repr(other) for other, count in counts.items() if count > few]
     if len(tables) > 1:
         raise LagsepError(f"The sheets {listing(tables)} hold numbers. Name one as the variable.")
     grid = sheets[name]
@@ -119,4 +126,6 @@ def _sheet(path: Path, options: ReadOptions) -> tuple[str, list[Sequence[Any]]]:
 
 
 def _count_numbers(grid: list[list[Any]]) -> int:
-    return sum(is_number(str(cell)) for row in grid[:200] for cell in row[:20])
+    return sum(
+        is_number(str(cell)) for row in grid[:_CORNER_ROWS] for cell in row[:_CORNER_COLUMNS]
+    )

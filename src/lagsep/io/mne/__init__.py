@@ -10,8 +10,8 @@ from typing import Any
 import mne
 
 from lagsep.errors import LagsepError
-from lagsep.io import FORMATS
 from lagsep.io.extras import Extras
+from lagsep.io.formats import FORMATS
 from lagsep.io.options import ReadOptions
 from lagsep.io.rates import choose_signals
 from lagsep.recording import Recording

@@ -12,6 +12,7 @@ from lagsep.io.extras import Extras
 from lagsep.io.samples import needed_rate
 from lagsep.recording import Recording, locate
 from lagsep.recording.annotations import with_segments
+from lagsep.recording.mne import units_of
 from lagsep.recording.unwanted import TRIGGER
 
 _FIFF = mne.io.constants.FIFF
@@ -22,13 +23,18 @@ _BODY_SIGNAL = re.compile("eog|ecg|emg")
 def to_raw(path: Path, recording: Recording, extras: Extras) -> Any:
     """Build a `Raw` with voltages in volts, and with the annotations and the seams."""
     rate = needed_rate(path, recording)
-    values = recording.load()
+    names = recording.channel_names
+    units = recording.units or [""] * len(names)
     with mne.use_log_level("error"):
-        if extras.info is not None and extras.info["sfreq"] == rate:
-            info = mne.pick_info(extras.info, locate(recording.channel_names, extras.info.ch_names))
+        if extras.info is None:
+            info = _new_info(names, units, rate, extras)
         else:
-            info, scales = _new_info(recording, extras, rate)
-            values *= scales
+            info = mne.pick_info(extras.info, locate(names, extras.info.ch_names))
+            with info._unlock():  # The rate may have been given in place of the file's.
+                info["sfreq"] = rate
+        values = recording.load()
+        scales = [_TO_VOLTS.get(unit, 1.0) for unit in units]
+        values *= np.where(np.equal(units_of(info), "V"), scales, 1.0)
         raw = mne.io.RawArray(values.T, info)
         if extras.start:
             raw.set_meas_date(extras.start.replace(tzinfo=extras.start.tzinfo or UTC))
@@ -38,20 +44,15 @@ def to_raw(path: Path, recording: Recording, extras: Extras) -> Any:
     return raw
 
 
-def _new_info(recording: Recording, extras: Extras, rate: float) -> tuple[Any, list[float]]:
-    """Describe channels that MNE did not read. Also return the factors that give MNE's units."""
-    names = recording.channel_names
-    units = recording.units or [""] * len(names)
+def _new_info(names: list[str], units: list[str], rate: float, extras: Extras) -> Any:
+    """Describe channels that MNE did not read."""
     types = [_type(name, unit, extras) for name, unit in zip(names, units, strict=True)]
     info = mne.create_info(names, rate, types)
     if "eeg" not in types:  # Then no type tells the signals from the rest.
         info["bads"] = [name for name in extras.left_out if types[names.index(name)] == "misc"]
-    scales = []
-    for channel, unit, kind in zip(info["chs"], units, types, strict=True):
-        is_voltage = unit in _TO_VOLTS and kind != "stim"
-        scales.append(_TO_VOLTS[unit] if is_voltage else 1.0)
-        channel["unit"] = _FIFF.FIFF_UNIT_V if is_voltage else _FIFF.FIFF_UNIT_NONE
-    return info, scales
+    for channel, unit in zip(info["chs"], units, strict=True):
+        channel["unit"] = _FIFF.FIFF_UNIT_V if unit in _TO_VOLTS else _FIFF.FIFF_UNIT_NONE
+    return info
 
 
 def _type(name: str, unit: str, extras: Extras) -> str:
