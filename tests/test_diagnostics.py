@@ -1,8 +1,12 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
-from support import autoregressions, error, has_note, mixed
+from numpy.testing import assert_allclose
+from support import autoregressions, conditioned, error, has_note, mixed
 
-from lagsep import LagsepWarning, separate, simulate
+from lagsep import LagsepWarning, infer, separate, simulate
+from lagsep.methods import METHODS
 
 quietly = pytest.mark.filterwarnings("ignore::lagsep.LagsepWarning")
 
@@ -13,7 +17,7 @@ def test_interference_predicts_the_actual_leak(method):
     for seed in range(60):
         data, mixing = mixed((0.8, 0.3, -0.5), seed=seed)
         fit = separate(data, 1 if method == "amuse" else 10, method)
-        predicted.append(fit.diagnostics.interference.sum())
+        predicted.append(fit.diagnostics.by_chance.sum())
         actual.append(2 * error(fit, mixing) ** 2)
     assert np.mean(predicted) == pytest.approx(np.mean(actual), rel=0.3)
 
@@ -36,10 +40,13 @@ def test_twin_and_white_sources_are_nearly_always_flagged(coefficients, lags):
 
 @pytest.mark.parametrize("model", ["ar4", "arma", "mixed"])
 def test_well_separated_sources_raise_no_doubt(model):
-    for seed in range(20):
-        fit = separate(simulate.mixture(model, 10_000, rng=seed).data)
-        assert len(fit.notes) == 1  # The choice of lags.
-        assert not fit.diagnostics.unsteady
+    fits = [
+        separate(simulate.mixture(model, 10_000, rng=seed).data, method="sobi")
+        for seed in range(20)
+    ]
+    assert not any(fit.diagnostics.unsteady for fit in fits)
+    # Each has a note on its lags, and the checks for a misfit have a level of 2%.
+    assert sum(len(fit.notes) - 1 for fit in fits) <= 1
 
 
 @quietly
@@ -53,15 +60,86 @@ def test_the_white_noise_test_keeps_its_size(shape, lags):
     assert 0.02 <= np.mean(counts > 2) <= 0.085
 
 
-def test_delays_show_as_misfit_and_a_note():
+def true_interference(fit, images):
+    """From each source's part of the data, (sources, samples, channels)."""
+    powers = (images @ fit.unmixing.T).var(axis=1)
+    return powers.sum(axis=0) / powers.max(axis=0) - 1
+
+
+def images_of(coefficients, mixing, seed, samples=10_000):
+    return autoregressions(coefficients, samples, seed).T[:, :, None] * mixing.T[:, None]
+
+
+@quietly
+@pytest.mark.parametrize("delay", [1, 20, 500])
+def test_equal_cross_delays_are_admitted_and_named(delay):
+    images = images_of((0.8, -0.3), np.array([[1, 0.6], [0.6, 1]]), seed=0)
+    for source, image in enumerate(images):
+        image[:, 1 - source] = np.roll(image[:, 1 - source], delay)
+    fit = separate(images.sum(axis=0), method="sobi")
+    assert np.all(fit.diagnostics.interference > true_interference(fit, images) / 5)
+    assert "clear" not in fit.diagnostics.grades
+    assert fit.summary().startswith("The model of instantaneous, independent sources does not hold")
+    assert delay == 1 or has_note(fit, "delays between the channels")
+    assert "negligible" not in infer(fit, images.sum(axis=0)).verdicts()
+
+
+def test_short_delays_show_as_asymmetry():
     sources, (data, mixing) = autoregressions(), mixed()
     delays = np.random.default_rng(0).integers(0, 3, mixing.shape)
     delayed = sum(np.roll(sources, delay, 0) @ (mixing * (delays == delay)).T for delay in range(3))
-    plain, fit = separate(data), separate(delayed)
+    plain, fit = separate(data, method="sobi"), separate(delayed, method="sobi")
     assert plain.diagnostics.misfit < 0.05 < 0.15 < fit.diagnostics.misfit
     assert has_note(fit, "lead or lag")
-    assert not has_note(plain, "lead or lag")
+    assert plain.diagnostics.cause is None
     assert f"{fit.diagnostics.misfit:.2f}" in fit.summary()
+
+
+@quietly
+@pytest.mark.parametrize(("extra", "words"), [("source", "more sources"), ("step", "a step")])
+def test_one_source_too_many_is_admitted_and_named(extra, words):
+    badly_mixed, named = [], []
+    for seed in range(20):
+        mixing = conditioned(5, seed=seed)[:4]
+        images = images_of((0.85, 0.4, -0.4, -0.8, 0.0), mixing, seed)
+        if extra == "step":
+            images[-1] = np.outer(np.arange(10_000) > 4000, [0, 2 * mixing[1].std() * 5**0.5, 0, 0])
+        fit = separate(images.sum(axis=0), method="sobi")
+        badly_mixed += fit.diagnostics.interference[true_interference(fit, images) > 0.25].tolist()
+        named.append(words in (fit.diagnostics.cause or ""))
+    assert len(badly_mixed) >= 10
+    assert np.mean(np.array(badly_mixed) > 0.03) >= 0.9
+    assert np.mean(named) >= 0.8
+
+
+@pytest.mark.parametrize("volatility", [0, 0.7])
+def test_sources_that_fit_the_model_are_claimed_at_their_true_interference(volatility):
+    claimed, actual, causes = [], [], []
+    for seed in range(100):
+        truth = simulate.mixture("ar4", 10_000, volatility=volatility, rng=seed)
+        fit = separate(truth.data, 10)
+        claimed.append(fit.diagnostics.by_chance.sum())
+        actual.append(2 * error(fit, truth.mixing) ** 2)
+        causes.append(fit.diagnostics.cause is not None)
+    assert 0.5 < np.mean(claimed) / np.mean(actual) < 2
+    assert np.mean(causes) <= 0.05
+
+
+def test_bands_that_are_almost_empty_show_no_misfit():
+    sines = np.sin(np.arange(20_000)[:, None] * [0.1, 0.37, 1.3, 2.0])
+    assert separate(sines @ conditioned(4).T, 10).diagnostics.cause is None
+
+
+def test_a_method_needs_no_formula_for_its_diagnostics_and_error_bars(monkeypatch):
+    monkeypatch.setitem(METHODS, "new", replace(METHODS["sobi"], formula=None))
+    data, _ = mixed((0.9, 0.5, 0.5, -0.2))
+    with pytest.warns(LagsepWarning, match="told apart.*1 and 2"):
+        new, known = (separate(data, 10, method) for method in ("new", "sobi"))
+    assert new.diagnostics.groups == [[1, 2]]
+    assert_allclose(
+        new.diagnostics.by_chance[[0, 3]], known.diagnostics.by_chance[[0, 3]], rtol=0.5
+    )
+    assert_allclose(infer(new, data).pvalues[:, 0], infer(known, data).pvalues[:, 0], atol=0.01)
 
 
 def test_a_source_whose_power_changes_is_marked():

@@ -407,7 +407,7 @@ def test_the_estimated_interference_is_about_the_true_one(method, kinds):
     for _ in range(60):
         data, mixing = draw(kinds, 2000, rng)
         fit = separate(data, LAGS, method)
-        totals += fit.diagnostics.interference.sum(), 2 * distance(fit.unmixing, mixing) ** 2
+        totals += fit.diagnostics.by_chance.sum(), 2 * distance(fit.unmixing, mixing) ** 2
     assert 0.7 < totals[0] / totals[1] < 1.4
 
 

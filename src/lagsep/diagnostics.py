@@ -10,16 +10,30 @@ from lagsep.errors import listing
 #: Below this interference a component is clear, and up to the second it is fair: -15 and -6 dB.
 CLEAR = 0.03
 FAIR = 0.25
+#: Stands for no interference at all, so that it has a logarithm.
+_LEAST = 1e-30
+#: The level of the tests for white noise.
+_LEVEL = 0.05
+#: The members of a group are named if it has no more than so many.
+_NAMED = 4
 
 
 @dataclass(frozen=True, eq=False)
 class Diagnostics:
-    """Checks that every fit makes of itself. They assume independent, stationary sources.
+    """Checks that every fit makes of itself.
 
     Attributes
     ----------
     interference : ndarray of shape (k,)
-        The expected power that leaks into each component from the others, relative to its own.
+        The figure of trust: the power in each component that is expected not to be its source's,
+        relative to its own. It counts sampling error, sensor noise and the misfit of the model.
+    by_chance : ndarray of shape (k,)
+        The part of that which is sampling error, and would go with a longer recording.
+    biases : ndarray of shape (k, k)
+        The squared leak into each component (row) from each other (column) that the misfit may
+        cause. Error bars include it. All zeros if the model holds.
+    cause : str or None
+        If the model does not hold, the likely cause and the remedy.
     groups : list of list of int
         Components that cannot be told apart. Any mixture of a group's members fits as well.
     whiteness : ndarray of shape (2, k)
@@ -35,6 +49,9 @@ class Diagnostics:
     """
 
     interference: Floats
+    by_chance: Floats
+    biases: Floats
+    cause: str | None
     groups: list[list[int]]
     whiteness: Floats
     misfit: float | None
@@ -44,7 +61,15 @@ class Diagnostics:
     @property
     def interference_db(self) -> Floats:
         """`interference` in decibels: -20 means that 1% of a component's power is not its own."""
-        return 10 * np.log10(np.maximum(self.interference, 1e-30))
+        return 10 * np.log10(np.maximum(self.interference, _LEAST))
+
+    @property
+    def grades(self) -> list[str]:
+        """For each component, "clear" up to -15 dB, "fair" up to -6 dB, or else "doubtful"."""
+        doubtful = (self.interference > FAIR) | self.confused
+        return np.select(
+            [doubtful, self.interference > CLEAR], ["doubtful", "fair"], "clear"
+        ).tolist()
 
     @property
     def confused(self) -> Booleans:
@@ -65,15 +90,15 @@ class Diagnostics:
         """How many components are more than white noise, testing in turn at the 5% level."""
         statistics, freedom = self.whiteness
         # Chebyshev's inequality settles the usual case without the cost of importing SciPy.
-        if np.all(statistics > freedom + np.sqrt(40 * freedom)):
+        if np.all(statistics > freedom + np.sqrt(2 * freedom / _LEVEL)):
             return len(statistics)
-        return int(np.argmax(np.append(self.white_noise_pvalues, 1.0) > 0.05))
+        return int(np.argmax(np.append(self.white_noise_pvalues, 1.0) > _LEVEL))
 
     def remarks(self, component: int) -> list[str]:
         """Say in a few words each what is doubtful about one component."""
         remarks = [
             f"mixed with {listing(other for other in group if other != component)}"
-            if len(group) <= 4
+            if len(group) <= _NAMED
             else f"mixed in a group of {len(group)}"
             for group in self.groups
             if component in group

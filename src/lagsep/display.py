@@ -63,6 +63,11 @@ def bullets(title: str, sentences: Iterable[str]) -> Text:
     return _text("\n".join([title, *lines]), f"<p><b>{_escaped(title)}</b></p><ul>{listed}</ul>")
 
 
+def wrapped(sentences: str) -> Text:
+    """Break a long paragraph into lines for a terminal. A notebook does that by itself."""
+    return _text(textwrap.fill(sentences, _WIDTH), f"<p>{_escaped(sentences)}</p>")
+
+
 def paragraphs(*parts: str) -> Text:
     """Join the parts that are not empty, with blank lines between."""
     kept = [part for part in parts if part]

@@ -15,7 +15,14 @@ def _from_version_1(kind: str, fields: dict[str, Any]) -> dict[str, Any]:
     pattern = options.pop("pattern", None)
     # A note was the only record of a filter.
     cutoff = re.search(r"high-passed at (\S+) Hz", " ".join(fields["notes"]))
+    interference = fields["diagnostics"]["interference"]
+    no_misfit = {
+        "by_chance": interference,
+        "biases": np.zeros((len(interference),) * 2),
+        "cause": None,
+    }
     return fields | {
+        "diagnostics": fields["diagnostics"] | no_misfit,
         "options": options,
         "pattern": pattern,
         "highpass": float(cutoff[1]) if cutoff else None,

@@ -10,12 +10,15 @@ import numpy as np
 from lagsep import cleaning
 from lagsep.arrays import TINY, Array, Floats, Integers, beside, namespace
 from lagsep.conventions import component_numbers
-from lagsep.diagnostics import Diagnostics
-from lagsep.display import Summarised, bullets, paragraphs, table
-from lagsep.errors import LagsepError, counted
+from lagsep.diagnostics import FAIR, Diagnostics
+from lagsep.display import Summarised, bullets, paragraphs, table, wrapped
+from lagsep.errors import LagsepError, counted, listing
 from lagsep.recording import Layout, Recording, as_recording, locate, map_rows
 from lagsep.statistics import Moments, describe_lags
 from lagsep.storage import PathLike, load_record, save_record
+
+#: A summary has a line for so many components, and so fits on a screen.
+_MOST_LINES = 12
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -229,26 +232,37 @@ class Separation(Summarised):
 
     def summary(self) -> str:
         """Describe the fit, each component and any doubts, for a person to read."""
-        checks, shares = self.diagnostics, self.shares
+        checks = self.diagnostics
+        variances = self.shares[self.used].mean(axis=0)
+        grades = checks.grades
+        shown = list(range(self.n_components))
+        if len(shown) > _MOST_LINES:
+            # Most can be said of a component that holds much of the variance, and is its source's.
+            usefulness = variances / (1 + checks.interference / FAIR) / (1 + checks.confused)
+            shown = np.argsort(-usefulness, kind="stable")[:_MOST_LINES].tolist()
         rows = [
             (
                 component,
-                f"{shares[self.used, component].mean():.1%}",
+                f"{variances[component]:.1%}",
                 f"{checks.interference_db[component]:.0f} dB" if self.n_components > 1 else "none",
                 ", ".join(self.strongest_channels(component)),
-                "; ".join(checks.remarks(component)),
+                "; ".join([grades[component], *checks.remarks(component)]),
             )
-            for component in range(self.n_components)
+            for component in shown
         ]
         header = ["component", "variance", "interference", "strongest in", "remarks"]
         findings = f"More than white noise: {checks.n_signals} of {self.n_components} components."
         if checks.misfit is not None:
             findings += f" Misfit of instantaneous mixing: {checks.misfit:.2f}."
+        if len(shown) < self.n_components:
+            counts = listing(f"{grades.count(grade)} {grade}" for grade in sorted(set(grades)))
+            findings = f"These are the most useful of {counts} components.\n{findings}"
         return paragraphs(
+            wrapped(checks.cause or ""),
             self.headline(),
             table(header, rows, ">>><<"),
             findings,
-            bullets("Notes", self.notes),
+            bullets("Notes", [note for note in self.notes if note != checks.cause]),
             bullets("Warnings", self.warnings),
         )
 

@@ -62,7 +62,9 @@ def test_a_source_that_only_one_has_is_named():
 
 def test_channels_are_matched_by_name():
     plain = lagsep.compare(inferred(MIXING, 0), inferred(MIXING, 1))
-    named = lagsep.compare(inferred(MIXING, 0, "abc"), inferred(MIXING[::-1], 1, "CBA"))
+    named = lagsep.compare(
+        inferred(MIXING, 0, "abc"), inferred(MIXING[::-1], 1, ["C..", "B..", "A.."])
+    )
     assert_allclose(named.pvalues, plain.pvalues, rtol=1e-3)
     with pytest.raises(LagsepError, match="share 1 channel"):
         lagsep.compare(inferred(MIXING, 0, "abc"), inferred(MIXING, 1, "cde"))

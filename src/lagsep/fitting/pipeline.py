@@ -139,7 +139,7 @@ def _describe(fitted: Fit, request: Request, notes: list[str]) -> Separation:
     moments = screened.survey.moments
     sums = fitted.statistics.sums
     autocorrelations = sums.autocorrelations(fitted.model.unmixing)
-    diagnostics, findings = diagnose(fitted, autocorrelations)
+    diagnostics = diagnose(fitted, autocorrelations)
 
     model = fitted.model
     variances = sums.covariance.diagonal() * fitted.statistics.varying
@@ -170,6 +170,6 @@ def _describe(fitted: Fit, request: Request, notes: list[str]) -> Separation:
         pattern=None,
         diagnostics=diagnostics,
         layout=screened.layout,
-        notes=notes + scale_notes + findings,
+        notes=notes + scale_notes + ([diagnostics.cause] if diagnostics.cause else []),
         warnings=shortfall + screened.warnings + doubts(diagnostics, request.method),
     )

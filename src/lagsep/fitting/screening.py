@@ -1,11 +1,13 @@
 """Taking data in for a fit: checking them, reading them, and leaving out what would spoil it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from lagsep.arrays import Floats, Integers
+from lagsep.arrays import Floats
 from lagsep.errors import LagsepError, counted, listing
 from lagsep.fitting.request import Request
 from lagsep.recording import Layout, Recording, as_recording
@@ -87,9 +89,10 @@ def screen(data: Any, request: Request, by_block: bool = False) -> Screened:
     lags, notes = request.method.lags.accept(request.name, lags)
     _check_shape(recording, longest, lags)
     edges = block_edges(recording, max(lags)) if by_block else None
-    screened = _without_absent_channels(recording, lags, edges)
+    read = partial(survey, lags=lags, edges=edges, thorough=request.method.needs_samples)
+    screened = _without_absent_channels(recording, read)
     if not request.keep_glitches:
-        screened = _without_glitches(screened, lags, edges)
+        screened = _without_glitches(screened, read)
     return _described(screened, lags, automatic, notes)
 
 
@@ -117,23 +120,19 @@ def _candidates(request: Request, n_samples: int, longest: int) -> tuple[int, ..
     return tuple(lag for lag in request.method.lags.candidates if lag <= max(limit, 1))
 
 
-def _without_absent_channels(
-    recording: Recording, lags: tuple[int, ...], edges: Integers | None
-) -> Screened:
-    first = survey(recording, lags, edges)
+def _without_absent_channels(recording: Recording, read: Callable[[Recording], Survey]) -> Screened:
+    first = read(recording)
     columns = list(range(recording.n_channels))
     if first.absences is not None:
         present = np.flatnonzero(first.absences <= _MOST_ABSENT).tolist()
         if 0 < len(present) < len(columns):
             del first  # Its blocks may be large.
             kept = recording.take(present)
-            return Screened(survey(kept, lags, edges), recording.layout, present, kept)
+            return Screened(read(kept), recording.layout, present, kept)
     return Screened(first, recording.layout, columns, recording)
 
 
-def _without_glitches(
-    screened: Screened, lags: tuple[int, ...], edges: Integers | None
-) -> Screened:
+def _without_glitches(screened: Screened, read: Callable[[Recording], Survey]) -> Screened:
     recording = screened.recording
     assert recording is not None
     moments = screened.survey.moments
@@ -147,12 +146,12 @@ def _without_glitches(
     if rule.seen or np.any(moments.peak**2 > _SURELY_A_GLITCH**2 * variances):
         # The pass that finds them may as well gather the statistics without them.
         blanking = Blanking(rule, whole_rows=True)
-        again = survey(blanking.applied_to(recording), lags, edges)
+        again = read(blanking.applied_to(recording))
         found = blanking.found
         if not found and again.moments.n_gaps > moments.n_gaps:  # On Dask's workers.
             found = find_glitches(recording, rule)
     elif found := find_glitches(recording, rule):
-        again = survey(recording.with_gaps(sorted(found)), lags, edges)
+        again = read(recording.with_gaps(sorted(found)))
     if not found:
         return screened
 

@@ -10,7 +10,7 @@ from lagsep.display import Summarised, bullets, figure, paragraphs, table
 from lagsep.errors import LagsepError, counted, listing
 from lagsep.inference.error_bars import ErrorBars
 from lagsep.inference.wald import outcome
-from lagsep.recording import locate
+from lagsep.recording.layout import candidates, locate
 from lagsep.separation import Separation
 
 #: Two columns are one source's if the cosine between them is at least this, the lowest correlation
@@ -189,8 +189,9 @@ def compare(first: ErrorBars, second: ErrorBars) -> Comparison:
 def _shared_channels(first: Separation, second: Separation) -> tuple[Integers, Integers]:
     """Return the rows, in each fit, of the channels that both used."""
     if first.layout.named and second.layout.named:
-        known = {second.channel_names[row].casefold() for row in second.used}
-        mine = [row for row in first.used if first.channel_names[row].casefold() in known]
+        known = [second.channel_names[row] for row in second.used]
+        matches = candidates([first.channel_names[row] for row in first.used], known)
+        mine = [row for row, match in zip(first.used, matches, strict=True) if match]
         theirs = locate([first.channel_names[row] for row in mine], second.channel_names)
     elif len(first.channel_names) == len(second.channel_names):
         mine = theirs = np.intersect1d(first.used, second.used).tolist()

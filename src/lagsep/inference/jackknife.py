@@ -21,14 +21,15 @@ def jackknife(separation: Separation, fit: Fit, blocks: int | None = None) -> In
     )
     fit = replace(fit, model=model)
     covariance = fit.statistics.sums.covariance
-    least_leak = separation.diagnostics.interference.min() / separation.n_components
+    least_leak = separation.diagnostics.by_chance.min() / separation.n_components
     replicates = fit.replicates(blocks, least_leak)
 
     gains = replicates.gain_errors(model.unmixing)
     covariances = (gains * gains.mT).sum(axis=0)
     np.fill_diagonal(covariances, 0.0)
     sizes = gains.diagonal(0, 1, 2)
-    errors = ErrorModel((gains**2).sum(axis=0), covariances, sizes.T @ sizes, len(gains) - 1)
+    variances = (gains**2).sum(axis=0) + separation.diagnostics.biases
+    errors = ErrorModel(variances, covariances, sizes.T @ sizes, len(gains) - 1)
 
     residual, unmixing = _residual(fit)
     outside = (replicates.deviations(unmixing @ replicates.mixings) ** 2).sum(axis=0)

@@ -35,11 +35,12 @@ def fitted_recording(separation: Separation, data: Any, device: str | None) -> R
 def restore_fit(separation: Separation, recording: Recording, blocks: int | None) -> Fit:
     """Read a `fitted_recording` once, by block of time, to be able to refit it."""
     lags = separation.lags
-    surveyed = survey(recording, lags, block_edges(recording, max(lags), blocks))
+    method = METHODS[separation.method]
+    edges = block_edges(recording, max(lags), blocks)
+    surveyed = survey(recording, lags, edges, thorough=method.needs_samples)
     check_same_data(separation, surveyed.moments.sums)
 
     used = separation.used
-    method = METHODS[separation.method]
     options = {name: separation.options[name] for name in method.options}
     stopping = Stopping(separation.options["tol"], separation.options["max_iter"])
     samples = method.gather(recording.with_offset(0.0), lags) if method.gather else None

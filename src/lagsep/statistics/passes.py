@@ -11,8 +11,15 @@ from lagsep.errors import LagsepError, counted
 from lagsep.limits import MAX_CHANNELS, check_memory
 from lagsep.parallel import own_threads
 from lagsep.recording import Recording
+from lagsep.statistics.excerpt import Places
 from lagsep.statistics.moments import Moments
-from lagsep.statistics.spans import LAGS_IN_A_READ, SpanSums, segment_means, sum_span, widest
+from lagsep.statistics.spans import (
+    LAGS_IN_A_READ,
+    SpanSums,
+    segment_means,
+    sum_span_with_excerpt,
+    widest,
+)
 from lagsep.statistics.sums import LaggedSums, TimeBlock
 
 #: The sums of each block of time are kept if they take no more than this in all.
@@ -31,7 +38,7 @@ class Survey:
     absences : ndarray of shape (channels,), or None
         The share of the pairs that each channel's own gaps cost. None if there are no gaps.
     excerpt : ndarray of shape (channels + 1, stretches, length), or None
-        Short centred stretches from all over the recording. The last row is 0 in gaps, else 1.
+        Centred stretches from all over the recording. The last row is 0 in gaps, else 1.
     segment_means : ndarray of shape (segments, channels), or None
         Without the offset of any filter.
     blocks : list of TimeBlock
@@ -49,19 +56,30 @@ class Survey:
         if self.excerpt is None:
             return None
         flat = self.excerpt.reshape(len(self.excerpt), -1)
-        unmixed = np.concatenate([unmixing @ flat[:-1], flat[-1:]])
+        unmixed = np.empty((len(unmixing) + 1, flat.shape[1]))
+        np.matmul(unmixing, flat[:-1], out=unmixed[:-1])
+        unmixed[-1] = flat[-1]
         return unmixed.reshape(-1, *self.excerpt.shape[1:])
 
 
-def survey(recording: Recording, lags: tuple[int, ...], edges: Integers | None = None) -> Survey:
-    """Read a recording once, and keep the sums between neighbouring `edges` apart if they fit."""
+def survey(
+    recording: Recording,
+    lags: tuple[int, ...],
+    edges: Integers | None = None,
+    thorough: bool = False,
+) -> Survey:
+    """Read a recording once, and keep the sums between neighbouring `edges` apart if they fit.
+
+    A `thorough` survey keeps a longer excerpt, for a method beside which checking it is cheap.
+    """
     check_size(recording, lags)
+    places = Places.spread_over(recording, thorough)
     bytes_each = 8 * (len(lags) + 1) * (recording.n_channels + 1) ** 2
     by_block = edges is not None and (len(edges) - 1) * bytes_each <= _KEPT_BYTES
     cuts = edges.tolist() if edges is not None and by_block else [0, recording.n_samples]
     with own_threads(recording.n_channels):
         spans: list[SpanSums] = recording.with_offset(0.0).measure(
-            partial(sum_span, lags),
+            partial(sum_span_with_excerpt, lags, places),
             cuts,
             lookahead=max(lags),
             label="Lagged moments",
@@ -88,11 +106,11 @@ def survey(recording: Recording, lags: tuple[int, ...], edges: Integers | None =
         layout=recording.layout,
         notes=recording.notes,
     )
-    stretches = [stretch for span in spans for stretch in span.excerpt]
+    pieces = [piece for span in spans for piece in span.excerpt]
     return Survey(
         moments,
         absences=_absences(spans, n_rows),
-        excerpt=np.concatenate(stretches, axis=1) if stretches else None,
+        excerpt=places.assemble(pieces, recording, means),
         segment_means=means,
         blocks=blocks if by_block else [],
     )

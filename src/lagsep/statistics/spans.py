@@ -7,6 +7,7 @@ recording therefore add up to the whole exactly, wherever the cuts fall.
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,11 +16,9 @@ from lagsep.arrays import Array, Floats, Integers, beside, namespace, to_numpy
 from lagsep.progress import track
 from lagsep.recording import Recording
 from lagsep.statistics.centring import batches_of, empty_block, fill, pack
+from lagsep.statistics.excerpt import Piece, Places
 from lagsep.statistics.products import fastest_products
 
-#: Diagnostics that need samples get about this many stretches of this many.
-_STRETCHES = 32
-_STRETCH_LENGTH = 125
 #: A read is long enough that per-frequency products are worth their overhead: it has at least so
 #: many values, so many samples, and so many times the longest lag.
 _VALUES_IN_A_READ = 1 << 20
@@ -63,8 +62,7 @@ class SpanSums:
         Runs of segments that were centred exactly: the first one's number, their sizes and means.
     extremes, absences
         As in `Filled`. The extremes are those of what is centred exactly.
-    excerpt : list of ndarray of shape (channels + 1, stretches, length)
-        Short stretches of the centred rows, spread evenly over the recording.
+    excerpt : list of Piece
     """
 
     products: Array = None
@@ -72,7 +70,7 @@ class SpanSums:
     whole: list[tuple[int, Floats, Floats]] = field(default_factory=list)
     extremes: Floats | None = None
     absences: Floats | float = 0.0
-    excerpt: list[Floats] = field(default_factory=list)
+    excerpt: list[Piece] = field(default_factory=list)
 
     def __add__(self, later: "SpanSums") -> "SpanSums":
         if self.products is None:
@@ -105,7 +103,9 @@ def sum_span(lags: tuple[int, ...], recording: Recording, start: int, stop: int)
     first = int(segments[:, 1].searchsorted(start, "right"))
     last = int(segments[:, 0].searchsorted(stop))
     begins, ends = segments[first:last].T
-    size = _samples_in_a_read(recording, max(lags), start, stop)
+    if first >= last:
+        return SpanSums()
+    size = _samples_in_a_read(recording, max(lags), max(start, int(begins[0])), stop)
     whole = (begins >= start) & (ends <= stop) & (ends - begins <= size)
     sums = SpanSums()
     if whole.any():
@@ -114,6 +114,17 @@ def sum_span(lags: tuple[int, ...], recording: Recording, start: int, stop: int)
         begin = max(int(begins[index]), start)
         end = min(int(ends[index]), stop)
         sums += _sum_piece(recording, lags, first + index, begin, end, size)
+    return sums
+
+
+def sum_span_with_excerpt(
+    lags: tuple[int, ...], places: Places, recording: Recording, start: int, stop: int
+) -> SpanSums:
+    """Do `sum_span`, and keep the rows of an excerpt as they go by."""
+    pieces: list[Piece] = []
+    tapped = replace(recording, read=partial(places.tap, recording.read, pieces))
+    sums = sum_span(lags, tapped, start, stop)
+    sums.excerpt = pieces
     return sums
 
 
@@ -153,13 +164,13 @@ def move_centre(products: Array, sums: Floats, shift: Floats) -> None:
     products -= beside(factors, products).mT @ beside(factors[:, ::-1].copy(), products)
 
 
-def _samples_in_a_read(recording: Recording, longest_lag: int, start: int, stop: int) -> int:
+def _samples_in_a_read(recording: Recording, longest_lag: int, begin: int, stop: int) -> int:
     samples = max(
         _VALUES_IN_A_READ // (recording.n_channels + 1),
         _SAMPLES_IN_A_READ,
         LAGS_IN_A_READ * longest_lag,
     )
-    if stop - start > samples and not isinstance(recording.read(start, start + 1), np.ndarray):
+    if stop - begin > samples and not isinstance(recording.read(begin, begin + 1), np.ndarray):
         return _LONGER_ON_A_GPU * samples
     return samples
 
@@ -179,7 +190,7 @@ def _sum_whole(
         short = lengths < padding / 2
         kinds = sorted([short, ~short], key=lambda kind: lengths[kind].sum())
         less, more = (_sum_whole(recording, lags, begins[k], ends[k], size) for k in kinds)
-        return more + replace(less, excerpt=[])
+        return more + less
 
     products = fastest_products(usable, recording.n_channels + 1, padded, size)
     sums = SpanSums()
@@ -191,9 +202,7 @@ def _sum_whole(
             sums.absences += filled.absences
             first = int(recording.segments[:, 0].searchsorted(run.start))
             sums.whole.append((first, filled.counts, filled.centres))
-        width = block.shape[1] - padding
-        products.add(block, width)
-        sums.excerpt += _stretches(block, width, recording, batch[0].start, batch[-1].stop)
+        products.add(block, block.shape[1] - padding)
     sums.products = products.total()
     if len(usable) < len(lags):
         xp = namespace(sums.products)
@@ -227,7 +236,6 @@ def _sum_piece(
         extremes = widest(extremes, filled.extremes)
         sums.absences += filled.absences
         products.add(block, length)
-        sums.excerpt += _stretches(block, length, recording, begin, begin + length)
         # Multiplying makes a copy, before the block is filled again.
         if begin == start and start > segment_start:
             edges.append((0.5, 1.0 * block[:, :near]))
@@ -263,17 +271,3 @@ def _edge_terms(edges: list[tuple[float, Array]], lags: tuple[int, ...]) -> Arra
         squares[count] = squares[done] + left.T @ right
         done = count
     return xp.stack([squares[min(lag, near)] for lag in lags[1:]])
-
-
-def _stretches(
-    block: Array, width: int, recording: Recording, start: int, stop: int
-) -> list[Floats]:
-    """Copy from a block, which holds rows `start` to `stop`, its share of the excerpt."""
-    length = min(_STRETCH_LENGTH, recording.n_samples)
-    share = _STRETCHES * stop // recording.n_samples - _STRETCHES * start // recording.n_samples
-    count = min(share, width // length)
-    if not count:
-        return []
-    evenly = block[:, : width - width % count]
-    spaced = namespace(block).reshape(evenly, (block.shape[0], count, -1))
-    return [to_numpy(spaced[:, :, :length]).copy()]

@@ -1,0 +1,19 @@
+"""How large chance makes a statistic. Importing SciPy for this would take longer than a fit."""
+
+import math
+
+
+def normal_limit(probability: float) -> float:
+    """Return the value that a standard normal variable passes with a probability below 0.05.
+
+    It inverts the tail's leading term, density over value, and is right to about 1%.
+    """
+    twice_log = -2 * math.log(probability)
+    square = twice_log - math.log(2 * math.pi * twice_log)
+    return math.sqrt(twice_log - math.log(2 * math.pi * (square + 1)))
+
+
+def chi_squared_limit(freedom: float, deviations: float) -> float:
+    """Return the chi-squared value that is as rare as a normal one (Wilson and Hilferty 1931)."""
+    variance = 2 / (9 * freedom)
+    return freedom * (1 - variance + deviations * math.sqrt(variance)) ** 3
