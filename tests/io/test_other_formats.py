@@ -129,7 +129,12 @@ def test_a_real_xdf_file_has_a_seam_at_its_clock_reset(shared_data, capsys):
 
 @pytest.mark.parametrize(
     ("name", "package", "extra"),
-    [("23-record.hea", "wfdb", "wfdb"), ("a.xdf", "pyxdf", "xdf"), ("a.mat", "pymatreader", "mat")],
+    [
+        ("23-record.hea", "wfdb", "wfdb"),
+        ("a.xdf", "pyxdf", "xdf"),
+        ("a.mat", "pymatreader", "mat"),
+        ("a.set", "pymatreader", "mat"),
+    ],
 )
 def test_a_missing_library_names_its_extra(cases, tmp_path, monkeypatch, name, package, extra):
     shutil.copy(cases / "24-saved-as-v73.set", tmp_path / name)

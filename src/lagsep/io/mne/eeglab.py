@@ -1,9 +1,11 @@
 """EEGLAB's SET files, which are MAT files. They store voltages in µV, and all else as it is."""
 
 from dataclasses import replace
+from importlib import import_module
 from pathlib import Path
 
 import numpy as np
+from scipy.io.matlab import matfile_version
 
 from lagsep.io import mne as any_format
 from lagsep.io.arrays import with_values
@@ -100,6 +102,8 @@ def rewrite(path: Path, recording: Recording, original: Path, options: ReadOptio
 def _check(path: Path) -> None:
     with path.open("rb") as file:
         verified(file, inflate=False)
+        if matfile_version(file)[0] == 2:
+            import_module("pymatreader")  # MNE needs it for version 7.3, and would not say so.
 
 
 def _rescaled(recording: Recording) -> Recording:
