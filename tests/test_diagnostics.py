@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from support import autoregressions, conditioned, error, has_note, mixed
+from support import autoregressions, conditioned, error, mixed
 
 from lagsep import LagsepWarning, infer, separate, simulate
 from lagsep.methods import METHODS
@@ -45,8 +45,8 @@ def test_well_separated_sources_raise_no_doubt(model):
         for seed in range(20)
     ]
     assert not any(fit.diagnostics.unsteady for fit in fits)
-    # Each has a note on its lags, and the checks for a misfit have a level of 2%.
-    assert sum(len(fit.notes) - 1 for fit in fits) <= 1
+    assert all(len(fit.notes) == 1 for fit in fits)  # The choice of lags.
+    assert sum(fit.diagnostics.cause is not None for fit in fits) <= 1  # Its level is 2%.
 
 
 @quietly
@@ -80,7 +80,7 @@ def test_equal_cross_delays_are_admitted_and_named(delay):
     assert np.all(fit.diagnostics.interference > true_interference(fit, images) / 5)
     assert "clear" not in fit.diagnostics.grades
     assert fit.summary().startswith("The model of instantaneous, independent sources does not hold")
-    assert delay == 1 or has_note(fit, "delays between the channels")
+    assert delay == 1 or "delays between the channels" in fit.diagnostics.cause
     assert "negligible" not in infer(fit, images.sum(axis=0)).verdicts()
 
 
@@ -90,7 +90,7 @@ def test_short_delays_show_as_asymmetry():
     delayed = sum(np.roll(sources, delay, 0) @ (mixing * (delays == delay)).T for delay in range(3))
     plain, fit = separate(data, method="sobi"), separate(delayed, method="sobi")
     assert plain.diagnostics.misfit < 0.05 < 0.15 < fit.diagnostics.misfit
-    assert has_note(fit, "lead or lag")
+    assert "lead or lag" in fit.diagnostics.cause
     assert plain.diagnostics.cause is None
     assert f"{fit.diagnostics.misfit:.2f}" in fit.summary()
 

@@ -1,4 +1,5 @@
 import json
+import pickle
 import subprocess
 import sys
 from dataclasses import asdict
@@ -124,6 +125,12 @@ def test_a_damaged_fit_is_refused_or_unharmed(tmp_path_factory, place, bit):
         outcome = str(refusal)
     damaged = f"{path} is damaged, or was not saved by lagsep."
     assert_equal(outcome, damaged if isinstance(outcome, str) else asdict(FIT))
+
+
+def test_a_pickled_fit_holds_its_diagnostics_and_no_samples():
+    pickled = pickle.dumps(separate(FRAME, 10))
+    assert len(pickled) < 10_000
+    assert_equal(asdict(pickle.loads(pickled)), asdict(FIT))
 
 
 def test_other_archives_are_refused_by_name(tmp_path):

@@ -1,7 +1,7 @@
 """The result of a separation."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import partial
 from typing import Any
 
@@ -10,6 +10,7 @@ import numpy as np
 from lagsep import cleaning
 from lagsep.arrays import TINY, Array, Floats, Integers, beside, namespace
 from lagsep.conventions import component_numbers
+from lagsep.deferred import Deferred
 from lagsep.diagnostics import FAIR, Diagnostics
 from lagsep.display import Summarised, bullets, paragraphs, table, wrapped
 from lagsep.errors import LagsepError, counted, listing
@@ -59,6 +60,7 @@ class Separation(Summarised):
     pattern : str or None
         The criterion that chose them, if `Pattern.separation` imposed zeros.
     diagnostics : Diagnostics
+        How far to trust each component. It is computed when it is first read.
     layout : Layout
         Channel names, sampling rate, units and positions.
     notes : list of str
@@ -84,10 +86,10 @@ class Separation(Summarised):
     keep_glitches: bool
     glitches: list[int]
     pattern: str | None
-    diagnostics: Diagnostics
     layout: Layout
     notes: list[str]
     warnings: list[str]
+    diagnostics: Deferred[Diagnostics] = Deferred()
 
     @property
     def channel_names(self) -> list[str]:
@@ -262,7 +264,7 @@ class Separation(Summarised):
             self.headline(),
             table(header, rows, ">>><<"),
             findings,
-            bullets("Notes", [note for note in self.notes if note != checks.cause]),
+            bullets("Notes", self.notes),
             bullets("Warnings", self.warnings),
         )
 
@@ -289,6 +291,10 @@ class Separation(Summarised):
         """
         order = np.argsort(-self.shares[:, component], kind="stable")[: min(count, len(self.used))]
         return [self.channel_names[channel] for channel in order]
+
+    def __getstate__(self) -> dict[str, Any]:
+        # Reading the diagnostics lets go of the samples that they wait on.
+        return {field.name: getattr(self, field.name) for field in fields(self)}
 
     def __repr__(self) -> str:
         first, second = self.headline().splitlines()

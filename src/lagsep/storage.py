@@ -10,11 +10,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import fields, is_dataclass
 from pathlib import Path
-from typing import Any, TypeAlias, get_origin
+from typing import Any, TypeAlias, get_args, get_origin
 
 import numpy as np
 
 from lagsep.arrays import to_numpy
+from lagsep.deferred import Deferred
 from lagsep.errors import LagsepError
 from lagsep.migrations import MIGRATIONS
 
@@ -122,6 +123,8 @@ def _with_arrays(value: Any, archive: Mapping[str, Any]) -> Any:
 
 
 def _decode(value: Any, kind: Any) -> Any:
+    if get_origin(kind) is Deferred:
+        (kind,) = get_args(kind)
     if is_dataclass(kind) and isinstance(kind, type):
         return kind(
             **{field.name: _decode(value[field.name], field.type) for field in fields(kind)}

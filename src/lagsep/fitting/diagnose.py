@@ -1,63 +1,95 @@
 """The checks that every fit makes of itself, brought together in one figure of trust."""
 
-import numpy as np
+from dataclasses import dataclass
 
 from lagsep.arrays import Floats
-from lagsep.asymptotics import effective_samples, expected_leaks
+from lagsep.asymptotics import PairErrors, Sources, effective_samples, expected_leaks
 from lagsep.diagnostics import Diagnostics
 from lagsep.errors import listing
 from lagsep.fitting.misfit import Misfit, as_frames, find_misfit
 from lagsep.fitting.replicates import Fit
 from lagsep.fitting.sampling import confused_groups, describe_sources, sampling_errors, whiteness
 from lagsep.fitting.stationarity import drifting, unsteady
-from lagsep.methods import Method
+from lagsep.methods import Method, Model
+from lagsep.statistics import LaggedSums
+from lagsep.statistics.excerpt import unmixed
 
 #: A warning names so many groups, and so many members of each.
 _GROUPS_NAMED = 4
 _MEMBERS_NAMED = 12
 
 
-def diagnose(fit: Fit, autocorrelations: Floats) -> Diagnostics:
-    """Check a fit whose components have these autocorrelations, of shape (k, lags)."""
-    survey = fit.screened.survey
-    sums = fit.statistics.sums
-    unmixing = fit.model.unmixing
-    n_samples = effective_samples(sums.pairs[1:])
-    excerpt = survey.unmixed_excerpt(unmixing)
-    sources = describe_sources(fit, autocorrelations, excerpt)
-    errors = sampling_errors(fit, sources, n_samples)
-    wandering = drifting(autocorrelations, sums.lags, sums.n_samples)
+@dataclass(frozen=True, eq=False)
+class Checks:
+    """What a fit finds out at once, to warn of it, and all that its `Diagnostics` need.
 
-    frames = as_frames(excerpt)
-    misfit = Misfit.none(len(unmixing)) if frames is None else find_misfit(frames, wandering)
-    variances = errors.variances / n_samples
-    if fit.method.formula:  # The formulas are for steady sources.
-        variances = variances * misfit.volatility
-    leaks = expected_leaks(variances, errors.freedom)
-    # Bands that disagree move the estimate as much as noise of that size would.
-    biases = expected_leaks(variances * (1 + n_samples * misfit.excess), errors.freedom) - leaks
-    by_chance = leaks.sum(axis=1)
+    Those take a third as long again as a small fit, so they wait until someone reads them.
+    """
 
-    # Lags chosen from the data favour those at which noise looks like a signal, so the test for
-    # white noise uses all that were on offer.
-    on_offer = survey.moments.sums.at(fit.screened.lags)
-    return Diagnostics(
-        interference=by_chance + biases.sum(axis=1) + misfit.foreign + _sensor_noise(fit),
-        by_chance=by_chance,
-        biases=biases + misfit.leaks,
-        cause=misfit.cause,
-        groups=confused_groups(errors, n_samples),
-        whiteness=whiteness(on_offer, unmixing, survey.moments.n_segments),
-        misfit=misfit.asymmetry,
-        drifting=wandering,
-        unsteady=[] if frames is None else unsteady(frames.values, sources.spectra),
-    )
+    groups: list[list[int]]
+    drifting: list[int]
+    model: Model
+    sources: Sources
+    errors: PairErrors
+    assume_steady: bool
+    n_samples: float
+    on_offer: LaggedSums
+    n_segments: int
+    excerpt: Floats | None
+
+    @classmethod
+    def of(cls, fit: Fit, autocorrelations: Floats) -> "Checks":
+        """Check a fit whose components have these autocorrelations, of shape (k, lags)."""
+        survey = fit.screened.survey
+        sums = fit.statistics.sums
+        n_samples = effective_samples(sums.pairs[1:])
+        sources = describe_sources(fit, autocorrelations)
+        errors = sampling_errors(fit, sources, n_samples)
+        return cls(
+            groups=confused_groups(errors, n_samples),
+            drifting=drifting(autocorrelations, sums.lags, sums.n_samples),
+            model=fit.model,
+            sources=sources,
+            errors=errors,
+            assume_steady=fit.method.formula is not None,
+            n_samples=n_samples,
+            # Lags chosen from the data favour those at which noise looks like a signal, so the
+            # test for white noise uses all that were on offer.
+            on_offer=survey.moments.sums.at(fit.screened.lags),
+            n_segments=survey.moments.n_segments,
+            excerpt=survey.excerpt,
+        )
+
+    def diagnostics(self) -> Diagnostics:
+        """Add up sampling error, misfit and sensor noise."""
+        unmixing = self.model.unmixing
+        frames = None if self.excerpt is None else as_frames(unmixed(self.excerpt, unmixing))
+        misfit = find_misfit(frames, self.drifting) if frames else Misfit.none(len(unmixing))
+        variances = self.errors.variances / self.n_samples
+        if self.assume_steady:
+            variances = variances * misfit.volatility
+        leaks = expected_leaks(variances, self.errors.freedom)
+        # Bands that disagree move the estimate as much as noise of that size would.
+        inflated = variances * (1 + self.n_samples * misfit.excess)
+        with_misfit = expected_leaks(inflated, self.errors.freedom)
+        sensor_noise = unmixing**2 @ self.model.noise**2
+        return Diagnostics(
+            interference=with_misfit.sum(axis=1) + misfit.foreign + sensor_noise,
+            by_chance=leaks.sum(axis=1),
+            biases=with_misfit - leaks + misfit.leaks,
+            cause=misfit.cause,
+            groups=self.groups,
+            whiteness=whiteness(self.on_offer, unmixing, self.n_segments),
+            misfit=misfit.asymmetry,
+            drifting=self.drifting,
+            unsteady=unsteady(frames.values, self.sources.spectra) if frames else [],
+        )
 
 
-def doubts(diagnostics: Diagnostics, method: Method) -> list[str]:
+def doubts(checks: Checks, method: Method) -> list[str]:
     """Put what should not be trusted into at most two warnings."""
     warnings = []
-    if groups := diagnostics.groups:
+    if groups := checks.groups:
         named = "; ".join(listing(group, _MEMBERS_NAMED) for group in groups[:_GROUPS_NAMED])
         if len(groups) > _GROUPS_NAMED:
             named += f"; and {len(groups) - _GROUPS_NAMED} more groups"
@@ -65,7 +97,7 @@ def doubts(diagnostics: Diagnostics, method: Method) -> list[str]:
             "These components cannot be told apart, so each is an arbitrary mixture of its "
             f"group: {named}. {method.remedy}"
         )
-    if slow := diagnostics.drifting:
+    if slow := checks.drifting:
         subject = f"Component {slow[0]} drifts"
         if len(slow) > 1:
             subject = f"Components {listing(slow)} drift"
@@ -75,8 +107,3 @@ def doubts(diagnostics: Diagnostics, method: Method) -> list[str]:
             "drift."
         )
     return warnings
-
-
-def _sensor_noise(fit: Fit) -> Floats:
-    """Return the power that each component takes from the sensors' noise, where that was fitted."""
-    return fit.model.unmixing**2 @ np.square(fit.model.noise)

@@ -135,10 +135,8 @@ class _Echoes(NamedTuple):
     delay: int
 
 
-def as_frames(excerpt: Floats | None) -> Frames | None:
+def as_frames(excerpt: Floats) -> Frames | None:
     """Cut an excerpt (k + 1, stretches, length) into frames, unless it is too short to check."""
-    if excerpt is None:
-        return None
     whole = excerpt[:, :, : excerpt.shape[2] // _FRAME * _FRAME]
     n_samples = float(whole[-1].sum())
     if n_samples < _FEWEST_SAMPLES:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from lagsep.errors import warn
-from lagsep.fitting.diagnose import diagnose, doubts
+from lagsep.fitting.diagnose import Checks, doubts
 from lagsep.fitting.dimensions import count_components, varying_channels
 from lagsep.fitting.fit import fit
 from lagsep.fitting.rank import find_rank
@@ -139,7 +139,7 @@ def _describe(fitted: Fit, request: Request, notes: list[str]) -> Separation:
     moments = screened.survey.moments
     sums = fitted.statistics.sums
     autocorrelations = sums.autocorrelations(fitted.model.unmixing)
-    diagnostics = diagnose(fitted, autocorrelations)
+    checks = Checks.of(fitted, autocorrelations)
 
     model = fitted.model
     variances = sums.covariance.diagonal() * fitted.statistics.varying
@@ -168,8 +168,8 @@ def _describe(fitted: Fit, request: Request, notes: list[str]) -> Separation:
         keep_glitches=request.keep_glitches,
         glitches=screened.glitches,
         pattern=None,
-        diagnostics=diagnostics,
+        diagnostics=checks.diagnostics,
         layout=screened.layout,
-        notes=notes + scale_notes + ([diagnostics.cause] if diagnostics.cause else []),
-        warnings=shortfall + screened.warnings + doubts(diagnostics, request.method),
+        notes=notes + scale_notes,
+        warnings=shortfall + screened.warnings + doubts(checks, request.method),
     )

@@ -7,6 +7,7 @@ from lagsep.asymptotics import PairErrors, Sources, sampled_freedom
 from lagsep.fitting.replicates import Fit
 from lagsep.spectra import rough_spectra, sample_autocorrelations, tapered
 from lagsep.statistics import LaggedSums
+from lagsep.statistics.excerpt import unmixed
 
 #: The order of the autoregressions that stand for the sources' spectra.
 _SPECTRAL_ORDER = 8
@@ -16,14 +17,16 @@ _SPECTRAL_SAMPLES = 512 - _SPECTRAL_ORDER
 _DISTINCT = 2.0
 
 
-def describe_sources(fit: Fit, autocorrelations: Floats, excerpt: Floats | None) -> Sources:
+def describe_sources(fit: Fit, autocorrelations: Floats) -> Sources:
     """Add rough spectra to a fit's autocorrelations, from the excerpt if it used too few lags."""
     sums = fit.statistics.sums
+    excerpt = fit.screened.survey.excerpt
     known = tapered(autocorrelations, sums.lags, sums.pairs)
     if not fit.method.lags.autoregressive:
         known = known[:, : _SPECTRAL_ORDER + 1]
         if known.shape[1] <= _SPECTRAL_ORDER // 2 and excerpt is not None:
-            known = sample_autocorrelations(excerpt[:-1, :, :_SPECTRAL_SAMPLES], _SPECTRAL_ORDER)
+            stretches = unmixed(excerpt[:, :, :_SPECTRAL_SAMPLES], fit.model.unmixing)[:-1]
+            known = sample_autocorrelations(stretches, _SPECTRAL_ORDER)
     spectra = rough_spectra(known, max(sums.lags))
     return Sources(sums.lags, autocorrelations, spectra, fit.model.options)
 

@@ -76,3 +76,12 @@ class Places:
         if np.isnan(values.sum()):
             excerpt[:, np.isnan(values).any(axis=0)] = 0.0
         return excerpt
+
+
+def unmixed(excerpt: Floats, unmixing: Floats) -> Floats:
+    """Return an excerpt with components (k, channels) in place of the channels."""
+    flat = excerpt.reshape(len(excerpt), -1)
+    components = np.empty((len(unmixing) + 1, flat.shape[1]))
+    np.matmul(unmixing, flat[:-1], out=components[:-1])
+    components[-1] = flat[-1]
+    return components.reshape(-1, *excerpt.shape[1:])

@@ -11,7 +11,7 @@ from lagsep.errors import LagsepError, counted
 from lagsep.limits import MAX_CHANNELS, check_memory
 from lagsep.parallel import own_threads
 from lagsep.recording import Recording
-from lagsep.statistics.excerpt import Places
+from lagsep.statistics.excerpt import Places, unmixed
 from lagsep.statistics.moments import Moments
 from lagsep.statistics.spans import (
     LAGS_IN_A_READ,
@@ -53,13 +53,7 @@ class Survey:
 
     def unmixed_excerpt(self, unmixing: Floats) -> Floats | None:
         """Return the excerpt with components (k, channels) in place of the channels."""
-        if self.excerpt is None:
-            return None
-        flat = self.excerpt.reshape(len(self.excerpt), -1)
-        unmixed = np.empty((len(unmixing) + 1, flat.shape[1]))
-        np.matmul(unmixing, flat[:-1], out=unmixed[:-1])
-        unmixed[-1] = flat[-1]
-        return unmixed.reshape(-1, *self.excerpt.shape[1:])
+        return None if self.excerpt is None else unmixed(self.excerpt, unmixing)
 
 
 def survey(

@@ -51,14 +51,14 @@ def suspicious(variances: Floats, peaks: Floats, n_samples: int, excerpt: Floats
     if excerpt is None:
         return False
     # Drift and offsets hide a glitch among the levels, but not among the jumps.
-    pairs = excerpt[-1, :, 1:] * excerpt[-1, :, :-1]
-    n_pairs = max(pairs.sum(), 1.0)
-    jumps = excerpt[:-1, :, 1:] - excerpt[:-1, :, :-1]
-    squares = (jumps * jumps * pairs).reshape(len(peaks), -1)
-    usual = squares.sum(axis=1) / n_pairs
-    jumpy = squares.max(axis=1, initial=0.0) > limit * usual
+    jumps = (excerpt[:-1, :, 1:] - excerpt[:-1, :, :-1]).reshape(len(peaks), -1)
+    if not excerpt[-1].all():
+        jumps = jumps[:, (excerpt[-1, :, 1:] * excerpt[-1, :, :-1]).ravel() > 0]
+    usual = np.vecdot(jumps, jumps) / max(jumps.shape[1], 1)
+    sizes = np.abs(jumps, out=jumps)
+    jumpy = sizes.max(axis=1, initial=0.0) ** 2 > limit * usual
     drifting = peaks**2 > _DRIFTING**2 * usual
-    stuck = n_pairs - (squares > 0).sum(axis=1) >= STUCK_ROWS
+    stuck = not sizes.min(initial=1.0) and (sizes == 0).sum(axis=1) >= STUCK_ROWS
     return bool(((jumpy | drifting | stuck) & (variances > 0)).any())
 
 
