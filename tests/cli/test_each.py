@@ -123,7 +123,7 @@ def test_a_crash_is_one_failure(run):
     assert results[1].fields["n_samples"] == 10_000
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="it needs named pipes and /proc")
+@pytest.mark.skipif(sys.platform != "linux", reason="it needs named pipes")
 def test_a_signal_stops_the_workers_too(tmp_path):
     os.mkfifo(tmp_path / "slow.csv")
     command = [sys.executable, "-m", "lagsep", "separate", "slow.csv", "--each"]
@@ -136,7 +136,11 @@ def test_a_signal_stops_the_workers_too(tmp_path):
             except OSError:
                 time.sleep(0.02)
         process.send_signal(signal.SIGTERM)
-        assert process.communicate(timeout=30)[1] == "lagsep: error: Interrupted.\n"
+        try:
+            _, said = process.communicate(timeout=30)
+        finally:
+            process.kill()
+    assert said == "lagsep: error: Interrupted.\n"
     assert process.returncode == 143
     with pytest.raises(BrokenPipeError):
         os.write(writer, b"1")

@@ -13,6 +13,10 @@ from lagsep.cli import attempt
 from lagsep.cli.attempt import Failure
 from lagsep.cli.signals import stoppable
 
+#: The time to remove scratch files. A signal that comes just before a read that blocks is not seen
+#: until that read ends, so a process is then killed.
+_GRACE_SECONDS = 3
+
 
 class Result(NamedTuple):
     """The fields of a command's outcome and its warnings, or why it has none."""
@@ -56,7 +60,8 @@ def run_all(commands: list[Namespace], at_once: int) -> Generator[tuple[int, Res
             process.terminate()
             receiver.close()
         for _, process in running.values():
-            process.join()
+            process.join(_GRACE_SECONDS)
+            process.kill()
 
 
 def _collect(receiver: Any, process: Any) -> Result:
