@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 from common import DATA, duration, print_table, race, ratio
-from scipy.signal import butter, find_peaks, sosfiltfilt, welch
+from scipy.signal import butter, find_peaks, sosfiltfilt
 
 import lagsep
 
@@ -54,22 +54,29 @@ def copy_as_fif(name, average, target):
 
 
 def scores(before, after, frontal, occipital):
-    """Return the share of the average blink that is left, and of the alpha that is kept."""
+    """Return the shares of the blink left, and of the alpha kept: in all, and between blinks."""
     before, after = lagsep.read(before), lagsep.read(after)
     rate = before.sampling_rate
-    above = [np.asarray(recording.select([frontal]))[:, 0] for recording in (before, after)]
-    smooth = sosfiltfilt(butter(2, (1, 10), "bandpass", fs=rate, output="sos"), above[0])
+
+    def band(recording, channels, low, high):
+        sections = butter(4, (low, high), "bandpass", fs=rate, output="sos")
+        return sosfiltfilt(sections, np.asarray(recording.select(channels)), axis=0)
+
+    smooth = band(before, [frontal], 1, 10)[:, 0]
     reach = round(0.5 * rate)
     peaks, _ = find_peaks(smooth, height=0.4 * np.quantile(smooth, 0.9995), distance=reach)
     peaks = peaks[(peaks >= reach) & (peaks < len(smooth) - reach)]
-    blinks = [signal[peaks[:, None] + np.arange(-reach, reach)].mean(axis=0) for signal in above]
-
-    alphas = []
-    for recording in before, after:
-        rows = np.asarray(recording.select(occipital))
-        frequencies, power = welch(rows, rate, nperseg=round(2 * rate), axis=0)
-        alphas.append(power[(frequencies >= 8) & (frequencies <= 12)].sum())
-    return blinks[1].std() / blinks[0].std(), alphas[1] / alphas[0]
+    around = peaks[:, None] + np.arange(-reach, reach)
+    blinks = [np.asarray(one.select([frontal]))[around, 0].mean(axis=0) for one in (before, after)]
+    # In an average reference, blinks have power of their own at the back and in the alpha band.
+    between = np.ones(len(smooth), bool)
+    between[around[:, reach // 2 : -reach // 2]] = False
+    old, new = (band(one, occipital, 8, 12) ** 2 for one in (before, after))
+    return (
+        blinks[1].std() / blinks[0].std(),
+        new.sum() / old.sum(),
+        new[between].sum() / old[between].sum(),
+    )
 
 
 def span(values):
@@ -83,14 +90,15 @@ def quality(folder, seeds, options):
             stem = f"{Path(name).stem}-{reference}"
             copy_as_fif(name, reference == "average", source := folder / f"{stem}_raw.fif")
             with_lagsep(source, target := folder / "lagsep_raw.fif", options)
-            left, kept = scores(source, target, frontal, occipital)
+            ours = scores(source, target, frontal, occipital)
             theirs = []
             for seed in range(seeds):
                 if not (target := folder / f"{stem}-mne{seed}_raw.fif").exists():
                     with_mne(source, target, frontal, seed)
                 theirs.append(scores(source, target, frontal, occipital))
-            their_left, their_kept = zip(*theirs, strict=True)
-            yield name, reference, f"{left:.1%}", span(their_left), f"{kept:.1%}", span(their_kept)
+            pairs = zip(ours, zip(*theirs, strict=True), strict=True)
+            cells = [cell for own, other in pairs for cell in (f"{own:.1%}", span(other))]
+            yield name, reference, *cells
 
 
 def speed(folder, options):
@@ -114,7 +122,8 @@ def main(arguments=()):
         return
     with tempfile.TemporaryDirectory() as scratch:
         folder = given.keep or Path(scratch)
-        header = ["Recording", "Reference", "Blink left", "MNE", "Alpha kept", "MNE"]
+        header = ["Recording", "Reference", "Blink left", "MNE", "Alpha band kept", "MNE"]
+        header += ["Between blinks", "MNE"]
         print_table(header, quality(folder, given.seeds, options))
         if not given.no_timing:
             speed(folder, options)

@@ -143,7 +143,7 @@ def test_pulses_like_blinks_at_the_back_of_the_head_are_none():
 
 def test_what_follows_the_blinks_is_part_of_them():
     closing = np.gradient(pulses(BLINK_TIMES, 0.15))
-    second = closing / closing.std() + 0.3 * background()
+    second = closing / closing.std() + 1.2 * band(0.7, 4)
     assert lagsep.label(*true_fit([BLINKS, second], [FOREHEAD, Y]))[:2] == [("blink",)] * 2
     assert lagsep.label(*true_fit([second], [Y]))[0] == ()
 

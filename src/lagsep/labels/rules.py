@@ -107,15 +107,14 @@ def shows_blinks(component: Evidence) -> bool:
     if _is_heart(component) or _is_one_channel(component):
         return False
     count = int(pulses.places.sum())
-    if _is_ocular(component, component.blink_map):
-        # An EOG channel sees the eyes turn as well, which they do to both sides.
-        one_sided = (component.blink_map or 0.0) > _OCULAR or pulses.rebound < _MOST_REBOUND
-        return one_sided and count >= _FEWEST_BLINKS and pulses.share > _PULSES
-    if component.blink_map is not None:
+    if (component.blink_map or 0.0) > _OCULAR:
+        return count >= _FEWEST_BLINKS and pulses.share > _PULSES
+    if component.blink_map is not None and not _is_in_eog(component):
         return False
-    one_sided = pulses.rebound < _MOST_REBOUND
+    # With no map to go by, the pulses alone must rule out brain waves and the turning of the eyes.
     towering = pulses.share > _PULSES and pulses.height > _TOWERING
-    return one_sided and count >= _FEWEST_UNPLACED_BLINKS and (towering or pulses.share > _MOST)
+    plain = pulses.rebound < _MOST_REBOUND and (towering or pulses.share > _MOST)
+    return plain and count >= _FEWEST_UNPLACED_BLINKS
 
 
 def _is_line(component: Evidence) -> bool:
@@ -128,17 +127,17 @@ def _is_heart(component: Evidence) -> bool:
 
 def _is_blink(component: Evidence) -> bool:
     # The lids' field changes shape as they move, so a blink can take a second component.
-    return shows_blinks(component) or (component.with_blinks > _MOST and component.slow > _SLOW)
+    return shows_blinks(component) or (component.with_blinks > _PULSES and component.slow > _SLOW)
 
 
 def _is_eye(component: Evidence) -> bool:
-    return component.slow > _SLOW and _is_ocular(component, component.eye_map)
+    ocular = (component.eye_map or 0.0) > _OCULAR or _is_in_eog(component)
+    return ocular and component.slow > _SLOW
 
 
-def _is_ocular(component: Evidence, map_share: float | None) -> bool:
+def _is_in_eog(component: Evidence) -> bool:
     # What the reference electrode picks up is in an EOG channel too, but no more than in the rest.
-    in_eog = component.with_eog > max(_MOST, 2 * component.typical_share)
-    return in_eog or (map_share or 0.0) > _OCULAR
+    return component.with_eog > max(_MOST, 2 * component.typical_share)
 
 
 def _is_muscle(component: Evidence) -> bool:
