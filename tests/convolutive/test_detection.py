@@ -60,6 +60,12 @@ def test_channels_sampled_in_turn_count_only_in_sound():
     assert not has_delays(as_recording(data))
 
 
+def test_separate_warns_and_names_the_remedy(mixture):
+    with pytest.warns(lagsep.LagsepWarning) as caught:
+        lagsep.separate(mixture, sampling_rate=RATE)
+    assert any("lagsep.separate_convolutive" in str(warning.message) for warning in caught)
+
+
 def test_real_sound(shared_data):
     assert has_delays(lagsep.read(shared_data.parent / "cases" / "18-spaced-microphones.wav"))
     live = [soundfile.read(shared_data / "rooms" / f"sisec_live_image{n}.flac")[0] for n in (1, 2)]

@@ -10,9 +10,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from lagsep import io
-from lagsep.cli import each, fitting, labelling, reading
+from lagsep.cli import each, fitting, labelling, reading, rooms
 from lagsep.cli.console import Outcome
 from lagsep.cli.results import cleaned_name
+from lagsep.convolutive.result import ConvolutiveSeparation
 from lagsep.display import bullets, paragraphs, printable, table
 from lagsep.errors import LagsepError, counted, warn
 from lagsep.labels import LABELS, Findings
@@ -53,7 +54,11 @@ def run(arguments: Namespace) -> Outcome:
     saved = [] if arguments.fit is None else [arguments.fit]
     io.check_output(output, arguments.files + saved)
     fit = _saved_fit(arguments) if saved else None
+    if isinstance(fit, ConvolutiveSeparation):
+        return rooms.clean(reading.open_recording(arguments), arguments, fit)
     recording = _with_channels_of(fit, arguments) if fit else reading.open_recording(arguments)
+    if fit is None and rooms.wanted(recording, arguments):
+        return rooms.clean(recording, arguments)
     if labels and not (recording.sampling_rate or (fit and fit.sampling_rate)):
         raise LagsepError("Labels need the sampling rate. Give it (--sampling-rate).")
     notes = recording.notes
@@ -109,12 +114,12 @@ def _table(fit: Separation, findings: Findings, removed: list[int]) -> str:
     return table(["removed", "variance", "strongest in", "labels"], rows, ">><<")
 
 
-def _saved_fit(arguments: Namespace) -> Separation:
+def _saved_fit(arguments: Namespace) -> Separation | ConvolutiveSeparation:
     if unused := list(fitting.options(arguments)):
         flag = unused[0].replace("_", "-")
         raise LagsepError(f"--{flag} shapes a new fit, and cannot be used with --fit.")
     fit = load(arguments.fit)
-    if not isinstance(fit, Separation):
+    if not isinstance(fit, Separation | ConvolutiveSeparation):
         raise LagsepError(f"{arguments.fit} holds moments, not a fit.")
     return fit
 

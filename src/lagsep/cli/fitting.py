@@ -11,12 +11,19 @@ from lagsep.recording import Recording
 from lagsep.recording.highpass import highpass
 from lagsep.separation import Separation
 
+#: The method for sound with delays, which `cli.rooms` fits.
+CONVOLUTIVE = "convolutive"
+
 _OPTIONS: dict[str, dict[str, Any]] = {
     "--lags": {
         "help": "a count such as 12, a duration such as 0.5s, or a list such as 1-10,20,200ms "
         "(default: chosen from the data)"
     },
-    "--method": {"metavar": "NAME", "choices": METHODS, "help": "%(choices)s (default: sobi)"},
+    "--method": {
+        "metavar": "NAME",
+        "choices": [*METHODS, CONVOLUTIVE],
+        "help": "%(choices)s (default: sobi)",
+    },
     "--solver": {"metavar": "NAME", "help": "for sobi: auto (default), jacobi or fixed-point"},
     "--components": {"metavar": "K", "type": int, "help": "how many to keep (default: the rank)"},
     "--highpass": {

@@ -89,7 +89,7 @@ def write(
     if pattern:
         _write_verdicts(folder, pattern)
     if sources := source_names(arguments, recording, fit.n_components):
-        _write_sources([folder / name for name in sources], fit.stream_sources(recording))
+        write_sources([folder / name for name in sources], fit.stream_sources(recording))
     if arguments.report:
         from lagsep.report import write_report
 
@@ -164,7 +164,8 @@ def _write_verdicts(folder: Path, pattern: "Pattern") -> None:
     write_csv(folder / "groups.csv", ["channel", "components", *matrices], lines)
 
 
-def _write_sources(paths: list[Path], sources: Recording) -> None:
+def write_sources(paths: list[Path], sources: Recording) -> None:
+    """Write sound as a playable file for each source, and anything else as one file."""
     if is_sound(paths):
         from lagsep.io.sound import playable, write_apart
 

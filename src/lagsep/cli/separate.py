@@ -7,7 +7,7 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from lagsep.cli import each, fitting, labelling, reading, results
+from lagsep.cli import each, fitting, labelling, reading, results, rooms
 from lagsep.cli.console import Outcome
 from lagsep.cli.folder import Folder
 from lagsep.recording import Recording
@@ -36,6 +36,8 @@ def run(arguments: Namespace, infer: Inferring | None = None) -> Outcome:
         folder = Folder(arguments.output, arguments.files)
         folder.check(results.names(arguments, inferring=infer is not None))
     recording = reading.open_recording(arguments).remembered()
+    if rooms.wanted(recording, arguments):
+        return rooms.separate(recording, arguments, inferring=infer is not None)
     if folder:
         most = min(arguments.components or recording.n_channels, recording.n_channels)
         folder.check(results.source_names(arguments, recording, most))

@@ -34,6 +34,22 @@ _BEYOND_CHANCE_WITHOUT_RATE = 6.0
 _LEAST_LAG_WITHOUT_RATE = 3
 
 
+def delay_warnings(recording: Recording | None, thorough: bool) -> list[str]:
+    """Return the warning that an instantaneous fit of this recording deserves, if any.
+
+    Most data without a rate are not sound, and the check would triple the time of a quick fit.
+    They are checked only for a `thorough` one.
+    """
+    if recording is None or not (thorough or recording.sampling_rate):
+        return []
+    if not has_delays(recording):
+        return []
+    return [
+        "The sound reaches the channels with delays, which no instantaneous mixture explains, so "
+        "these components are still mixed. Use lagsep.separate_convolutive (--method convolutive)."
+    ]
+
+
 def has_delays(recording: Recording) -> bool:
     """Say whether `separate_convolutive` suits a recording better than `separate` does.
 

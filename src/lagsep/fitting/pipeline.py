@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from lagsep.convolutive.detection import delay_warnings
 from lagsep.errors import warn
 from lagsep.fitting.diagnose import Checks, doubts
 from lagsep.fitting.dimensions import count_components, varying_channels
@@ -150,6 +151,7 @@ def _describe(fitted: Fit, request: Request, notes: list[str]) -> Separation:
 
     stopping = request.stopping
     shortfall = stopping.warnings(model.n_iter, model.step)
+    delays = delay_warnings(screened.recording, thorough=request.method.gather is not None)
     return Separation(
         mixing=screened.spread(model.mixing),
         unmixing=screened.spread(model.unmixing.T).T,
@@ -171,5 +173,5 @@ def _describe(fitted: Fit, request: Request, notes: list[str]) -> Separation:
         diagnostics=checks.diagnostics,
         layout=screened.layout,
         notes=notes + scale_notes,
-        warnings=shortfall + screened.warnings + doubts(checks, request.method),
+        warnings=shortfall + screened.warnings + delays + doubts(checks, request.method),
     )

@@ -1,0 +1,132 @@
+"""What the commands do with sound that has delays: the convolutive fit, and its files."""
+
+from argparse import Namespace
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from lagsep import io
+from lagsep.cli import each, fitting, reading, results
+from lagsep.cli.console import Outcome
+from lagsep.cli.folder import Folder
+from lagsep.convolutive.detection import has_delays
+from lagsep.display import printable
+from lagsep.errors import LagsepError, counted, listing
+from lagsep.io.cells import write_csv
+from lagsep.recording import Recording
+
+if TYPE_CHECKING:
+    from lagsep.convolutive.result import ConvolutiveSeparation
+
+#: The fitting options that the convolutive fit has too.
+_SHARED_OPTIONS = {"components", "highpass"}
+_CHOSEN = (
+    "The sound reaches the channels with delays, so the convolutive method was used. "
+    "Any other --method fits an instantaneous mixture."
+)
+_NO_VERDICTS = (
+    "In a room every source reaches every microphone, so levels and delays take the place of "
+    "verdicts, and --tolerance, --group and --criterion have no effect."
+)
+
+
+def wanted(recording: Recording, arguments: Namespace) -> bool:
+    """Say whether to fit a room: if asked to, or if sound has delays and no option forbids it."""
+    others = sorted(fitting.options(arguments).keys() - _SHARED_OPTIONS)
+    if getattr(arguments, "covariance", None) == "asymptotic":
+        others.append("covariance")
+    if arguments.method == fitting.CONVOLUTIVE:
+        others.remove("method")
+        if others:
+            flag = others[0].replace("_", "-")
+            raise LagsepError(f"--{flag} cannot be used with --method {fitting.CONVOLUTIVE}.")
+        return True
+    if others or arguments.components == 1 or recording.sampling_rate is None:
+        return False
+    return has_delays(recording)
+
+
+def separate(recording: Recording, arguments: Namespace, inferring: bool) -> Outcome:
+    """Do ``lagsep separate`` or ``lagsep infer``. Every fit of a room has its error bars."""
+    folder = None
+    if arguments.output is not None:
+        folder = Folder(arguments.output, arguments.files)
+        sources = results.source_names(arguments, recording, recording.n_channels)
+        report = ["report.html"] if arguments.report else []
+        folder.check(["fit.npz", "paths.csv", *report, *sources])
+    room = fit(recording, arguments)
+    if inferring:
+        room = replace(room, notes=[*room.notes, _NO_VERDICTS])
+    outcome = each.as_one(_describe(room), arguments)
+    if not folder:
+        hint = "Nothing was written. Add -o DIR for the sources, their paths and a report."
+        return outcome.extended(hint, files=[])
+    with folder.replacing() as scratch:
+        _write(scratch, arguments, room, recording)
+    return folder.added_to(outcome)
+
+
+def clean(
+    recording: Recording, arguments: Namespace, room: "ConvolutiveSeparation | None" = None
+) -> Outcome:
+    """Do ``lagsep clean``, with a saved fit or a new one."""
+    if labels := [choice for choice in arguments.remove if isinstance(choice, str)]:
+        raise LagsepError(
+            f"Sounds in a room have no label such as {listing(labels)}. Give their numbers."
+        )
+    removed = sorted(set(arguments.remove))
+    room = room or fit(recording, arguments)
+    cleaned = room.stream_remove(recording, removed)
+    io.write(arguments.output, cleaned, original=arguments.files, **reading.options(arguments))
+    wrote = f"Wrote {arguments.output}, with {counted(len(removed), 'component')} removed."
+    outcome = each.as_one(_describe(room), arguments)
+    return outcome.extended(printable(wrote), removed=removed, files=[arguments.output])
+
+
+def fit(recording: Recording, arguments: Namespace) -> "ConvolutiveSeparation":
+    """Fit a room, and note in the result if that was not asked for."""
+    from lagsep.convolutive.pipeline import separate_convolutive
+
+    fitted, given = fitting.prepare(recording, arguments)
+    room = separate_convolutive(fitted, given["n_components"])
+    return room if arguments.method else replace(room, notes=[_CHOSEN, *room.notes])
+
+
+def _describe(room: "ConvolutiveSeparation") -> Outcome:
+    """Describe a fit at the channels that are not dead. Its warnings are shown with all others."""
+    used = room.used
+    fields = {
+        "channel_names": [room.channel_names[channel] for channel in used],
+        "n_samples": room.n_samples,
+        "sampling_rate": room.sampling_rate,
+        "method": fitting.CONVOLUTIVE,
+        "frame": room.frame,
+        "levels_db": room.paths.levels[used],
+        "level_errors": room.paths.level_errors[used],
+        "delays": room.paths.delays[used],
+        "delay_errors": room.paths.delay_errors[used],
+        "interference_db": room.diagnostics.interference_db,
+        "notes": room.notes,
+    }
+    return Outcome(replace(room, warnings=[]).summary(), fields)
+
+
+def _write(
+    folder: Path, arguments: Namespace, room: "ConvolutiveSeparation", recording: Recording
+) -> None:
+    room.save(folder / "fit.npz")
+    columns = room.table()
+    rows = zip(*(column.tolist() for column in columns.values()), strict=True)
+    write_csv(folder / "paths.csv", list(columns), rows)
+    if names := results.source_names(arguments, recording, room.n_components):
+        results.write_sources([folder / name for name in names], room.stream_sources(recording))
+    if arguments.report:
+        from lagsep.report.room import write_room_report
+
+        write_room_report(
+            folder / "report.html",
+            room,
+            recording,
+            title=", ".join(Path(file).name for file in arguments.files),
+            clean_command=results.clean_command(arguments, recording),
+        )
