@@ -329,6 +329,8 @@ def test_an_odd_signal_is_kept(tmp_path, name, signal):
     [
         electrodes(["acc_x", "acc_y", "gyro_x", "gyro_y"]),
         electrodes(["Alpha_TP9", "Alpha_AF7", "Beta_TP9", "Beta_AF7"]),
+        electrodes(["EMG biceps long head", "EMG adductor magnus", "EMG index", "ECG"]),
+        electrodes(["contact 1", "contact 2", "EOG", "ECG"]),
         electrodes(["Ch1", "Ch2", "accel", "power"]),
         {"a": held(4), "b": -held(5), "c": held(6)},
         {"Fp1": held(4), "Fp2": NOISE, "Cz": -NOISE},

@@ -23,12 +23,12 @@ _ELECTRODE = re.compile(
 
 #: What devices record beside their electrodes, and the words that they use for it.
 _AUXILIARY = {
-    "motion": r"(acc(el\w*)?|gyro?(scope)?|mag(n\w*)?|quat\w*)[xyzw]?|mot(ion)?|imu|pitch|roll|yaw",
-    "contact quality": r"quality|cq|eq|hsi|contact|impedances?|head|headband|validation|rssi",
+    "motion": r"(acc(el\w*)?|gyro?(scope)?|mag(net\w*)?|quat\w*)[xyzw]?|mot(ion)?|imu|pitch|roll|yaw",
+    "contact quality": r"quality|cq|eq|hsi|impedances?|head ?band|validation|rssi",
     "battery": r"batt(ery)?|vsensebatt",
     "band power": r"delta|theta|alpha|beta|gamma|pow(er)?|attention|meditation",
     "not electrodes": r"aux|other|analog|digital|ppg|optics|interpolated?|sync|buffer|marker"
-    r"|counter|timestamp|time|index",
+    r"|counter|timestamp|time",
 }
 
 
@@ -42,7 +42,7 @@ def words(name: str) -> list[str]:
 def auxiliary(name: str) -> str | None:
     """Say what a channel would hold, going by its name, if it stood beside electrodes."""
     for reason, pattern in _AUXILIARY.items():
-        if any(re.fullmatch(pattern, word) for word in words(name)):
+        if re.search(rf"\b({pattern})\b", " ".join(words(name))):
             return reason
     return None
 

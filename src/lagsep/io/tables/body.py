@@ -2,7 +2,8 @@
 
 import io
 import re
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
@@ -17,7 +18,7 @@ from lagsep.io.tables.dialect import COMMENT, NO_COMMENT, Dialect, misplaced_quo
 from lagsep.io.tables.values import Values, refuse_summary
 from lagsep.progress import track
 
-CHUNK_SIZE = 8 << 20
+CHUNK_SIZE = 4 << 20
 #: Text is decoded in pieces that stay in the processor's cache, which is four times as fast.
 _PIECE_SIZE = 1 << 17
 #: So many of the last rows show how many digits a number should have.
@@ -28,22 +29,33 @@ _QUOTED = r'"(?:[^"]|"")*"'
 
 @dataclass(frozen=True)
 class Chunk:
-    """Some of a file's lines.
-
-    Attributes
-    ----------
-    content : bytes
-        All of them, as UTF-8.
-    lines : polars.DataFrame
-        The "line" at which each starts, its "text", and whether it "is_row" or else blank or a
-        comment. A row whose quoted cells hold line breaks is one line.
-    quoted : bool
-        Whether there is a quote among them.
-    """
+    """Some of a file's lines, as UTF-8, and the position of the first."""
 
     content: bytes
-    lines: pl.DataFrame
-    quoted: bool
+    first_line: int
+    separator: str
+
+    @cached_property
+    def quoted(self) -> bool:
+        """Whether there is a quote among them."""
+        return b'"' in self.content
+
+    @cached_property
+    def lines(self) -> pl.DataFrame:
+        """Each one's position as "line", its "text", and whether it "is_row".
+
+        The others are blank or comments. A row whose quoted cells hold line breaks is one line.
+        """
+        # DOS ends a file with Ctrl-Z.
+        blank = r"^[ \x1a]*$" if self.separator == "\t" else r"^[\s\x1a]*$"
+        starts = pl.col("text").str.contains
+        scan = pl.scan_lines(
+            self.content, name="text", row_index_name="line", row_index_offset=self.first_line
+        )
+        lines = scan.with_columns(
+            is_row=~starts(f"{blank}|{COMMENT}") | starts(NO_COMMENT)
+        ).collect()
+        return _joined_within_quotes(lines, self.separator) if self.quoted else lines
 
     @cached_property
     def rows(self) -> pl.DataFrame:
@@ -54,20 +66,9 @@ class Chunk:
 
 def chunks(text: IO[str], separator: str, first_line: int) -> Iterator[Chunk]:
     """Yield the rest of a file, of which `first_line` lines have been read."""
-    # DOS ends a file with Ctrl-Z.
-    blank = r"^[ \x1a]*$" if separator == "\t" else r"^[\s\x1a]*$"
-    starts = pl.col("text").str.contains
-    is_row = ~starts(f"{blank}|{COMMENT}") | starts(NO_COMMENT)
     while content := _whole_rows(text):
-        scan = pl.scan_lines(
-            content, name="text", row_index_name="line", row_index_offset=first_line
-        )
-        lines = scan.with_columns(is_row=is_row).collect()
-        first_line += len(lines)
-        quoted = b'"' in content
-        if quoted:
-            lines = _joined_within_quotes(lines, separator)
-        yield Chunk(content, lines, quoted)
+        yield Chunk(content, first_line, separator)
+        first_line += int(np.count_nonzero(np.frombuffer(content, np.uint8) == ord("\n")))
 
 
 def split_cells(rows: pl.Series, separator: str, quoted: bool) -> pl.Series:
@@ -90,29 +91,24 @@ def joined(lines: pl.Series) -> bytes:
 
 def parse(text: IO[str], dialect: Dialect, values: Values) -> tuple[int, list[str]]:
     """Add all of a file's rows to `values`. Return how many are samples, and notes."""
-    separator = dialect.separator
     start = values.outline.start
     for _ in islice(text, start):
         pass
-    surplus = _Surplus(len(values.outline.kinds), separator)
-    tail: list[tuple[int, str, bool]] = []
+    surplus = _Surplus(len(values.outline.kinds), dialect.separator)
+    # The last two chunks with data, and where the data end in each.
+    latest: deque[tuple[Chunk, int]] = deque(maxlen=2)
     n_rows = 0
     n_samples = 0
-    ended = True
-    for chunk in track(chunks(text, separator, start), "Parsing", None):
-        if chunk.rows.is_empty():
-            continue
-        filled, spare = _add(chunk, separator, values)
-        surplus.check(chunk.rows, filled, spare)
+    for chunk in track(chunks(text, dialect.separator, start), "Parsing", None):
+        filled, spare = _add(chunk, values)
+        surplus.check(chunk, filled, spare)
         if filled.any():
             # Rows of empty cells are gaps only if data follow them.
             end = int(np.flatnonzero(filled)[-1]) + 1
             n_samples = n_rows + end
-            tail = (tail + chunk.rows.head(end).tail(_TAIL_ROWS).rows())[-_TAIL_ROWS:]
-            ended = chunk.content.endswith(b"\n") or tail[-1][0] != chunk.lines["line"][-1]
+            latest.append((chunk, end))
         n_rows += len(filled)
-    texts = [text for _, text, _ in tail]
-    return n_samples, surplus.notes() + _check_end(texts, tail[-1][0], ended, dialect, values)
+    return n_samples, surplus.notes() + _check_end(latest, dialect, values)
 
 
 def _whole_rows(text: IO[str]) -> bytes:
@@ -141,24 +137,29 @@ def _joined_within_quotes(lines: pl.DataFrame, separator: str) -> pl.DataFrame:
     return lines.select("line", "text", "is_row")
 
 
-def _add(chunk: Chunk, separator: str, values: Values) -> tuple[Array, pl.Series]:
+def _add(chunk: Chunk, values: Values) -> tuple[Array, pl.Series]:
     """Add a chunk's rows to `values`. Return which hold anything, and their cells past the last."""
-    rows = chunk.rows
-    lines = rows["line"].to_numpy()
+    separator = chunk.separator
     width = len(values.outline.kinds)
     decimal = values.outline.decimal
-    all_rows = len(rows) == len(chunk.lines) and not chunk.quoted
-    content = chunk.content if all_rows else _content(rows, separator, chunk.quoted)
+    content = _content(chunk.rows, separator, quoted=True) if chunk.quoted else chunk.content
     cells = _read_csv(content, separator, width + 1, values.numeric, decimal)
+    lines = chunk.first_line + np.arange(len(cells))
+    # A line that starts with a number is a row, and most chunks have no other.
+    if chunk.quoted or 0 not in values.numeric or cells.to_series(0).has_nulls():
+        lines = chunk.rows["line"].to_numpy()
+        if len(lines) < len(cells):
+            # Blanks at the very end of aligned columns give no row of cells.
+            cells = cells.filter(chunk.lines["is_row"].head(len(cells)))
     plain = pl.DataFrame([cells.to_series(column) for column in values.numeric])
-    numbers = plain.to_numpy(writable=True).reshape(len(rows), -1)
+    numbers = plain.to_numpy(writable=True).reshape(len(cells), len(values.numeric))
     if decimal == "," and b"." in content:
         # Polars has taken the point of 1.234 for a decimal mark too.
-        numbers[rows["text"].str.contains(".", literal=True).to_numpy()] = np.nan
-    filled = np.ones(len(rows), bool)
+        numbers[chunk.rows["text"].str.contains(".", literal=True).to_numpy()] = np.nan
+    filled = np.ones(len(cells), bool)
     # Only its text tells whether what is no plain number is a gap, a number like 1'234, or a word.
     if (odd := np.flatnonzero(np.isnan(numbers).any(axis=1))).size:
-        odd_rows = rows[odd]
+        odd_rows = chunk.rows[odd]
         texts = _read_csv(_content(odd_rows, separator, chunk.quoted), separator, width, [], ".")
         anything = odd_rows["text"].str.contains(rf'[^\s"{re.escape(separator)}]')
         unfinished = odd_rows.filter(anything & texts.to_series(values.numeric[-1]).is_null())
@@ -235,11 +236,11 @@ class _Surplus:
         self._first: pl.DataFrame | None = None
         self._n_rows = 0
 
-    def check(self, rows: pl.DataFrame, filled: Array, spare: pl.Series) -> None:
-        """Take the next rows, which of them hold anything, and their cells past the last column."""
+    def check(self, chunk: Chunk, filled: Array, spare: pl.Series) -> None:
+        """Take the next chunk, which of its rows hold anything, and their cells past the last."""
         if self._first is None and spare.null_count() == len(spare):
             return
-        rows = rows.filter(filled)
+        rows = chunk.rows.filter(filled)
         # LabChart puts a comment there.
         longer = spare.filter(filled).str.contains(r"^\s*[^\s#]").fill_null(False)
         if self._first is None and longer.any():
@@ -261,11 +262,17 @@ class _Surplus:
         return [f"Left out column {self._width + 1}, which has no name and starts at line {line}."]
 
 
-def _check_end(
-    tail: list[str], line: int, ended: bool, dialect: Dialect, values: Values
-) -> list[str]:
+def _check_end(latest: Sequence[tuple[Chunk, int]], dialect: Dialect, values: Values) -> list[str]:
     """Refuse a last row that is a total, or whose last number has plainly been cut short."""
-    rows = [row.cells for row in dialect.rows(tail[-2:] if ended else tail)]
+    chunk, end = latest[-1]
+    line = chunk.rows["line"][end - 1]
+    ended = chunk.content.endswith(b"\n") or line != chunk.lines["line"][-1]
+    n_wanted = 2 if ended else _TAIL_ROWS
+    tail: list[str] = []
+    for chunk, end in reversed(latest):
+        if len(tail) < n_wanted:
+            tail[:0] = chunk.rows["text"].head(end).tail(n_wanted)
+    rows = [row.cells for row in dialect.rows(tail)]
     refuse_summary(rows[-1], rows[-2] if len(rows) > 1 else [], line)
     if ended or len(rows[-1]) - 1 not in values.numeric:
         return []

@@ -13,7 +13,7 @@ import numpy as np
 from lagsep.arrays import Floats
 from lagsep.errors import LagsepError
 
-_MEMORY_BYTES = 64 << 20
+_MEMORY_BYTES = 32 << 20
 
 
 class Spool:
