@@ -51,6 +51,15 @@ def files(folder):
         title = f"Read aligned text, {n_channels} × {n_samples:,}"
         yield title, lambda: np.asarray(read(aligned)), "NumPy", lambda: np.loadtxt(aligned)
 
+    stored = folder / "table.parquet"
+    write(stored, long)
+    yield (
+        "Read Parquet, 32 × 200,000",
+        lambda: np.asarray(read(stored)),
+        "polars",
+        lambda: pl.read_parquet(stored).to_numpy(),
+    )
+
     book = folder / "table.xlsx"
     write(book, long.iloc[:10_000, :16])
 

@@ -23,7 +23,8 @@ _ELECTRODE = re.compile(
 
 #: What devices record beside their electrodes, and the words that they use for it.
 _AUXILIARY = {
-    "motion": r"(acc(el\w*)?|gyro?(scope)?|mag(net\w*)?|quat\w*)[xyzw]?|mot(ion)?|imu|pitch|roll|yaw",
+    "motion": r"(acc(el\w*)?|gyro?(scope)?|mag(net\w*)?|quat\w*)[xyzw]?"
+    r"|mot(ion)?|imu|pitch|roll|yaw",
     "contact quality": r"quality|cq|eq|hsi|impedances?|head ?band|validation|rssi",
     "battery": r"batt(ery)?|vsensebatt",
     "band power": r"delta|theta|alpha|beta|gamma|pow(er)?|attention|meditation",
