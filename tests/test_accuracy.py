@@ -37,7 +37,12 @@ def model_one(seed):
 
 def mean_square(make, runs, **options):
     cases = (make(seed) for seed in range(runs))
-    return np.mean([error(separate(data, **options), mixing) ** 2 for data, mixing in cases])
+    return np.mean(
+        [
+            error(separate(data, **{"method": "sobi", **options}), mixing) ** 2
+            for data, mixing in cases
+        ]
+    )
 
 
 @pytest.mark.parametrize("make", [model_one, echoes, oversampled])
@@ -48,13 +53,13 @@ def test_automatic_lags_do_as_well_as_the_better_fixed_choice(make):
 
 def test_the_choice_is_reported_and_repeats_the_fit():
     data, _ = echoes(0)
-    fit = separate(data)
+    fit = separate(data, method="sobi")
     assert has_note(fit, "Chose lags 1-100")
     assert_allclose(separate(data, fit.lags).mixing, fit.mixing, atol=1e-9)
 
 
 def test_automatic_lags_fit_inside_short_segments():
-    assert max(separate(mixed()[0].reshape(500, 10, 5)).lags) <= 5
+    assert max(separate(mixed()[0].reshape(500, 10, 5), method="sobi").lags) <= 5
 
 
 def test_the_likelihood_gradient_is_that_of_its_value():

@@ -73,7 +73,10 @@ def test_conforms_to_scikit_learn(kind):
     ],
 )
 def test_fit_and_partial_fit_are_separate(estimator, arguments):
-    expected, fitted = lagsep.separate(DATA, **arguments), clone(estimator).fit(DATA)
+    expected, fitted = (
+        lagsep.separate(DATA, **{"method": "sobi", **arguments}),
+        clone(estimator).fit(DATA),
+    )
     assert_same_fit(fitted, expected)
     assert_same_fit(in_chunks(clone(estimator), DATA, 700), expected)
     assert_allclose(fitted.transform(DATA), expected.sources(DATA), atol=1e-4)
@@ -111,7 +114,9 @@ def test_awkward_arrays_are_as_in_separate(data):
 @given(st.sets(st.integers(1, 4_999), max_size=12), st.sampled_from(["auto", 10, [1, 3, 1_200]]))
 def test_any_chunking_equals_fit(cuts, lags):
     data = changed([0, 1, 999, 1_000, 2_500, 4_999], 3, np.nan)
-    assert_same_fit(in_chunks(SOBI(lags=lags), data, sorted(cuts)), lagsep.separate(data, lags))
+    assert_same_fit(
+        in_chunks(SOBI(lags=lags), data, sorted(cuts)), lagsep.separate(data, lags, "sobi")
+    )
 
 
 def test_single_rows_from_a_reused_buffer():
@@ -123,9 +128,9 @@ def test_single_rows_from_a_reused_buffer():
             with pytest.raises(NotFittedError, match="more samples than channels"):
                 estimator.transform(DATA)
         if index == 1_500:
-            assert_same_fit(estimator, lagsep.separate(DATA[:1_501]))
+            assert_same_fit(estimator, lagsep.separate(DATA[:1_501], method="sobi"))
             estimator = pickle.loads(pickle.dumps(estimator))
-    assert_same_fit(estimator, lagsep.separate(DATA[:2_100]))
+    assert_same_fit(estimator, lagsep.separate(DATA[:2_100], method="sobi"))
 
 
 @pytest.mark.parametrize("library", [pd, pl])
@@ -142,7 +147,9 @@ def test_chunks_of_a_frame_keep_its_clock(library, cuts):
 def test_chunks_with_dates_for_an_index():
     frame = pd.DataFrame(DATA, pd.date_range("2020", periods=5_000, freq="4ms"), NAMES)
     frame = frame.drop(frame.index[2_000:2_100])
-    assert_same_fit(in_chunks(SOBI(), frame, [1, 3, 2_000, 2_001]), lagsep.separate(frame))
+    assert_same_fit(
+        in_chunks(SOBI(), frame, [1, 3, 2_000, 2_001]), lagsep.separate(frame, method="sobi")
+    )
 
 
 @pytest.mark.parametrize("library", [pd, pl])
@@ -176,7 +183,7 @@ def test_a_refused_chunk_leaves_no_trace():
             estimator.partial_fit(changed(1_203, 2, np.inf)[1_200:stop])
     with pytest.raises(LagsepError, match="4 features"):
         estimator.partial_fit(DATA[:9, :4])
-    assert_same_fit(estimator.partial_fit(DATA[1_200:]), lagsep.separate(DATA))
+    assert_same_fit(estimator.partial_fit(DATA[1_200:]), lagsep.separate(DATA, method="sobi"))
 
 
 def test_glitches_are_left_out_by_fit_and_warned_of_by_partial_fit():
@@ -217,14 +224,14 @@ def test_partial_fit_refuses_methods_that_need_samples():
 )
 def test_partial_fit_goes_on_from_fit(data):
     estimator = SOBI().fit(data[:4_000]).partial_fit(data[4_000:])
-    assert_same_fit(estimator, lagsep.separate(data))
+    assert_same_fit(estimator, lagsep.separate(data, method="sobi"))
 
 
 def test_what_a_short_fit_decided_stands_in_partial_fit():
     data = np.c_[DATA, np.where(np.arange(len(DATA)) % 3, np.nan, DATA[:, 0])]
     estimator = SOBI().fit(data[:1_500])
     lags = estimator.separation_.lags
-    assert_same_fit(estimator.partial_fit(data[1_500:]), lagsep.separate(data, lags))
+    assert_same_fit(estimator.partial_fit(data[1_500:]), lagsep.separate(data, lags, "sobi"))
 
 
 def test_pipeline_with_named_output():
@@ -240,6 +247,6 @@ def test_pipeline_with_named_output():
 
 
 def test_inference_on_a_fit_made_in_chunks():
-    chunked, whole = in_chunks(SOBI(), DATA, 900).separation_, lagsep.separate(DATA)
+    chunked, whole = in_chunks(SOBI(), DATA, 900).separation_, lagsep.separate(DATA, method="sobi")
     errors = [lagsep.infer(fit, DATA).standard_errors for fit in (chunked, whole)]
     assert_allclose(*errors, rtol=1e-3)

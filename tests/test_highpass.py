@@ -104,7 +104,7 @@ def test_gaps_in_single_channels_do_not_raise_the_rank(drifting, length):
     data = np.column_stack([drifting[0], drifting[0].mean(axis=1), np.full(5000, np.nan)])
     for turn, start in enumerate(range(100, 5000, 100)):
         data[start : start + length, turn % 6] = np.nan
-    assert lagsep.separate(highpass(data, 5, sampling_rate=RATE)).n_components == 5
+    assert lagsep.separate(highpass(data, 5, sampling_rate=RATE), method="sobi").n_components == 5
     np.testing.assert_allclose(filtered(data)[:, :6], filtered(data[:, :6]), atol=1e-9)
 
 

@@ -130,7 +130,7 @@ def test_a_sliceable_is_read_once_in_blocks():
             return data[index]
 
     with pytest.warns(lagsep.LagsepWarning, match="told apart"):
-        lagsep.separate(Counting())
+        lagsep.separate(Counting(), method="sobi")
     assert len(data) <= sum(reads) < 1.01 * len(data)
     assert max(reads) < len(data) / 2
 

@@ -250,7 +250,7 @@ def test_the_foetal_and_the_mothers_heartbeat(tmp_path, shared_data):
 
 def test_the_blink_among_64_components(tmp_path, shared_data):
     recording = lagsep.read(shared_data / "bci2000_64ch.edf")
-    fit = lagsep.separate(recording)
+    fit = lagsep.separate(recording, method="sobi")
     page = report(tmp_path, recording, fit)
     blink = np.argmax(np.abs(fit.mixing[fit.channel_names.index("Fpz.")]))
     assert re.match(rf"Components? [^:]*\b{blink}\b[^:]* like eye blinks", findings(page))

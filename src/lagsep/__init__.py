@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from lagsep.estimators import AMUSE as AMUSE
     from lagsep.estimators import SOBI as SOBI
     from lagsep.estimators import TDSEP as TDSEP
+    from lagsep.estimators import TimeFrequency as TimeFrequency
     from lagsep.fitting import separate as separate
     from lagsep.inference import Comparison as Comparison
     from lagsep.inference import Inference as Inference
@@ -41,7 +42,7 @@ _NAMES = {
     "convolutive.pipeline": ["separate_convolutive"],
     "convolutive.result": ["ConvolutiveSeparation"],
     "errors": ["LagsepError", "LagsepWarning"],
-    "estimators": ["ACDC", "AMUSE", "SOBI", "TDSEP"],
+    "estimators": ["ACDC", "AMUSE", "SOBI", "TDSEP", "TimeFrequency"],
     "fitting": ["separate"],
     "inference": [
         "Comparison",

@@ -24,7 +24,7 @@ __all__ = ["fit_ica"]
 def fit_ica(
     inst: Any,
     lags: Lags = "auto",
-    method: str = "sobi",
+    method: str = "auto",
     n_components: int | float | None = None,
     *,
     picks: Any = None,
@@ -98,7 +98,7 @@ def fit_ica(
     _set_matrices(ica, separation, recording)
     ica.current_fit = "raw" if is_raw else "epochs"
     ica.reject_ = deepcopy(reject if reject or is_raw else inst.reject)
-    ica.method = method
+    ica.method = separation.method
     ica.max_iter = separation.options["max_iter"]
     ica.fit_params = {"lags": list(separation.lags), **separation.options}
     if n_components is not None and n_components > 1:  # read_ica would refuse a 1.

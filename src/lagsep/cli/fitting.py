@@ -21,8 +21,8 @@ _OPTIONS: dict[str, dict[str, Any]] = {
     },
     "--method": {
         "metavar": "NAME",
-        "choices": [*METHODS, CONVOLUTIVE],
-        "help": "%(choices)s (default: sobi)",
+        "choices": ["auto", *METHODS, CONVOLUTIVE],
+        "help": "%(choices)s (auto is time-frequency, or sobi with --lags or --solver)",
     },
     "--solver": {"metavar": "NAME", "help": "for sobi: auto (default), jacobi or fixed-point"},
     "--components": {"metavar": "K", "type": int, "help": "how many to keep (default: the rank)"},
@@ -65,6 +65,8 @@ def fit(recording: Recording, arguments: Namespace) -> tuple[Separation, Recordi
 def prepare(recording: Recording, arguments: Namespace) -> tuple[Recording, dict[str, Any]]:
     """Return the recording to fit, and the other arguments of `separate`."""
     given = options(arguments)
+    if getattr(arguments, "covariance", None) == "asymptotic":  # The default method has none.
+        given.setdefault("method", "sobi")
     if "highpass" in given:
         recording = highpass(recording, given.pop("highpass"))
     given["n_components"] = given.pop("components", None)

@@ -1,5 +1,5 @@
 """scikit-learn transformers over `lagsep.separate`."""
 
-from lagsep.estimators.transformers import ACDC, AMUSE, SOBI, TDSEP
+from lagsep.estimators.transformers import ACDC, AMUSE, SOBI, TDSEP, TimeFrequency
 
-__all__ = ["ACDC", "AMUSE", "SOBI", "TDSEP"]
+__all__ = ["ACDC", "AMUSE", "SOBI", "TDSEP", "TimeFrequency"]

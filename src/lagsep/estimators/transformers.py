@@ -17,6 +17,7 @@ from lagsep.fitting.request import Request
 from lagsep.fitting.screening import screen
 from lagsep.recording import as_recording, locate
 from lagsep.separation import Separation
+from lagsep.solvers.time_frequency import PRECISION
 from lagsep.statistics import Lags
 
 
@@ -47,31 +48,6 @@ class _Separator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
         self._fitted, _ = separate_screened(screened, request)
         self._stream = Stream.after(request, data, screened, self._fitted)
         self._remember_features(data, len(self._fitted.mean))
-        return self
-
-    def partial_fit(self, X: Any, y: Any = None) -> Self:
-        """Add a chunk to the data so far, `fit`'s too. The fit is solved when it is next needed.
-
-        Any chunking gives the result of `fit`, except that there is no second pass: glitches are
-        warned of and not left out, and a channel is left out only if it has no value at all.
-
-        Parameters
-        ----------
-        X : array or data frame of shape (samples, channels)
-            The next rows, however few. Epochs, a list, a recording or an MNE object are added as
-            segments of their own.
-        y : None
-            Not used.
-        """
-        data = _checked(X)
-        request = self._request()
-        if hasattr(self, "_stream"):
-            self._check_width(data)
-            self._stream = replace(self._stream, request=request).add(self._in_first_order(data))
-        else:
-            self._stream = Stream(request).add(data)
-            self._remember_features(data, as_recording(data).n_channels)
-        self._fitted = None
         return self
 
     def transform(self, X: Any) -> Any:
@@ -177,6 +153,35 @@ class _Separator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
                 f"{self.n_features_in_} features as input."
             )
 
+
+class _FromMoments(_Separator):
+    """A separator whose method needs only lagged moments, so that it can take data in chunks."""
+
+    def partial_fit(self, X: Any, y: Any = None) -> Self:
+        """Add a chunk to the data so far, `fit`'s too. The fit is solved when it is next needed.
+
+        Any chunking gives the result of `fit`, except that there is no second pass: glitches are
+        warned of and not left out, and a channel is left out only if it has no value at all.
+
+        Parameters
+        ----------
+        X : array or data frame of shape (samples, channels)
+            The next rows, however few. Epochs, a list, a recording or an MNE object are added as
+            segments of their own.
+        y : None
+            Not used.
+        """
+        data = _checked(X)
+        request = self._request()
+        if hasattr(self, "_stream"):
+            self._check_width(data)
+            self._stream = replace(self._stream, request=request).add(self._in_first_order(data))
+        else:
+            self._stream = Stream(request).add(data)
+            self._remember_features(data, as_recording(data).n_channels)
+        self._fitted = None
+        return self
+
     def _in_first_order(self, data: Any) -> Any:
         """Put a frame's columns in the order of the first chunk's."""
         if not (is_frame(data) and hasattr(self, "feature_names_in_")):
@@ -188,7 +193,47 @@ class _Separator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
         return data if columns == first else data[first]
 
 
-class SOBI(_Separator):
+class TimeFrequency(_Separator):
+    """The time-frequency likelihood, which is the default of `lagsep.separate`.
+
+    It tells sources apart by their spectra, by when they are loud and by how spiky they are. It
+    needs the samples, so it has no `partial_fit`. The attributes are those of `SOBI`.
+
+    Parameters
+    ----------
+    n_components : int, optional
+        As in `lagsep.separate`.
+    precision : float
+        Stop when a step is within this share of the sampling error.
+    sampling_rate, keep_glitches, max_iter
+        As in `lagsep.separate`.
+
+    Examples
+    --------
+    >>> data = lagsep.simulate.mixture("ar4", rng=0).data
+    >>> lagsep.TimeFrequency().fit_transform(data).shape
+    (10000, 3)
+    """
+
+    method = "time-frequency"
+
+    def __init__(
+        self,
+        n_components: int | None = None,
+        *,
+        precision: float = PRECISION,
+        sampling_rate: float | None = None,
+        keep_glitches: bool = False,
+        max_iter: int = 2000,
+    ) -> None:
+        self.n_components = n_components
+        self.precision = precision
+        self.sampling_rate = sampling_rate
+        self.keep_glitches = keep_glitches
+        self.max_iter = max_iter
+
+
+class SOBI(_FromMoments):
     """Second-order blind identification: joint diagonalisation of lagged covariances.
 
     Parameters
@@ -242,7 +287,7 @@ class SOBI(_Separator):
         self.max_iter = max_iter
 
 
-class TDSEP(_Separator):
+class TDSEP(_FromMoments):
     """Temporal decorrelation source separation (Ziehe and Müller 1998).
 
     Its default method is `SOBI`'s under another name. The attributes are those of `SOBI`.
@@ -279,7 +324,7 @@ class TDSEP(_Separator):
         self.max_iter = max_iter
 
 
-class AMUSE(_Separator):
+class AMUSE(_FromMoments):
     """Separation by the eigenvectors of one lagged covariance. The attributes are `SOBI`'s.
 
     Parameters
@@ -306,7 +351,7 @@ class AMUSE(_Separator):
         self.keep_glitches = keep_glitches
 
 
-class ACDC(_Separator):
+class ACDC(_FromMoments):
     """Yeredor's non-orthogonal joint diagonalisation. The attributes are those of `SOBI`.
 
     Parameters

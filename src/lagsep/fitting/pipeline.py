@@ -19,13 +19,14 @@ from lagsep.fitting.short_segments import scales_after_centring
 from lagsep.methods import Settings
 from lagsep.parallel import own_threads
 from lagsep.separation import Separation
-from lagsep.statistics import Lags, Statistics
+from lagsep.statistics import Lags, Moments, Statistics
+from lagsep.statistics.samples import AllSamples
 
 
 def separate(
     data: Any,
     lags: Lags = "auto",
-    method: str = "sobi",
+    method: str = "auto",
     n_components: int | None = None,
     solver: str = "auto",
     *,
@@ -48,8 +49,9 @@ def separate(
         K means 1..K, and a sequence is taken as it is. A duration, such as ``"40ms"``, needs a
         sampling rate. "auto" chooses from the data, or takes the lags that `Moments` were made for.
     method : str
-        "sobi" (also called "sobi-sym" and "tdsep"), "sobi-def", "amuse", "tdsep-avg", "acdc",
-        "tdsep-hybrid", "jade" or "mle".
+        "auto" is "time-frequency", unless lags, a solver or `Moments` are given, which mean "sobi".
+        The papers' methods are "sobi" (also called "sobi-sym" and "tdsep"), "sobi-def", "amuse",
+        "tdsep-avg", "acdc", "tdsep-hybrid" and "jade". "mle" is for autoregressive sources.
     n_components : int, optional
         How many principal components of the standardised channels to keep. By default, the rank.
     solver : {"auto", "jacobi", "fixed-point"}
@@ -63,6 +65,7 @@ def separate(
         the fast solver run where the data are.
     tol : float
         Stop when a step would move no component towards another by more than this.
+        "time-frequency" stops sooner, within its option `precision` of the sampling error.
     max_iter : int
         Stop after so many iterations, with a warning.
     **options
@@ -82,6 +85,8 @@ def separate(
     LagsepWarning
         If the solver did not converge, or some components cannot be trusted.
     """
+    if method == "auto" and isinstance(data, Moments):
+        method = "sobi"
     request = Request.of(
         lags,
         method,
@@ -103,7 +108,7 @@ def separate_screened(screened: Screened, request: Request) -> tuple[Separation,
     # Work on all the samples, and what a GPU leaves over, are large products, which BLAS spreads
     # well by itself.
     on_cpu = isinstance(screened.survey.moments.products, np.ndarray)
-    in_pieces = on_cpu and not request.method.gather
+    in_pieces = on_cpu and request.method.gather != AllSamples.read
     with own_threads(len(screened.columns)) if in_pieces else nullcontext():
         fitted, notes = _fit(screened, request)
         separation = _describe(fitted, request, notes)

@@ -5,14 +5,14 @@ from functools import partial
 
 import numpy as np
 
-from lagsep.arrays import Floats
+from lagsep.arrays import EPSILON, Floats, Integers
 from lagsep.errors import LagsepError
 from lagsep.fitting.fit import fit
 from lagsep.fitting.screening import Screened
 from lagsep.methods import Method, Model, Settings
 from lagsep.parallel import own_threads
 from lagsep.solvers import Stopping
-from lagsep.statistics import Statistics, TimeBlock
+from lagsep.statistics import LaggedSums, Statistics, TimeBlock
 from lagsep.statistics.time_blocks import FEWEST_USABLE, block_edges, map_blocks
 
 #: A refit stops at this fraction of how far the best-determined component is expected to move.
@@ -71,8 +71,25 @@ class Fit:
         """
         recording = self.screened.recording
         assert recording is not None
+        edges = block_edges(recording, max(self.statistics.sums.lags), blocks)
+        if self.method.refits:
+            refits = self._linearised(edges, exact=least_leak is not None)
+        else:
+            refits = self._refitted(edges, least_leak)
+        if len(refits) < FEWEST_USABLE:
+            raise LagsepError("Too little lies outside the gaps for a jackknife. Trim them off.")
+
+        mixings = np.array([mixing for mixing, _ in refits])
+        # The fit's sizes may allow for what centring took from short segments, and then the
+        # refits' are all smaller by one factor.
+        mixings /= np.vecdot(self.model.unmixing, mixings.mean(axis=0).T)
+        return Replicates(mixings, np.array([share for _, share in refits]))
+
+    def _refitted(self, edges: Integers, least_leak: float | None) -> list[tuple[Floats, float]]:
+        """Call the method again without each block, and return the mixing matrices and shares."""
+        recording = self.screened.recording
+        assert recording is not None
         sums = self.statistics.sums
-        edges = block_edges(recording, max(sums.lags), blocks)
         if least_leak is None:
             least_leak = 1 / sums.n_samples
         move = float(np.sqrt(least_leak / (len(edges) - 1)))
@@ -83,15 +100,35 @@ class Fit:
             options=self.model.options,
         )
         refit = partial(_refit_without, self.method, self.statistics, settings, self.model)
-        refits = map_blocks(refit, recording, self.screened.survey, sums.lags, edges)
-        if len(refits) < FEWEST_USABLE:
-            raise LagsepError("Too little lies outside the gaps for a jackknife. Trim them off.")
+        return map_blocks(refit, recording, self.screened.survey, sums.lags, edges)
 
-        mixings = np.array([mixing for mixing, _ in refits])
-        # The fit's sizes may allow for what centring took from short segments, and then the
-        # refits' are all smaller by one factor.
-        mixings /= np.vecdot(self.model.unmixing, mixings.mean(axis=0).T)
-        return Replicates(mixings, np.array([share for _, share in refits]))
+    def _linearised(self, edges: Integers, exact: bool) -> list[tuple[Floats, float]]:
+        """Ask the method for its refits. `exact` ones also vary in size, and in their subspace."""
+        recording = self.screened.recording
+        assert recording is not None
+        assert self.method.refits is not None
+        linear = self.method.refits(self.statistics, self.model, edges, exact)
+        mixings = list(linear.by_time)
+        if exact:
+            sums = self.statistics.sums
+            without = partial(_covariance_without, sums.at(()))
+            covariances = map_blocks(without, recording, self.screened.survey, sums.lags, edges)
+            if len(covariances) == len(mixings):
+                pairs = zip(mixings, covariances, strict=True)
+                mixings = [self._regressed(mixing, covariance) for mixing, covariance in pairs]
+        return list(zip(mixings, linear.shares.tolist(), strict=True))
+
+    def _regressed(self, mixing: Floats, covariance: Floats) -> Floats:
+        """Regress the channels on a refit's sources, in data with the given covariance."""
+        unmixing = np.linalg.solve(self.model.unmixing @ mixing, self.model.unmixing)
+        inner = unmixing @ covariance @ unmixing.T
+        if self.settings.n_components < self.settings.rank:
+            mixing = covariance @ unmixing.T @ np.linalg.pinv(inner, hermitian=True)
+        return mixing * np.sqrt(np.maximum(inner.diagonal(), EPSILON))
+
+
+def _covariance_without(sums: LaggedSums, block: TimeBlock) -> Floats:
+    return (sums - block.sums.at(())).covariance
 
 
 def _refit_without(

@@ -7,6 +7,7 @@ from lagsep.errors import choose
 from lagsep.methods import METHODS, Method
 from lagsep.solvers import Stopping
 from lagsep.statistics import Lags
+from lagsep.statistics.lags import is_auto
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,7 +28,7 @@ class Request:
     def of(
         cls,
         lags: Lags = "auto",
-        method: str = "sobi",
+        method: str = "auto",
         n_components: int | None = None,
         solver: str = "auto",
         *,
@@ -39,6 +40,9 @@ class Request:
         **options: Any,
     ) -> "Request":
         """Take the arguments as `separate` does."""
+        if method == "auto":
+            # Lags and solvers are SOBI's own settings, so whoever gives one means SOBI.
+            method = "time-frequency" if is_auto(lags) and solver == "auto" else "sobi"
         chosen = choose(METHODS, method, "method")
         if solver != "auto":
             options["solver"] = solver

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from lagsep.arrays import Floats, Integers
 from lagsep.asymptotics import PairErrors, Sources
@@ -51,6 +51,8 @@ class Model:
     n_iter : int
     step : float
         The size of the solver's last step: the tolerance reached.
+    work : object or None
+        Whatever the method keeps to spare its `refits` the same work.
     """
 
     mixing: Floats
@@ -59,6 +61,7 @@ class Model:
     options: Mapping[str, Any]
     n_iter: int = 1
     step: float = 0.0
+    work: Any = None
 
     def reordered(self, order: Integers) -> "Model":
         """Return the model with its components in another order."""
@@ -69,6 +72,24 @@ class Model:
         return replace(
             self, mixing=self.mixing * factors, unmixing=self.unmixing / factors[:, None]
         )
+
+
+class Refits(NamedTuple):
+    """The mixing matrices of refits, for sources of unit variance in the whole recording.
+
+    Attributes
+    ----------
+    by_time : ndarray of shape (blocks, channels, k)
+        Each leaves out one block of time. Blocks that are all gaps have none.
+    shares : ndarray of shape (blocks,)
+        How much of the data each of those left out.
+    by_band : ndarray of shape (bands, channels, k)
+        Each leaves out one of some bands of equal width.
+    """
+
+    by_time: Floats
+    shares: Floats
+    by_band: Floats
 
 
 class LagRule:
@@ -114,6 +135,9 @@ class Method:
         The limiting covariance, where one is known. It spares the diagnostics their refits.
     rough_errors : callable or None
         ``rough_errors(statistics, model, sources)`` does that in its place, where refits are dear.
+    refits : callable or None
+        ``refits(statistics, model, edges, exact)`` gives linearised `Refits` for the blocks of time
+        between edges, in place of calls of `estimate`. Unless `exact`, it may cut corners.
     remedy : str
         What to tell a user whose components this method cannot tell apart.
     """
@@ -124,6 +148,7 @@ class Method:
     options: Mapping[str, Any] = field(default_factory=dict)
     formula: Formula | None = None
     rough_errors: Callable[[Statistics, Model, Sources], PairErrors] | None = None
+    refits: Callable[[Statistics, Model, Integers, bool], Refits] | None = None
     remedy: str = (
         "Their autocorrelations are alike at these lags. Try other lags, or, if the sources are "
         "not Gaussian, method 'tdsep-hybrid' or 'jade'."

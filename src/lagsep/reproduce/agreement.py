@@ -24,7 +24,7 @@ def trial(rng: Generator, material: Material, data: str) -> Records:
     assert material.recording is not None
     halves, agreement = interleaved(material.recording, rng), {}
     for name, lags in CHOICES.items():
-        one, other = (separate(half, lags) for half in halves)
+        one, other = (separate(half, lags, "sobi") for half in halves)
         # The first fit's sources are white in its own half, so a row of this is their share in one.
         gain = other.unmixing @ one.mixing
         correlations = np.abs(gain) / np.linalg.norm(gain, axis=1, keepdims=True)

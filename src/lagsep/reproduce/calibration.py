@@ -40,7 +40,7 @@ def _simulated(rng: Generator, _: Material, data: str, volatility: float, lags: 
     processes, pattern = _DESIGNS[data]
     mixing = mixing_matrix(pattern, rng=rng)
     series = mixture(processes, SAMPLES, mixing, volatility=volatility, rng=rng).data
-    fit = separate(series, lags)
+    fit = separate(series, lags, "sobi")
     mixing = aligned(mixing, fit)
     zeros = rng.permutation(np.argwhere(mixing == 0)).tolist()
     for covariance in _COVARIANCES:
@@ -64,7 +64,7 @@ def _halves(rng: Generator, material: Material, data: str, lags: Lags) -> Record
     assert material.recording is not None
     series = material.recording[:, rng.permutation(material.recording.shape[1])[:_CHANNELS]]
     halves = interleaved(series, rng) if data == "interleaved" else np.array_split(series, 2)
-    fits = [separate(half, lags) for half in halves]
+    fits = [separate(half, lags, "sobi") for half in halves]
     order, signs = match_components(fits[1].unmixing, fits[0].mixing)
     difference = np.abs(fits[0].mixing - fits[1].mixing[:, order] * signs)
     for covariance in _COVARIANCES:

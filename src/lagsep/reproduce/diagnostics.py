@@ -26,7 +26,7 @@ _SOURCES: dict[str, Any] = {
 def trial(rng: Generator, _: Material, sources: str, lags: Lags) -> Records:
     """Fit one mixture, and read its diagnostics."""
     truth = mixture(_SOURCES[sources], 50_000 if sources == "20" else SAMPLES, rng=rng)
-    fit = separate(truth.data, lags)
+    fit = separate(truth.data, lags, "sobi")
     yield {"flagged": bool(fit.diagnostics.groups), "warned": bool(fit.warnings)}
     yield {"lost": (lost := fit.rank < len(truth.processes))}
     if (n_white := truth.processes.count(_WHITE)) and not lost:

@@ -44,7 +44,7 @@ def trial(rng: Generator, material: Material, sources: str) -> Records:
     truth = _draw(rng, material, sources)
     fits = {
         f"sobi, {LAGS} lags": separate(truth.data, LAGS),
-        "sobi": separate(truth.data),
+        "sobi": separate(truth.data, method="sobi"),
         "mle": separate(truth.data, method="mle"),
     }
     indices = {

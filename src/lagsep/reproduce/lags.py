@@ -35,7 +35,7 @@ def trial(rng: Generator, _: Material, sources: str) -> Records:
     if sources == "oversampled":
         data = data + _SENSOR_NOISE * rng.standard_normal(data.shape)
     indices = {
-        name: minimum_distance_index(separate(data, lags).unmixing, rotation)
+        name: minimum_distance_index(separate(data, lags, "sobi").unmixing, rotation)
         for name, lags in CHOICES.items()
     }
     for name, index in indices.items():

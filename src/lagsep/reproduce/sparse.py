@@ -20,7 +20,7 @@ def trial(rng: Generator, _: Material, lags: Lags) -> Records:
     zeros = np.zeros((_SOURCES, _SOURCES), bool)
     zeros.flat[rng.choice(np.flatnonzero(1 - np.eye(_SOURCES)), zeros.size // 2, False)] = True
     truth = mixture(_SOURCES, _SAMPLES, mixing_matrix(zeros, rng=rng), rng=rng)
-    fit = separate(truth.data, lags)
+    fit = separate(truth.data, lags, "sobi")
     zeros, plain = (
         aligned(truth.mixing, fit) == 0,
         minimum_distance_index(fit.unmixing, truth.mixing),

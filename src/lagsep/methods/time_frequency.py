@@ -1,0 +1,171 @@
+"""The time-frequency likelihood, started from SOBI. It is the default.
+
+It is fitted to a bounded sample of the recording. If that is not all of it, one pass over the
+whole gives the gradient for a last Newton step. The same sums, kept by block of time and by band,
+give the refits.
+"""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from numbers import Real
+
+import numpy as np
+
+from lagsep.arrays import Integers
+from lagsep.errors import LagsepError
+from lagsep.methods import sobi
+from lagsep.methods.base import Method, Model, Refits, Settings
+from lagsep.methods.whitening import Whitening
+from lagsep.solvers import Stopping
+from lagsep.solvers.time_frequency import PRECISION, Sample, Solution, solve
+from lagsep.solvers.time_frequency.descent import moved
+from lagsep.solvers.time_frequency.gaps import bridged
+from lagsep.solvers.time_frequency.prefilter import Prefilter
+from lagsep.solvers.time_frequency.refits import refit_steps
+from lagsep.solvers.time_frequency.scores import GradientSums, Score
+from lagsep.statistics import Statistics
+from lagsep.statistics.stretches import Batch, Stretches
+from lagsep.statistics.time_blocks import block_edges
+
+#: SOBI only starts the fit.
+_START = Stopping(tol=0.02, max_iter=20)
+
+
+@dataclass(frozen=True, eq=False)
+class _Work:
+    """What a fit leaves for its refits.
+
+    Attributes
+    ----------
+    start : Whitening
+        It gives the roughly separated sources that the solution unmixes.
+    solution : Solution
+    bounds : ndarray of shape (stretches, 2)
+        Where the solution's sample lies.
+    edges, sums : ndarray and GradientSums, or None
+        The gradient by block of time, if the fit had to read the whole recording for it.
+    """
+
+    start: Whitening
+    solution: Solution
+    bounds: Integers
+    edges: Integers | None = None
+    sums: GradientSums | None = None
+
+
+def estimate(statistics: Statistics, settings: Settings, start: Model | None) -> Model:
+    """Fit the likelihood to a sample, and correct that with the rest of the recording."""
+    precision = settings.options["precision"]
+    if not (isinstance(precision, Real) and 0 < float(precision) < np.inf):
+        raise LagsepError(f"precision must be a positive number, not {precision!r}.")
+    precision = float(precision)
+    stretches = _stretches(statistics)
+    if start is None:
+        rough = _sobi(statistics, settings.n_components)
+    else:
+        rough = Whitening.nearest(statistics, start.unmixing)
+
+    sample = stretches.transformed(rough.forward)
+    solution = solve(sample.values, sample.mask, settings.stopping, precision)
+    work = _Work(rough, solution, sample.bounds)
+    if len(sample.bounds) < len(stretches.bounds):
+        del sample
+        edges = block_edges(stretches.recording, max(statistics.sums.lags))
+        sums = _gradient_sums(work, stretches, edges)
+        solution = solution.corrected(sums, settings.stopping, precision)
+        work = replace(work, solution=solution, edges=edges, sums=sums)
+
+    rows = solution.rows / np.linalg.norm(solution.rows, axis=1, keepdims=True)
+    return Model(
+        mixing=rough.backward @ np.linalg.inv(rows),
+        unmixing=rows @ rough.forward,
+        noise=np.zeros(len(statistics.varying)),
+        options={"precision": precision},
+        n_iter=solution.descent.n_iter,
+        step=solution.descent.shortfall,
+        work=work,
+    )
+
+
+def refits(statistics: Statistics, model: Model, edges: Integers, exact: bool) -> Refits:
+    """Refit without each block of time and each band, by one Newton step from the fit."""
+    stretches = _stretches(statistics)
+    work = model.work or _restored(statistics, model)
+    sums = work.sums
+    if sums is None or work.edges is None or not np.array_equal(work.edges, edges):
+        sums = _gradient_sums(work, stretches, edges)
+
+    solution = work.solution
+    has_samples = sums.counts > 0
+    changes = sums.changes_without(has_samples)
+    steps = refit_steps(solution.likelihood, solution.descent.point, changes, exact)
+
+    # The model's sources are the solution's, in another order and with other signs and sizes.
+    gains = model.unmixing @ work.start.backward @ np.linalg.inv(solution.rows)
+    rows = moved(solution.rows, steps)
+    rows /= np.linalg.norm(rows, axis=2, keepdims=True)
+    order = np.abs(gains).argmax(axis=1)
+    signs = np.sign(gains[np.arange(len(gains)), order])
+    mixings = work.start.backward @ np.linalg.inv(rows[:, order] * signs[:, None])
+    blocks = np.count_nonzero(has_samples)
+    return Refits(mixings[:blocks], sums.counts[has_samples] / sums.counts.sum(), mixings[blocks:])
+
+
+def _stretches(statistics: Statistics) -> Stretches:
+    assert isinstance(statistics.samples, Stretches)
+    return statistics.samples
+
+
+def _sobi(statistics: Statistics, size: int) -> Whitening:
+    """Return SOBI's rough estimate, which whitens the data too."""
+    settings = Settings(size, size, _START, sobi.METHOD.options)
+    model = sobi.METHOD.estimate(replace(statistics, samples=None), settings, None)
+    return Whitening(model.unmixing, model.mixing)
+
+
+def _restored(statistics: Statistics, model: Model) -> _Work:
+    """Set up the likelihood again at a model that was fitted earlier."""
+    rough = _sobi(statistics, len(model.unmixing))
+    batch = _stretches(statistics).transformed(rough.forward)
+    sample = Sample.of(batch.values, batch.mask)
+    rows = model.unmixing @ rough.backward @ np.linalg.inv(sample.whitener)
+    rows /= np.linalg.norm(rows, axis=1, keepdims=True)
+    return _Work(rough, Solution.at(sample, rows), batch.bounds)
+
+
+def _gradient_sums(work: _Work, stretches: Stretches, edges: Integers) -> GradientSums:
+    """Sum the gradient over the whole recording, which is read only if the sample is not all."""
+    solution = work.solution
+    sample = solution.sample
+    score = Score.at(solution.likelihood, solution.descent.point)
+    if len(work.bounds) == len(stretches.bounds):
+        cuts = _cuts(work.bounds, sample.mask.shape[1], sample.prefilter.decimation, edges)
+        return score.sums(score.unmixed(sample.stretches), sample.mask, cuts)
+    rows = score.rows @ sample.whitener @ work.start.forward
+    measure = partial(_sum_batch, sample.prefilter, score, edges)
+    return stretches.total(measure, rows, "Likelihood")
+
+
+def _sum_batch(prefilter: Prefilter, score: Score, edges: Integers, batch: Batch) -> GradientSums:
+    sources, mask = prefilter.apply(bridged(batch.values, batch.mask), batch.mask)
+    cuts = _cuts(batch.bounds, mask.shape[1], prefilter.decimation, edges)
+    return score.sums(sources, mask, cuts)
+
+
+def _cuts(bounds: Integers, length: int, decimation: int, edges: Integers) -> Integers:
+    """Find a recording's rows `edges` among the decimated samples of stretches laid end to end."""
+    stretch = np.minimum(bounds[:, 1].searchsorted(edges, "right"), len(bounds) - 1)
+    within = np.clip(-((bounds[stretch, 0] - edges) // decimation), 0, length)
+    return stretch * length + np.where(edges >= bounds[stretch, 1], length, within)
+
+
+METHOD = Method(
+    estimate,
+    gather=Stretches.of,
+    options={"precision": PRECISION},
+    refits=refits,
+    remedy=(
+        "They are alike in spectrum, in when they are loud and in how spiky they are. A longer "
+        "recording may tell them apart."
+    ),
+)

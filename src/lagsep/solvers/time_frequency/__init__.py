@@ -1,0 +1,129 @@
+"""The time-frequency likelihood, as functions of arrays.
+
+Each source is Gaussian, with a variance of its own in each tile of the time-frequency plane. The
+data come as stretches (k, stretches, length) in single precision, with a mask (stretches, length)
+that is False in gaps and padding. They are sources that a rough fit has already separated.
+
+`gaps` and `prefilter` condition them, and `transform` and `coefficients` divide them into tiles.
+`terms` and `likelihood` give the loss, which `descent` minimises. `scores` sums the gradient over
+more data than the likelihood holds, and `refits` turns parts of that sum into refits.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from lagsep.arrays import Array, Booleans, Floats, beside, namespace, to_numpy
+from lagsep.solvers.result import Stopping
+from lagsep.solvers.time_frequency.descent import Descent, Objective, descend
+from lagsep.solvers.time_frequency.gaps import bridged
+from lagsep.solvers.time_frequency.likelihood import Likelihood
+from lagsep.solvers.time_frequency.prefilter import Prefilter, choose_prefilter
+from lagsep.solvers.time_frequency.scores import GradientSums
+
+#: A fit stops within this share of its sampling error, and a coarse one within that.
+PRECISION = 0.15
+_COARSE_PRECISION = 0.5
+#: A coarse fit has so many samples for each source, and no fewer than so many in all.
+_COARSE_PER_SOURCE = 250
+_COARSE_SAMPLES = 10_000
+#: It is worth its while on one sample in so many.
+_LEAST_STRIDE = 3
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """The stretches that a fit is made on, bridged, filtered, and whitened again.
+
+    Attributes
+    ----------
+    prefilter : Prefilter
+    whitener : ndarray of shape (k, k)
+    stretches : array of shape (k, stretches, length)
+    mask : ndarray of shape (stretches, length)
+    """
+
+    prefilter: Prefilter
+    whitener: Floats
+    stretches: Array
+    mask: Booleans
+
+    @classmethod
+    def of(cls, stretches: Array, mask: Booleans) -> "Sample":
+        """Choose the filter, and apply it."""
+        xp = namespace(stretches)
+        size = stretches.shape[0]
+        stretches = bridged(stretches, mask)
+        prefilter = choose_prefilter(stretches, mask)
+        if prefilter.gains is None:
+            return cls(prefilter, np.eye(size), stretches, mask)
+
+        # Without their drift, sources that were uncorrelated may be nearly the same.
+        filtered, mask = prefilter.apply(stretches, mask)
+        flat = xp.reshape(filtered, (size, -1))
+        whitener = _nearest_whitener(to_numpy(flat @ flat.T).astype(np.float64) / mask.size)
+        whitened = beside(whitener.astype(np.float32), flat) @ flat
+        return cls(prefilter, whitener, xp.reshape(whitened, filtered.shape), mask)
+
+
+@dataclass(frozen=True, eq=False)
+class Solution:
+    """A fit to a sample."""
+
+    sample: Sample
+    likelihood: Likelihood
+    descent: Descent
+
+    @classmethod
+    def at(cls, sample: Sample, rows: Floats, stride: int = 1) -> "Solution":
+        """Suit a likelihood to rows that unmix the sample's stretches, and take no step."""
+        likelihood = Likelihood(sample.stretches, sample.mask, stride)
+        point = likelihood.evaluate(rows)
+        likelihood.adapt(point)
+        return cls(sample, likelihood, Descent(rows, point, 0))
+
+    @property
+    def rows(self) -> Floats:
+        """The rows that unmix the stretches as they were given."""
+        return self.descent.rows @ self.sample.whitener
+
+    def descended(
+        self, stopping: Stopping, precision: float, tilt: Floats | None = None
+    ) -> "Solution":
+        """Go down to the optimum, with a `tilt` added to the gradient if one is given."""
+        point = self.descent.point
+        found = descend(Objective(self.likelihood, tilt, point.rows), point, stopping, precision)
+        return replace(self, descent=found._replace(n_iter=self.descent.n_iter + found.n_iter))
+
+    def corrected(self, sums: GradientSums, stopping: Stopping, precision: float) -> "Solution":
+        """Take a Newton step to the optimum of a longer recording, given the sums of its gradient.
+
+        The gradient is then the recording's, and the curvature is the sample's.
+        """
+        tilt = sums.gradient - self.likelihood.gradient(self.descent.point)
+        # The sampling error is now that of the whole recording.
+        precision *= np.sqrt(self.likelihood.samples / sums.counts.sum())
+        return self.descended(stopping, precision, tilt)
+
+
+def solve(
+    stretches: Array, mask: Booleans, stopping: Stopping, precision: float = PRECISION
+) -> Solution:
+    """Fit the likelihood to stretches of roughly separated sources, from coarse to fine."""
+    sample = Sample.of(stretches, mask)
+    size = stretches.shape[0]
+    rows = np.eye(size)
+    stride = int(sample.mask.sum()) // max(_COARSE_PER_SOURCE * size, _COARSE_SAMPLES)
+    if stride >= _LEAST_STRIDE:
+        coarse = Solution.at(sample, rows, stride).descended(stopping, _COARSE_PRECISION)
+        rows = coarse.descent.rows
+    return Solution.at(sample, rows).descended(stopping, precision)
+
+
+def _nearest_whitener(covariance: Floats) -> Floats:
+    """Return the matrix that whitens signals and changes them least."""
+    resolution = np.finfo(np.float32).eps
+    variances = covariance.diagonal()
+    deviations = np.sqrt(np.maximum(variances, resolution**2 * variances.max()))
+    values, vectors = np.linalg.eigh(covariance / deviations / deviations[:, None])
+    return vectors / np.sqrt(np.maximum(values, resolution * len(values))) @ vectors.T / deviations

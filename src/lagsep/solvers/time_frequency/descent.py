@@ -1,0 +1,140 @@
+"""Preconditioned L-BFGS on relative steps (Ablin et al. 2018), with a loss that adapts."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from lagsep.arrays import Floats
+from lagsep.solvers.ascent import Memory, Slope
+from lagsep.solvers.result import Stopping
+from lagsep.solvers.time_frequency.likelihood import Likelihood, Point
+
+#: No step turns one source towards another by more than this.
+_LARGEST_STEP = 0.7
+_HALVINGS = 8
+#: The loss adapts again once the sources have turned this far, as a root mean square.
+_STALE = 0.3
+#: Each time, that distance grows by this factor, so that the loss settles in the end.
+_SETTLING = 1.15
+#: The error of each source's loss in single precision.
+_ROUNDING = 2e-7
+
+
+class Descent(NamedTuple):
+    """Where a descent ended.
+
+    Attributes
+    ----------
+    rows : ndarray of shape (k, k)
+    point : Point
+        The last evaluation, which is one short step from `rows`.
+    n_iter : int
+    shortfall : float
+        The size of the next step if the iterations ran out, and otherwise 0.
+    """
+
+    rows: Floats
+    point: Point
+    n_iter: int
+    shortfall: float = 0.0
+
+
+class Objective(NamedTuple):
+    """A likelihood's loss, plus ``sum(tilt * E)`` at the rows (I + E) @ origin."""
+
+    likelihood: Likelihood
+    tilt: Floats | None = None
+    origin: Floats | None = None
+
+    def loss(self, point: Point) -> float:
+        """Return the value at a point."""
+        return self.likelihood.loss(point) + float(np.trace(self._pull(point)))
+
+    def gradient(self, point: Point) -> Floats:
+        """Return the relative gradient at a point, with a zero diagonal."""
+        gradient = self.likelihood.gradient(point) + self._pull(point)
+        gradient.flat[:: len(gradient) + 1] = 0.0
+        return gradient
+
+    def _pull(self, point: Point) -> Floats:
+        if self.tilt is None or self.origin is None:
+            return np.zeros_like(point.rows)
+        return self.tilt @ np.linalg.solve(self.origin.T, point.rows.T)
+
+
+def descend(objective: Objective, point: Point, stopping: Stopping, precision: float) -> Descent:
+    """Go down from a point, until a step is within a share `precision` of the sampling error.
+
+    The likelihood must be adapted to the point. With a tilt it stays as it is.
+    """
+    likelihood = objective.likelihood
+    size = len(point.rows)
+    memory = Memory()
+    turned = np.zeros((size, size))
+    stale = _STALE if objective.tilt is None else np.inf
+    gradient = objective.gradient(point)
+    for n_iter in range(1, stopping.max_iter + 1):
+        precondition = pairwise_inverse(likelihood, gradient)
+        step = memory.step_from(Slope(0.0, -gradient.ravel(), precondition, 0.0))
+        largest = float(np.abs(step).max())
+        step = step.reshape(size, size) * _LARGEST_STEP / max(largest, _LARGEST_STEP)
+
+        # An error of one standard deviation in every entry would make this size * (size - 1).
+        chi_square = -likelihood.samples * np.vdot(gradient, step)
+        if chi_square <= precision**2 * size * (size - 1) or largest <= stopping.tol:
+            return Descent(moved(point.rows, step), point, n_iter)
+
+        for _ in range(_HALVINGS):
+            is_stale = bool(np.linalg.norm(turned + step) > stale * np.sqrt(size))
+            trial = likelihood.evaluate(moved(point.rows, step), thorough=is_stale)
+            trial_gradient = objective.gradient(trial)
+            change = objective.loss(trial) - objective.loss(point)
+            if abs(change) < _ROUNDING * size:  # The trapezoid rule still shows the change.
+                change = float(np.vdot(step, gradient + trial_gradient)) / 2
+            if change < 0:
+                break
+            step = step / 2
+        else:
+            if not memory.count:  # Not even the gradient leads down, so it is all rounding.
+                return Descent(point.rows, point, n_iter)
+            memory = Memory()
+            continue
+
+        memory.remember(step.ravel(), (trial_gradient - gradient).ravel())
+        point = trial
+        gradient = trial_gradient
+        turned += step
+        if is_stale:
+            likelihood.adapt(point)
+            gradient = objective.gradient(point)
+            turned[:] = 0.0
+            stale *= _SETTLING
+    return Descent(point.rows, point, stopping.max_iter, largest)
+
+
+def moved(rows: Floats, step: Floats) -> Floats:
+    """Apply exp(step) to second order, by the Cayley transform. `step` may be a stack."""
+    twice = 2 * np.eye(len(rows))
+    return 4 * np.linalg.solve(twice - step, rows) - rows
+
+
+def pairwise_inverse(likelihood: Likelihood, gradient: Floats) -> Callable[[Floats], Floats]:
+    """Return a function that solves [[h_ij, 1], [1, h_ji]] @ steps = values for each pair.
+
+    That matrix is singular for two sources that are alike, and indefinite near a saddle. Its least
+    eigenvalue is raised to the gradient along that direction, which bounds the step there.
+    """
+    smallest = 1 / likelihood.samples
+    positive = np.maximum(likelihood.hessian, smallest)
+    balanced = gradient / np.sqrt(positive)
+    geometric = np.sqrt(positive * positive.T)
+    least = np.abs(balanced - balanced.T) + smallest
+    curvatures = positive * np.maximum(geometric, 1 + least) / geometric
+    determinants = curvatures * curvatures.T - 1
+
+    def solve(values: Floats) -> Floats:
+        square = values.reshape(-1, *gradient.shape)
+        return ((curvatures.T * square - square.mT) / determinants).reshape(values.shape)
+
+    return solve

@@ -1,0 +1,152 @@
+"""The loss of all sources: a blend of the terms, in shares that suit each source."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from lagsep.arrays import Array, Booleans, Floats
+from lagsep.solvers.time_frequency import terms
+from lagsep.solvers.time_frequency.coefficients import Coefficients
+from lagsep.solvers.time_frequency.terms import Bands, Evaluation, Merit
+from lagsep.solvers.time_frequency.transform import Grid
+
+#: Single samples suit spikes, short frames suit bursts, and long frames suit rhythms.
+GRIDS = {"samples": Grid(1, 1), "short": Grid(8, 4), "long": Grid(64, 4)}
+#: Each grid has a term with a variance for each tile, under its own name. These are the other
+#: terms, and the grids that they work on.
+OTHER_TERMS = {"light": "samples", "white": "samples", "steady": "long"}
+
+#: A term is left out unless it offers some sources this share of what their best term does,
+_WORTHWHILE = 0.1
+#: and the samples times that information exceed this for each source, and for four more. Chance
+#: gives a Gaussian source 4 from its kurtosis, and a little more from its higher cumulants.
+_SIGNIFICANT = 8
+
+
+class Point(NamedTuple):
+    """Unmixing rows, the sources' power by band on each grid, and the terms evaluated there."""
+
+    rows: Floats
+    bands: dict[str, Bands]
+    terms: dict[str, Evaluation]
+
+
+class Likelihood:
+    """The loss on stretches of samples (k, stretches, length), or on one tile in `stride`.
+
+    Attributes
+    ----------
+    coefficients : dict of Coefficients
+        By grid.
+    samples : int
+    shares : dict of ndarray of shape (k,)
+        Each source's share of the terms that are in use. They add up to 1.
+    hessian : ndarray of shape (k, k)
+        Like the shares, as of the last call of `adapt`.
+    """
+
+    def __init__(self, stretches: Array, mask: Booleans, stride: int = 1) -> None:
+        self.coefficients = {
+            name: Coefficients(grid.fitted_to(mask.shape[1]), stretches, mask, stride)
+            for name, grid in GRIDS.items()
+        }
+        self.samples = self.coefficients["samples"].tiles
+        self.shares: dict[str, Floats] = {}
+
+    def evaluate(self, rows: Floats, thorough: bool = False) -> Point:
+        """Evaluate the terms that are in use. `adapt` needs a `thorough` evaluation."""
+        point = Point(rows, {}, {})
+        for name in self.shares:
+            self._add(point, name, thorough)
+        return point
+
+    def adapt(self, point: Point) -> None:
+        """Suit the loss to the sources at a point, and complete the point's terms."""
+        long = self.coefficients["long"]
+        frames = long.tiles * long.grid.frames
+        self.kernels = terms.smoothing_kernels(self._bands(point, "long"), frames)
+        point.terms.pop("steady", None)
+
+        merits = {name: self._merit(point, name) for name in GRIDS}
+        spikes = merits["samples"]
+        if self._is_significant(2 * spikes.information * (spikes.weight < 0)):
+            merits["light"] = self._merit(point, "light")
+        self.shares = _shares(self._useful_weights(merits), len(point.rows))
+
+        self.hessian = np.zeros_like(point.rows)
+        for name, shares in self.shares.items():
+            hessian = self._add(point, name, thorough=True).hessian
+            assert hessian is not None
+            self.hessian += shares[:, None] * hessian
+
+    def loss(self, point: Point) -> float:
+        """Return the negative log-likelihood per sample."""
+        total = sum(shares @ point.terms[name].loss for name, shares in self.shares.items())
+        return float(total - np.linalg.slogdet(point.rows)[1])
+
+    def gradient(self, point: Point) -> Floats:
+        """Return the gradient for steps W <- (I + E) W, in which a row's scale does not matter."""
+        gradient = np.zeros_like(point.rows)
+        for name, shares in self.shares.items():
+            gradient += shares[:, None] * point.terms[name].gradient
+        gradient.flat[:: len(gradient) + 1] = 0.0
+        return gradient
+
+    def _add(self, point: Point, name: str, thorough: bool) -> Evaluation:
+        """Evaluate a term at a point, unless that is done."""
+        if name not in point.terms:
+            grid = OTHER_TERMS.get(name, name)
+            bands = self._bands(point, grid)
+            if name == "steady":
+                point.terms[name] = terms.steady(bands, self.kernels)
+            elif name == "white":
+                point.terms[name] = terms.white(bands)
+            elif name == "light":
+                point.terms[name] = terms.light_tailed(self.coefficients[grid], bands, thorough)
+            else:
+                point.terms[name] = terms.tiled(self.coefficients[grid], bands, thorough)
+        return point.terms[name]
+
+    def _bands(self, point: Point, grid: str) -> Bands:
+        if grid not in point.bands:
+            point.bands[grid] = Bands(self.coefficients[grid], point.rows)
+        return point.bands[grid]
+
+    def _merit(self, point: Point, name: str) -> Merit:
+        merit = self._add(point, name, thorough=True).merit
+        assert merit is not None
+        return merit
+
+    def _useful_weights(self, merits: dict[str, Merit]) -> dict[str, Floats]:
+        """Return the weights of those terms that are worth a pass over the data."""
+        gains = {name: merit.information * (merit.weight > 0) for name, merit in merits.items()}
+        least = _WORTHWHILE * np.max(list(gains.values()), axis=0)
+        return {
+            name: np.maximum(merits[name].weight, 0.0)
+            for name, gain in gains.items()
+            if self._is_significant(gain * (gain >= least))
+        }
+
+    def _is_significant(self, information: Floats) -> bool:
+        return bool(self.samples * information.sum() > _SIGNIFICANT * (len(information) + 4))
+
+
+def _shares(weights: dict[str, Floats], size: int) -> dict[str, Floats]:
+    """Share out each source's loss, given the weights that the useful terms merit.
+
+    Each grid gets an equal portion: on real recordings that is more accurate than the best single
+    grid, whose model is never quite right. But tiles add only noise to a source that is steady,
+    so what a source's weight does not claim of a portion goes to a Gaussian term.
+    """
+    grids = {OTHER_TERMS.get(name, name) for name in [*weights, "steady"]}
+    portion = 1 / len(grids)
+    shares = {name: np.minimum(weight, portion) for name, weight in weights.items()}
+    if "samples" in grids:
+        # If the spectrum took this rest, sources would gain by trading places with one another.
+        rest = portion - shares.get("samples", np.zeros(size))
+        if "light" in shares:
+            shares["light"] = np.minimum(shares["light"], rest)
+            rest = rest - shares["light"]
+        shares["white"] = rest
+    shares["steady"] = 1 - sum(shares.values(), start=np.zeros(size))
+    return {name: share for name, share in shares.items() if share.max() > np.finfo(np.float32).eps}

@@ -1,0 +1,136 @@
+"""One filter for all sources, chosen from their spectra, which sets the frames and the floor.
+
+A filter that every channel shares leaves the mixing as it is. This one drops the empty band of
+an oversampled recording, so that frames are counted in samples that carry something. It also
+tames drift and evens out the spectrum, so that the mean power is a fair measure for the floor.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from lagsep.arrays import Array, Booleans, Floats, beside, fast_length, namespace, to_numpy
+from lagsep.parallel import in_tiles
+from lagsep.solvers.time_frequency.bandwidth import LEAST_DECIMATION, differ_only_when_slow, oversampling
+
+#: Spectra are means over at most so many windows, of at most so many samples.
+_WINDOWS = 32
+_WINDOW = 1024
+#: Decimation leaves at least so many samples in a stretch, and so many for each source.
+_SHORTEST = 16
+_SAMPLES_PER_SOURCE = 50
+#: Power below this share of the occupied band, 1 Hz of EEG at 128 Hz, may be drift.
+_DRIFT = 1 / 64
+#: What is slower than a window is mostly the sensors' baselines, and gets this further gain.
+_BASELINE = 0.2
+#: Gains that all lie within this ratio are not worth a pass over the samples.
+_NEARLY_FLAT = 1.5
+
+
+@dataclass(frozen=True, slots=True)
+class Prefilter:
+    """A zero-phase filter, followed by decimation.
+
+    Attributes
+    ----------
+    gains : ndarray or None
+        At equal steps from zero to the Nyquist frequency. None leaves the samples as they are.
+    decimation : int
+        One sample in so many is kept.
+    """
+
+    gains: Floats | None = None
+    decimation: int = 1
+
+    def apply(self, stretches: Array, mask: Booleans) -> tuple[Array, Booleans]:
+        """Filter stretches (k, stretches, length) whose gaps are bridged, and thin their mask."""
+        if self.gains is None:
+            return stretches, mask
+        xp = namespace(stretches)
+        size, count, length = stretches.shape
+        thinned = mask[:, :: self.decimation]
+        kept = thinned.shape[1]
+
+        # Mirror images on both sides keep the circular convolution from joining the two ends.
+        margin = min(len(self.gains) // self.decimation + 1, kept // 2)
+        short = fast_length(kept + 2 * margin)
+        before = margin * self.decimation
+        after = short * self.decimation - length - before
+        mirrored = np.pad(np.arange(length), (before, after), "symmetric")
+        left = beside(mirrored[:before], stretches)
+        right = beside(mirrored[before + length :], stretches)
+        frequencies = np.arange(short // 2 + 1) * 2 / (short * self.decimation)
+        gains = np.interp(frequencies, np.linspace(0, 1, len(self.gains)), self.gains)
+        gains = beside(gains.astype(np.float32), stretches)
+        filtered = xp.empty((size, count, kept), dtype=stretches.dtype, device=stretches.device)
+
+        def filter_some(sources: slice) -> None:
+            some = stretches[sources, :, :]
+            ends = [xp.take(some, left, axis=2), some, xp.take(some, right, axis=2)]
+            spectrum = xp.fft.rfft(xp.concat(ends, axis=2), norm="ortho")
+            spectrum = spectrum[:, :, : short // 2 + 1] * gains
+            signals = xp.fft.irfft(spectrum, n=short, norm="ortho")
+            filtered[sources, :, :] = signals[:, :, margin : margin + kept]
+
+        in_tiles(filter_some, size, count * length, stretches)
+        return filtered, thinned
+
+
+def choose_prefilter(stretches: Array, mask: Booleans) -> Prefilter:
+    """Choose the filter for roughly separated sources, of shape (k, stretches, length)."""
+    size, _, length = stretches.shape
+    if length < _SHORTEST:
+        return Prefilter()
+    windows = _windows(stretches, mask)
+    spectra = _mean_spectra(windows)
+    most = min(length // _SHORTEST, int(mask.sum()) // (_SAMPLES_PER_SOURCE * size))
+    decimation = min(oversampling(spectra, windows), most)
+    if decimation < LEAST_DECIMATION:
+        decimation = 1
+
+    top = (spectra.shape[1] - 1) // decimation + 1
+    edge = max(round(top * _DRIFT), 2)  # The window spreads a constant over two frequencies.
+    shape = np.mean(spectra / spectra[:, edge:top].mean(axis=1, keepdims=True), axis=0)
+    # Whitening the mean spectrum would sharpen spikes, and also let the weakest bands, where noise
+    # lives, count as much as the strongest. Go halfway: to the square root of the spectrum.
+    gains = shape**-0.25
+    if decimation == 1 and gains.max() < _NEARLY_FLAT * gains.min():
+        return Prefilter()
+    if decimation == 1 and differ_only_when_slow(spectra, windows):
+        return Prefilter(gains)  # What looks like drift is all that there is to go by.
+
+    # Drift that most sources show is in every sensor, and is lowered as far below the rest as
+    # it was above. A few slow sources keep their power, without which their weights are lost.
+    above = slice(edge, 2 * edge + 1)
+    rise = np.median(spectra[:, : edge + 1] / spectra[:, above].mean(axis=1, keepdims=True), axis=0)
+    gains[: edge + 1] = shape[above].mean() ** -0.25 / np.maximum(rise, rise**0.25)
+    gains[0] *= _BASELINE
+    return Prefilter(gains, decimation)
+
+
+def _windows(stretches: Array, mask: Booleans) -> Array:
+    """Return evenly spread windows (k, windows, samples), those with least gaps."""
+    xp = namespace(stretches)
+    size, count, length = stretches.shape
+    longest = min(_WINDOW, length, max(int(mask.sum()) // 8, _SHORTEST))
+    window = 1 << (longest.bit_length() - 1)
+    each = min(2 * length // window - 1, _WINDOWS)
+    starts = np.linspace(0, length - window, each).astype(int) + length * np.arange(count)[:, None]
+    places = starts.reshape(-1, 1) + np.arange(window)
+    present = mask.ravel()[places].sum(axis=1)
+    places = places[present >= np.median(present[present > 0])]
+    places = places[:: -(-len(places) // _WINDOWS)]
+    samples = xp.reshape(stretches, (size, -1))
+    windows = xp.take(samples, beside(places.ravel(), samples), axis=1)
+    return xp.reshape(windows, (size, -1, window))
+
+
+def _mean_spectra(windows: Array) -> Floats:
+    """Return Welch's estimate from zero to the Nyquist frequency, as (k, frequencies)."""
+    xp = namespace(windows)
+    taper = beside(np.hanning(windows.shape[2] + 1)[1:].astype(np.float32), windows)
+    power = xp.mean(xp.abs(xp.fft.rfft(windows * taper, norm="ortho")) ** 2, axis=1)
+    spectra = to_numpy(power).astype(np.float64)
+    spectra[:, 0] = spectra[:, :2].max(axis=1)  # Centring a short stretch takes this power away.
+    # Single precision leaves this much in every band, unless the windows missed a source.
+    return spectra + np.finfo(np.float32).eps ** 2 * max(spectra.max(), 1.0)

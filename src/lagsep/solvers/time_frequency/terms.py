@@ -1,0 +1,234 @@
+"""The terms of the loss. Each is a model of the sources' variances, and none minds their scale.
+
+For unmixing rows W and sources y = W x, a term gives each source's negative log-likelihood per
+sample. After a small step W <- (I + E) W, source i's changes by the sum over j of
+``gradient[i, j] * E[i, j] + hessian[i, j] * E[i, j] ** 2 / 2``, if the sources are independent.
+"""
+
+from functools import lru_cache, partial
+from typing import NamedTuple
+
+import numpy as np
+
+from lagsep.arrays import Array, Floats, beside, namespace, to_numpy
+from lagsep.solvers.time_frequency.coefficients import Coefficients
+
+#: This share of a source's mean power is added to every variance. Whatever is weaker, such as
+#: sensor noise or sources beyond the number of channels, cannot then steer the fit.
+FLOOR = 0.15
+#: A tile's few coefficients say little of its variance, so this share of its band's is added too.
+PRIOR = 0.15
+#: The standard deviations, in bands, of the kernels that may smooth a spectrum.
+_SMOOTHING = (0.1, 1, 2, 4, 8, np.inf)
+
+
+class Merit(NamedTuple):
+    """What a term's score adds to a Gaussian's, for each source (Pham and Garat 1997).
+
+    Attributes
+    ----------
+    weight : ndarray of shape (k,)
+        The multiple of the score that is nearest to the true one: about 1 where the term's model
+        holds, 0 for a steady Gaussian source, and negative for tails of the opposite kind.
+    information : ndarray of shape (k,)
+        The Fisher information per sample that this multiple gains.
+    """
+
+    weight: Floats
+    information: Floats
+
+    @classmethod
+    def of(cls, excess: Floats, variance: Floats) -> "Merit":
+        """Take, for a score psi of a standard y, E[psi'] - E[psi y] and E[psi^2] - E[psi y]^2.
+
+        The first is zero for a Gaussian, by Stein's lemma. The second is the power of what is not
+        linear in psi, of which a source with two values, such as a square wave, has none.
+        """
+        weight = excess / np.maximum(variance, np.finfo(np.float32).eps)
+        return cls(weight, np.clip(weight, -1, 1) * excess)
+
+
+class Evaluation(NamedTuple):
+    """A term at one unmixing matrix.
+
+    Attributes
+    ----------
+    loss : ndarray of shape (k,)
+    gradient : ndarray of shape (k, k)
+    band_weights : ndarray of shape (bands, k)
+        The part of the score that is linear: each coefficient times its band's weight.
+    hessian : ndarray of shape (k, k), or None
+    merit : Merit or None
+        These two come only from a thorough evaluation.
+    """
+
+    loss: Floats
+    gradient: Floats
+    band_weights: Floats
+    hessian: Floats | None = None
+    merit: Merit | None = None
+
+
+class Bands:
+    """The power (bands, k) of the sources that some rows give, from the bands' covariances."""
+
+    def __init__(self, coefficients: Coefficients, rows: Floats) -> None:
+        covariances = coefficients.covariances
+        self.rows = rows
+        self.single = beside(rows.astype(np.float32), covariances)
+        self.images = self.single @ covariances
+        powers = namespace(covariances).vecdot(self.images, self.single)
+        self.powers = to_numpy(powers).astype(np.float64)
+        self.floors = FLOOR * _over_bands(self.powers)
+
+    @property
+    def priors(self) -> Floats:
+        """What is added to the mean square of each tile, of shape (bands, k)."""
+        return PRIOR * self.powers + self.floors
+
+    def gradient(self, weights: Floats) -> Floats:
+        """Return the mean over bands of weights[band, i] times the covariance of y_i and y_j."""
+        xp = namespace(self.images)
+        by_source = beside(weights.T[:, None, :].astype(np.float32), self.images)
+        weighted = by_source @ xp.permute_dims(self.images, (1, 0, 2))
+        return to_numpy(weighted)[:, 0] @ self.rows.T / len(weights)
+
+    def hessian(self, weights: Floats) -> Floats:
+        """Return the mean over bands of weights[band, i] times the power of y_j."""
+        return weights.T @ self.powers / len(weights)
+
+
+def steady(bands: Bands, kernels: Floats) -> Evaluation:
+    """Evaluate steady Gaussian sources, whose spectra are smoothed by kernels (k, bands, bands).
+
+    The loss is half the mean logarithm of the spectrum, as in Whittle's likelihood.
+    """
+
+    def smooth(values: Floats) -> Floats:
+        return (kernels @ values.T[:, :, None])[:, :, 0].T
+
+    variances = smooth(bands.powers) + bands.floors
+    precisions = 1 / variances
+    weights = smooth(precisions) + FLOOR * _over_bands(precisions)
+    loss = _over_bands(np.log(variances)) / 2
+    return Evaluation(loss, bands.gradient(weights), weights, bands.hessian(weights))
+
+
+def smoothing_kernels(bands: Bands, frames: int) -> Floats:
+    """Give each source the kernel that Akaike's criterion prefers, for so many frames."""
+    kernels, freedom = _kernels(len(bands.powers))
+    powers = bands.powers + bands.floors
+    smooth = kernels @ powers
+    misfit = frames / 2 * (np.log(smooth) + powers / smooth).sum(axis=1)
+    return kernels[(misfit + freedom[:, None]).argmin(axis=0)]
+
+
+@lru_cache(maxsize=8)
+def _kernels(bands: int) -> tuple[Floats, Floats]:
+    """Return symmetric Gaussian smoothers that reflect at the ends, and their traces."""
+    centres = np.arange(bands)
+    images = np.array([centres, -1 - centres, 2 * bands - 1 - centres])
+    distances = centres[:, None, None] - images
+    widths = np.reshape(_SMOOTHING, (-1, 1, 1, 1))
+    kernels = np.exp(-0.5 * np.minimum((distances / widths) ** 2, 100)).sum(axis=2)
+    kernels[widths.ravel() > bands / 4] = 1.0  # One reflection would not hold so wide a kernel.
+    kernels /= kernels.sum(axis=2, keepdims=True)
+    return kernels, np.trace(kernels, axis1=1, axis2=2)
+
+
+def white(bands: Bands) -> Evaluation:
+    """Evaluate white Gaussian sources, given a single band. This term only decorrelates them."""
+    weights = 1 / bands.powers
+    loss = np.log(bands.powers[0]) / 2
+    return Evaluation(loss, bands.gradient(weights), weights, bands.hessian(weights))
+
+
+def tiled(coefficients: Coefficients, bands: Bands, thorough: bool) -> Evaluation:
+    """Evaluate sources with a variance of their own in each tile.
+
+    With P a tile's mean square, the loss is half the mean over tiles of log(P + prior), which is
+    a multivariate Student likelihood. A coefficient y has the score u y, with
+    u = 1 / (P + prior).
+    """
+    frames = coefficients.grid.frames
+    priors = bands.priors
+    offsets = beside((frames * priors[:, :, None]).astype(np.float32), bands.single)
+    measure = partial(_sum_tiles, bands.single, offsets, frames, thorough)
+    means, matrices = coefficients.means(measure)
+
+    # The priors move with the rows too.
+    precisions = frames * means[1]
+    weights = PRIOR * precisions + FLOOR * _over_bands(precisions)
+    loss = _over_bands(means[0]) / 2
+    gradient = matrices[0] @ bands.rows.T + bands.gradient(weights)
+    if not thorough:
+        return Evaluation(loss, gradient, weights)
+
+    # These means follow from those of u and u^2, since u P = 1 - u * prior.
+    linear = 1 - priors * precisions
+    score_power = precisions - priors * frames**2 * means[2]
+    slope = precisions - 2 / frames * score_power
+    excess = _over_bands(bands.powers * slope - linear)
+    variance = _over_bands(bands.powers * score_power - linear**2)
+    hessian = matrices[1] + bands.hessian(weights)
+    return Evaluation(loss, gradient, weights, hessian, Merit.of(excess, variance))
+
+
+def _sum_tiles(
+    rows: Array, offsets: Array, frames: int, thorough: bool, bands: slice, chunk: Array
+) -> tuple[list[Array], list[Array]]:
+    """Sum over a chunk's tiles. Energies and variances here are `frames` times the means."""
+    xp = namespace(chunk)
+    sources = xp.reshape(rows @ chunk, (*chunk.shape[:2], frames, -1))
+    energies = tile_energies(sources)
+    variances = energies + offsets[bands, :, :]
+    precisions = 1 / variances
+    sources *= precisions[:, :, None, :]
+
+    ones = xp.ones_like(variances[0, 0, :])  # A dot product is much quicker than a sum.
+    sums = [xp.vecdot(xp.log(variances), ones), xp.vecdot(precisions, ones)]
+    products = [xp.reshape(sources, chunk.shape) @ chunk.mT]
+    if thorough:
+        sums.append(xp.vecdot(precisions, precisions))
+        curvatures = precisions * (1 - 2 / frames * precisions * energies)
+        products.append(curvatures @ energies.mT)
+    return sums, products
+
+
+def tile_energies(sources: Array) -> Array:
+    """Sum the squares of coefficients (bands, k, frames, tiles) over the frames of each tile."""
+    if isinstance(sources, np.ndarray) and sources.shape[2] > 1:
+        return np.einsum("bkft,bkft->bkt", sources, sources)
+    squares = sources * sources
+    return squares[:, :, 0, :] if sources.shape[2] == 1 else namespace(sources).sum(squares, axis=2)
+
+
+def light_tailed(samples: Coefficients, bands: Bands, thorough: bool) -> Evaluation:
+    """Evaluate sources with the density exp(-y^4). The score is y^3 over the fourth moment."""
+    means, matrices = samples.means(partial(_sum_powers, bands.single, thorough))
+    fourth = matrices[0].diagonal()
+    loss = np.log(fourth) / 4
+    gradient = matrices[0] / fourth[:, None]
+    if not thorough:
+        return Evaluation(loss, gradient, 1 / fourth[None])
+    second = bands.powers[0]
+    sixth = means[0, 0]
+    merit = Merit.of(3 * second**2 / fourth - 1, sixth * second / fourth**2 - 1)
+    return Evaluation(loss, gradient, 1 / fourth[None], 3 * matrices[1] / fourth[:, None], merit)
+
+
+def _sum_powers(
+    rows: Array, thorough: bool, _: slice, chunk: Array
+) -> tuple[list[Array], list[Array]]:
+    sources = rows @ chunk
+    squares = sources * sources
+    cubes = sources * squares
+    products = [cubes @ sources.mT]
+    if thorough:
+        products.append(squares @ squares.mT)
+    return [namespace(chunk).vecdot(cubes, cubes)], products
+
+
+def _over_bands(values: Floats) -> Floats:
+    """Return the mean over the first axis, without the cost of calling `mean`."""
+    return values.sum(axis=0) / len(values)

@@ -1,0 +1,196 @@
+"""The default method, through `separate`, on sources of every kind."""
+
+from functools import partial
+
+import dask.array as da
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.signal import lfilter, resample_poly
+from support import autoregressions, conditioned, error, mixed
+
+import lagsep
+from lagsep import separate, simulate
+from lagsep.statistics import stretches
+
+pytestmark = pytest.mark.filterwarnings("ignore:These components:lagsep.LagsepWarning")
+SAMPLES = 10_000
+
+
+def swelling(rng):
+    envelopes = [simulate.ARMA([0.995]).sample(SAMPLES, rng=rng) for _ in range(4)]
+    return np.exp(0.5 * np.transpose(envelopes)) * rng.standard_normal((SAMPLES, 4))
+
+
+def rhythms(rng):
+    processes = [simulate.ARMA([1.96 * np.cos(angle), -0.96]) for angle in (0.4, 0.48, 0.6, 0.8)]
+    return simulate.mixture(processes, rng=rng).sources
+
+
+def mean_error(make, fit=separate, runs=6):
+    errors = []
+    for rng in np.random.default_rng(0).spawn(runs):
+        sources = make(rng)
+        mixing = conditioned(sources.shape[1])
+        errors.append(error(fit(sources / sources.std(axis=0) @ mixing.T), mixing))
+    return np.mean(errors)
+
+
+@pytest.mark.parametrize(
+    ("make", "best"),
+    [
+        (lambda rng: simulate.mixture("ar4", rng=rng).sources, "mle"),
+        (lambda rng: simulate.mixture("close", rng=rng).sources, "mle"),
+        (rhythms, "mle"),
+        (lambda rng: rng.laplace(size=(SAMPLES, 4)), "tdsep-hybrid"),
+        (lambda rng: rng.uniform(size=(SAMPLES, 4)), "jade"),
+        (lambda rng: lfilter([1], [1, -0.5], rng.laplace(size=(SAMPLES, 4)), 0), "tdsep-hybrid"),
+        (swelling, "tdsep-hybrid"),
+    ],
+    ids=["ar4", "close", "rhythms", "laplace", "uniform", "twins", "swelling"],
+)
+def test_the_default_is_near_the_method_that_suits_the_sources(make, best):
+    assert mean_error(make) < 1.4 * mean_error(make, lambda data: separate(data, method=best))
+
+
+def test_one_spiky_or_light_tailed_source_costs_the_steady_ones_nothing():
+    def make(draw):
+        return lambda rng: np.c_[simulate.mixture("ar4", rng=rng).sources, draw(rng)]
+
+    gaussian = mean_error(make(lambda rng: rng.standard_normal(SAMPLES)))
+    assert mean_error(make(lambda rng: rng.uniform(size=SAMPLES))) < 1.2 * gaussian
+    assert mean_error(make(lambda rng: rng.laplace(size=SAMPLES))) < 1.2 * gaussian
+
+
+@pytest.mark.parametrize("kind", ["ar4", "laplace"])
+def test_oversampled_data_with_noise_are_as_good_as_decimated(kind):
+    def make(rng):
+        slow = rng.laplace(size=(2000, 3))
+        if kind == "ar4":
+            slow = simulate.mixture("ar4", 2000, rng=rng).sources
+        return resample_poly(slow, 20, 1, axis=0)
+
+    def noisy(data):
+        return data + 0.15 * np.random.default_rng(1).standard_normal(data.shape)
+
+    # Nobody knows at which samples the slow signal was drawn, so start between two of them.
+    decimated = mean_error(make, lambda data: separate(resample_poly(noisy(data)[7:], 1, 20)))
+    assert mean_error(make, lambda data: separate(noisy(data))) < 1.3 * decimated
+
+
+def test_white_spiky_sources_beside_a_slow_one_keep_their_band():
+    def make(rng):
+        return np.c_[rng.laplace(size=(SAMPLES, 3)), np.sin(0.15 * np.arange(SAMPLES))]
+
+    assert mean_error(make) < 0.03
+
+
+def test_nearly_white_sources_beside_a_slow_one_keep_their_band():
+    def make(rng):
+        faint = autoregressions((0.15, -0.15), SAMPLES, rng)
+        return np.c_[faint, np.sin(0.15 * np.arange(SAMPLES))]
+
+    assert mean_error(make) < 1.4 * mean_error(make, lambda data: separate(data, method="sobi"))
+
+
+@pytest.mark.filterwarnings("ignore:.*drift:lagsep.LagsepWarning")
+def test_drift_in_every_sensor_needs_no_filter():
+    data, mixing = mixed(samples=30_000)
+    steps = np.random.default_rng(1).standard_normal(data.shape)
+    drift = steps.cumsum(axis=0).cumsum(axis=0)
+    drifting = data + 100 * data.std() * drift / drift.std(axis=0)
+    filtered = lagsep.highpass(drifting, 1, sampling_rate=128)
+    assert error(separate(drifting), mixing) < 1.4 * error(separate(filtered), mixing)
+
+
+def test_auto_means_sobi_when_its_settings_or_moments_are_given():
+    data, _ = mixed()
+    assert separate(data).method == "time-frequency"
+    assert separate(data, 12).method == "sobi"
+    assert separate(data, solver="jacobi").method == "sobi"
+    assert separate(lagsep.lagged_moments(data, 12)).method == "sobi"
+    with pytest.raises(lagsep.LagsepError, match="needs the samples"):
+        separate(lagsep.lagged_moments(data, 12), method="time-frequency")
+
+
+@pytest.mark.parametrize("precision", [0, -1, "fine", np.nan])
+def test_a_bad_precision_is_refused(precision):
+    with pytest.raises(lagsep.LagsepError, match="precision must be"):
+        separate(mixed()[0], precision=precision)
+
+
+def test_the_fit_repeats_and_the_transformer_gives_it():
+    data = swelling(np.random.default_rng(0)) @ conditioned(4).T
+    assert_array_equal(lagsep.TimeFrequency().fit(data).mixing_, separate(data).mixing)
+    assert not hasattr(lagsep.TimeFrequency(), "partial_fit")
+
+
+def test_no_frame_crosses_a_seam():
+    data = swelling(np.random.default_rng(0)) @ conditioned(4).T
+    segments = np.split(data, [1500, 4100, 4200, 8000])
+    offsets = 1e3 * np.random.default_rng(1).standard_normal((5, 4))
+    shuffled = [segments[index] + offsets[index] for index in (3, 0, 4, 2, 1)]
+    fits = [separate(each, precision=0.005) for each in (segments, shuffled)]
+    assert error(fits[0], fits[1].mixing) < 1e-4
+
+
+@pytest.mark.parametrize("gaps", ["scattered", "long", "epochs"])
+def test_gaps_and_short_epochs_cost_no_more_than_they_cost_sobi(gaps):
+    def with_gaps(method, data):
+        if gaps == "epochs":
+            return separate(data.reshape(-1, 40, 4), method=method)
+        rows = np.random.default_rng(1).random(SAMPLES) < 0.02
+        if gaps == "long":
+            rows = np.arange(SAMPLES) % 2000 < 300
+        return separate(np.where(rows[:, None], np.nan, data), method=method)
+
+    def make(rng):
+        return autoregressions((0.9, 0.5, 0.0, -0.7), SAMPLES, rng.integers(99))
+
+    sobi = mean_error(make, partial(with_gaps, "sobi"), runs=12)
+    assert mean_error(make, partial(with_gaps, "auto"), runs=12) < 1.2 * sobi
+
+
+@pytest.fixture
+def small_sample(monkeypatch):
+    """Make a recording of 100,000 samples count as 12 times too long to hold."""
+    monkeypatch.setattr(stretches, "_SAMPLE_VALUES", 4 * 8192)
+
+
+def long_mixture(seed):
+    rng = np.random.default_rng(seed)
+    sources = np.c_[rng.laplace(size=(100_000, 2)), autoregressions((0.9, 0.5), 100_000, seed)]
+    return sources / sources.std(axis=0) @ conditioned(4).T
+
+
+def test_a_long_recording_is_fitted_as_if_it_were_held_whole(request):
+    whole = [separate(long_mixture(seed)) for seed in range(4)]
+    request.getfixturevalue("small_sample")
+    sampled = [separate(long_mixture(seed)) for seed in range(4)]
+    errors = [np.mean([error(fit, conditioned(4)) for fit in fits]) for fits in (whole, sampled)]
+    assert errors[1] < 1.2 * errors[0]
+    claimed = [np.mean([fit.diagnostics.interference for fit in fits]) for fits in (whole, sampled)]
+    assert claimed[1] == pytest.approx(claimed[0], rel=0.3)
+
+
+@pytest.mark.parametrize("chunk", [7_001, 33_333])
+def test_a_long_dask_array_does_not_depend_on_its_chunks(small_sample, chunk):
+    data = long_mixture(0)
+    data[50_000:50_700] = np.nan
+    assert_allclose(
+        separate(da.from_array(data, (chunk, 2))).mixing, separate(data).mixing, atol=1e-5
+    )
+
+
+def test_error_bars_from_a_saved_fit_match_the_scatter_of_fits(tmp_path):
+    mixing = conditioned(3)
+    found, claimed = [], []
+    for rng in np.random.default_rng(0).spawn(40):
+        sources = np.c_[rng.laplace(size=(3000, 2)) / 2**0.5, autoregressions((0.7,), 3000, rng)]
+        data = sources @ mixing.T
+        separate(data).save(tmp_path / "fit.npz")
+        fit = lagsep.load(tmp_path / "fit.npz")
+        order, signs = lagsep.metrics.match_components(fit.unmixing, mixing)
+        found.append(fit.mixing[:, order] * signs)
+        claimed.append(lagsep.infer(fit, data).standard_errors[:, order])
+    assert np.mean(claimed) == pytest.approx(np.std(found, axis=0).mean(), rel=0.2)
