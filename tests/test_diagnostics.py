@@ -24,7 +24,7 @@ def test_interference_predicts_the_actual_leak(method):
 
 def test_twins_are_named_in_one_warning_with_a_remedy():
     with pytest.warns(LagsepWarning, match="told apart.*1 and 2.*'jade'") as caught:
-        fit = separate(mixed((0.9, 0.5, 0.5, -0.2))[0])
+        fit = separate(mixed((0.9, 0.5, 0.5, -0.2))[0], method="sobi")
     assert len(caught) == 1
     assert fit.diagnostics.groups == [[1, 2]]
     assert "mixed with 2" in fit.summary()

@@ -35,7 +35,7 @@ def test_the_summary_the_table_and_json_give_the_true_verdicts(run, record):
     assert lines(run("infer", "x.csv")) == {
         "0": ["a, c, b"],
         "1": ["b, c", "a"],
-        "2": ["c", "b, a"],
+        "2": ["c", "a, b"],
     }
 
 

@@ -103,6 +103,28 @@ def test_drift_in_every_sensor_needs_no_filter():
     assert error(separate(drifting), mixing) < 1.4 * error(separate(filtered), mixing)
 
 
+@pytest.mark.parametrize("coefficients", [(0.5, 0.5, -0.4), (0.0, 0.0), (0.0,) * 4])
+def test_gaussian_twins_are_nearly_always_flagged(coefficients):
+    fits = [separate(mixed(coefficients, 2000, seed)[0]) for seed in range(30)]
+    assert np.mean([bool(fit.diagnostics.groups) for fit in fits]) >= 0.9
+
+
+def test_many_spiky_sources_raise_no_doubt():
+    rng = np.random.default_rng(0)
+    mixing = rng.standard_normal((24, 24))
+    fit = separate(rng.laplace(size=(30_000, 24)) @ mixing.T)
+    assert not fit.diagnostics.groups
+    assert fit.diagnostics.interference.mean() == pytest.approx(error(fit, mixing) ** 2, rel=0.4)
+
+
+def test_sources_that_differ_only_when_slow_are_not_taken_for_drift():
+    def make(rng):
+        return autoregressions((0.97, 0.9, 0.7), SAMPLES, rng)
+
+    sobi = mean_error(make, partial(separate, method="sobi"), runs=12)
+    assert mean_error(make, runs=12) < 1.6 * sobi
+
+
 def test_auto_means_sobi_when_its_settings_or_moments_are_given():
     data, _ = mixed()
     assert separate(data).method == "time-frequency"

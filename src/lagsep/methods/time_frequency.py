@@ -91,6 +91,8 @@ def refits(statistics: Statistics, model: Model, edges: Integers, exact: bool) -
     """Refit without each block of time and each band, by one Newton step from the fit."""
     stretches = _stretches(statistics)
     work = model.work or _restored(statistics, model)
+    if exact and model.work and work.sums is None:
+        work = replace(work, solution=work.solution.settled())
     sums = work.sums
     if sums is None or work.edges is None or not np.array_equal(work.edges, edges):
         sums = _gradient_sums(work, stretches, edges)

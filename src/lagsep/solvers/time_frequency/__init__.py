@@ -87,6 +87,12 @@ class Solution:
         """The rows that unmix the stretches as they were given."""
         return self.descent.rows @ self.sample.whitener
 
+    def settled(self) -> "Solution":
+        """Suit the likelihood to the rows that the descent ended with, one short step on."""
+        point = self.likelihood.evaluate(self.descent.rows, thorough=True)
+        self.likelihood.adapt(point)
+        return replace(self, descent=self.descent._replace(point=point))
+
     def descended(
         self, stopping: Stopping, precision: float, tilt: Floats | None = None
     ) -> "Solution":

@@ -82,11 +82,14 @@ def descend(objective: Objective, point: Point, stopping: Stopping, precision: f
 
         # An error of one standard deviation in every entry would make this size * (size - 1).
         chi_square = -likelihood.samples * np.vdot(gradient, step)
-        if chi_square <= precision**2 * size * (size - 1) or largest <= stopping.tol:
+        is_close = chi_square <= precision**2 * size * (size - 1) or largest <= stopping.tol
+        # A single pair may have turned far, and then the Hessian is wrong about just that pair.
+        is_outdated = bool(np.abs(turned + step).max() > stale / 2)
+        if is_close and not is_outdated:
             return Descent(moved(point.rows, step), point, n_iter)
 
         for _ in range(_HALVINGS):
-            is_stale = bool(np.linalg.norm(turned + step) > stale * np.sqrt(size))
+            is_stale = is_close or bool(np.linalg.norm(turned + step) > stale * np.sqrt(size))
             trial = likelihood.evaluate(moved(point.rows, step), thorough=is_stale)
             trial_gradient = objective.gradient(trial)
             change = objective.loss(trial) - objective.loss(point)

@@ -140,7 +140,12 @@ def _shares(weights: dict[str, Floats], size: int) -> dict[str, Floats]:
     """
     grids = {OTHER_TERMS.get(name, name) for name in [*weights, "steady"]}
     portion = 1 / len(grids)
-    shares = {name: np.minimum(weight, portion) for name, weight in weights.items()}
+    shares = {}
+    for name, weight in weights.items():
+        if name in ("short", "long"):
+            # A spectrum that slopes within a band looks a little like bursts. Discount that.
+            weight = weight**2
+        shares[name] = np.minimum(weight, portion)
     if "samples" in grids:
         # If the spectrum took this rest, sources would gain by trading places with one another.
         rest = portion - shares.get("samples", np.zeros(size))

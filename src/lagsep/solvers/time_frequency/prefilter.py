@@ -11,7 +11,11 @@ import numpy as np
 
 from lagsep.arrays import Array, Booleans, Floats, beside, fast_length, namespace, to_numpy
 from lagsep.parallel import in_tiles
-from lagsep.solvers.time_frequency.bandwidth import LEAST_DECIMATION, differ_only_when_slow, oversampling
+from lagsep.solvers.time_frequency.bandwidth import (
+    LEAST_DECIMATION,
+    differ_only_when_slow,
+    oversampling,
+)
 
 #: Spectra are means over at most so many windows, of at most so many samples.
 _WINDOWS = 32
@@ -97,7 +101,8 @@ def choose_prefilter(stretches: Array, mask: Booleans) -> Prefilter:
     if decimation == 1 and gains.max() < _NEARLY_FLAT * gains.min():
         return Prefilter()
     if decimation == 1 and differ_only_when_slow(spectra, windows):
-        return Prefilter(gains)  # What looks like drift is all that there is to go by.
+        # What looks like drift is all that there is to go by, against the weak bands above it.
+        return Prefilter(shape**-0.5)
 
     # Drift that most sources show is in every sensor, and is lowered as far below the rest as
     # it was above. A few slow sources keep their power, without which their weights are lost.

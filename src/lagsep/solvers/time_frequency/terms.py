@@ -18,8 +18,9 @@ from lagsep.solvers.time_frequency.coefficients import Coefficients
 FLOOR = 0.15
 #: A tile's few coefficients say little of its variance, so this share of its band's is added too.
 PRIOR = 0.15
-#: The standard deviations, in bands, of the kernels that may smooth a spectrum.
-_SMOOTHING = (0.1, 1, 2, 4, 8, np.inf)
+#: The standard deviations, in bands, of the kernels that may smooth a spectrum. None is flat: two
+#: white sources would then feel no pull at all, and their refits would not show that they are lost.
+_SMOOTHING = (0.1, 1, 2, 4, 8, 16)
 
 
 class Merit(NamedTuple):
@@ -129,9 +130,8 @@ def _kernels(bands: int) -> tuple[Floats, Floats]:
     centres = np.arange(bands)
     images = np.array([centres, -1 - centres, 2 * bands - 1 - centres])
     distances = centres[:, None, None] - images
-    widths = np.reshape(_SMOOTHING, (-1, 1, 1, 1))
+    widths = np.minimum(_SMOOTHING, bands / 4).reshape(-1, 1, 1, 1)  # One reflection holds no more.
     kernels = np.exp(-0.5 * np.minimum((distances / widths) ** 2, 100)).sum(axis=2)
-    kernels[widths.ravel() > bands / 4] = 1.0  # One reflection would not hold so wide a kernel.
     kernels /= kernels.sum(axis=2, keepdims=True)
     return kernels, np.trace(kernels, axis1=1, axis2=2)
 
