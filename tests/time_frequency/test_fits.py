@@ -95,12 +95,19 @@ def test_nearly_white_sources_beside_a_slow_one_keep_their_band():
 
 @pytest.mark.filterwarnings("ignore:.*drift:lagsep.LagsepWarning")
 def test_drift_in_every_sensor_needs_no_filter():
-    data, mixing = mixed(samples=30_000)
-    steps = np.random.default_rng(1).standard_normal(data.shape)
-    drift = steps.cumsum(axis=0).cumsum(axis=0)
-    drifting = data + 100 * data.std() * drift / drift.std(axis=0)
-    filtered = lagsep.highpass(drifting, 1, sampling_rate=128)
-    assert error(separate(drifting), mixing) < 1.4 * error(separate(filtered), mixing)
+    def make(rng):
+        return autoregressions(samples=30_000, seed=rng)
+
+    def drifting(data):
+        drift = np.random.default_rng(1).standard_normal(data.shape).cumsum(axis=0).cumsum(axis=0)
+        return data + 100 * drift / drift.std(axis=0)
+
+    def filtered(data):
+        return separate(lagsep.highpass(drifting(data), 1, sampling_rate=128))
+
+    assert mean_error(make, lambda data: separate(drifting(data))) < 1.4 * mean_error(
+        make, filtered
+    )
 
 
 @pytest.mark.parametrize("coefficients", [(0.5, 0.5, -0.4), (0.0, 0.0), (0.0,) * 4])

@@ -1,6 +1,6 @@
 """The checks that every fit makes of itself, brought together in one figure of trust."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from lagsep.arrays import Floats
 from lagsep.asymptotics import PairErrors, Sources, effective_samples, expected_leaks
@@ -48,7 +48,7 @@ class Checks:
         return cls(
             groups=confused_groups(errors, n_samples),
             drifting=drifting(autocorrelations, sums.lags, sums.n_samples),
-            model=fit.model,
+            model=replace(fit.model, work=None),  # That is as large as the samples.
             sources=sources,
             errors=errors,
             assume_steady=fit.method.formula is not None,

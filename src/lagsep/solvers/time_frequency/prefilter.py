@@ -25,6 +25,8 @@ _SHORTEST = 16
 _SAMPLES_PER_SOURCE = 50
 #: Power below this share of the occupied band, 1 Hz of EEG at 128 Hz, may be drift.
 _DRIFT = 1 / 64
+#: Below this share of the mean density a band was filtered out, and is raised no further.
+_STOPBAND = 0.01
 #: What is slower than a window is mostly the sensors' baselines, and gets this further gain.
 _BASELINE = 0.2
 #: Gains that all lie within this ratio are not worth a pass over the samples.
@@ -97,7 +99,7 @@ def choose_prefilter(stretches: Array, mask: Booleans) -> Prefilter:
     shape = np.mean(spectra / spectra[:, edge:top].mean(axis=1, keepdims=True), axis=0)
     # Whitening the mean spectrum would sharpen spikes, and also let the weakest bands, where noise
     # lives, count as much as the strongest. Go halfway: to the square root of the spectrum.
-    gains = shape**-0.25
+    gains = np.maximum(shape, _STOPBAND) ** -0.25
     if decimation == 1 and gains.max() < _NEARLY_FLAT * gains.min():
         return Prefilter()
     if decimation == 1 and differ_only_when_slow(spectra, windows):
@@ -108,7 +110,7 @@ def choose_prefilter(stretches: Array, mask: Booleans) -> Prefilter:
     # it was above. A few slow sources keep their power, without which their weights are lost.
     above = slice(edge, 2 * edge + 1)
     rise = np.median(spectra[:, : edge + 1] / spectra[:, above].mean(axis=1, keepdims=True), axis=0)
-    gains[: edge + 1] = shape[above].mean() ** -0.25 / np.maximum(rise, rise**0.25)
+    gains[: edge + 1] = gains[above].mean() / np.maximum(rise, 1.0)
     gains[0] *= _BASELINE
     return Prefilter(gains, decimation)
 
