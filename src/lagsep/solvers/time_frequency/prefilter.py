@@ -65,8 +65,7 @@ class Prefilter:
         mirrored = np.pad(np.arange(length), (before, after), "symmetric")
         left = beside(mirrored[:before], stretches)
         right = beside(mirrored[before + length :], stretches)
-        frequencies = np.arange(short // 2 + 1) * 2 / (short * self.decimation)
-        gains = np.interp(frequencies, np.linspace(0, 1, len(self.gains)), self.gains)
+        gains = self._response(short * self.decimation)[: short // 2 + 1]
         gains = beside(gains.astype(np.float32), stretches)
         filtered = xp.empty((size, count, kept), dtype=stretches.dtype, device=stretches.device)
 
@@ -80,6 +79,13 @@ class Prefilter:
 
         in_tiles(filter_some, size, count * length, stretches)
         return filtered, thinned
+
+    def _response(self, length: int) -> Floats:
+        """Return the gains for an FFT of a given length, from taps that fit within the margins."""
+        assert self.gains is not None
+        reach = len(self.gains) - 1
+        taps = np.fft.irfft(self.gains)[:reach] * np.hanning(2 * reach + 1)[reach:-1]
+        return 2 * np.fft.rfft(taps, length).real - taps[0]
 
 
 def choose_prefilter(stretches: Array, mask: Booleans) -> Prefilter:
