@@ -100,7 +100,7 @@ def examine(fit: Separation, recording: Recording, references: Recording | None 
     """Find labels and beats. There are none in sound, or without a sampling rate."""
     rate = recording.sampling_rate or fit.sampling_rate
     windows = None
-    if rate and not is_sound(fit.layout) and not is_sound(recording.layout):
+    if rate and _may_be_of_the_body(fit.layout) and _may_be_of_the_body(recording.layout):
         windows = Windows.of(fit, recording, references, rate)
     if windows is None:
         return Findings([()] * fit.n_components, [None] * fit.n_components)
@@ -109,8 +109,11 @@ def examine(fit: Separation, recording: Recording, references: Recording | None 
 
 
 def is_sound(layout: Layout) -> bool:
-    """Say whether a recording has the sampling rate of sound, and no units or electrodes."""
+    """Say whether a recording has the sampling rate of sound, and no physical units."""
     lowest, highest = _SOUND_RATES
-    if not lowest <= (layout.sampling_rate or 0) <= highest or any(layout.units or ()):
-        return False
-    return bool(np.isnan(standard_positions(layout.channel_names)).all())
+    return lowest <= (layout.sampling_rate or 0) <= highest and not any(layout.units or ())
+
+
+def _may_be_of_the_body(layout: Layout) -> bool:
+    """Rule out sound. Some amplifiers sample as fast, but their channels have electrodes' names."""
+    return not is_sound(layout) or not np.isnan(standard_positions(layout.channel_names)).all()
