@@ -96,6 +96,18 @@ def test_three_talkers_at_two_microphones_are_a_failure(seed):
         separate(room(talkers(3, rng), 2, rng))
 
 
+@pytest.mark.filterwarnings("ignore:The separation failed")
+def test_a_faint_talker_is_trusted_less(images):
+    images = images * np.array([1, 0.1])[:, None, None]
+    fit = separate(images)
+    assert np.abs(fit.diagnostics.interference_db - interference_db(fit, images))[1] < 6
+
+
+def test_a_short_sound_gets_a_note(images, fit):
+    assert fit.notes == []
+    assert "under 4 s" in separate(images[:, : 3 * RATE]).notes[0]
+
+
 def test_one_talker_is_not_passed_off_as_two():
     rng = np.random.default_rng(7)
     with pytest.warns(LagsepWarning, match="failed"):
@@ -125,13 +137,26 @@ def test_delays_and_levels_and_their_intervals():
     assert np.mean(covered) >= 0.85
 
 
+def test_a_loud_component_is_kept_though_it_looks_like_an_echo():
+    rng = np.random.default_rng(11)
+    signals = talkers(3, rng)
+    # The third sounds only with the first and from the same side, but is louder in other channels.
+    signals[2] = (
+        0.7 * rng.standard_normal(48_000) * np.convolve(abs(signals[0]), [0.01] * 100, "same")
+    )
+    gains = [[1, 1, 0.4], [0.7, 1, 0.7], [0.4, 1, 1]]
+    images = free_field(signals * [[1], [0.7], [1.5]], gains, np.outer(range(3), [4, -4, 4]) + 8)
+    with pytest.warns(LagsepWarning, match="failed"):
+        assert separate(images).n_components == 3
+
+
 def test_products_give_the_weighted_covariances_and_powers():
     rng = np.random.default_rng(9)
     spectra = rng.standard_normal((5, 3, 40), np.float32).view(np.complex64)
     unmixing = rng.standard_normal((5, 2, 6)).view(complex)
     weights = rng.random((5, 2, 20), np.float32)
     products = Products(spectra)
-    expected = np.einsum("fkt,fmt,fnt->kfmn", weights, spectra, spectra.conj()) / 20
+    expected = np.einsum("fkt,fmt,fnt->kmnf", weights, spectra, spectra.conj()) / 20
     np.testing.assert_allclose(products.weighted(weights), expected, atol=1e-5)
     np.testing.assert_allclose(products.powers(unmixing), power(unmixing @ spectra), atol=1e-4)
 

@@ -46,7 +46,11 @@ def peak_delays(cross: NDArray[Any]) -> Floats:
 
 def delay_response(delays: Floats, n_frequencies: int) -> Matrices:
     """Return the response of pure delays at each frequency: (frequencies, *delays.shape)."""
-    return np.exp(-1j * np.multiply.outer(np.linspace(0, np.pi, n_frequencies), delays))
+    # Each frequency is one more turn by the same angle, which is far quicker than exponentials.
+    turns = np.empty((n_frequencies, *np.shape(delays)), complex)
+    turns[0] = 1
+    turns[1:] = np.exp(-1j * np.pi / (n_frequencies - 1) * delays)
+    return turns.cumprod(axis=0)
 
 
 def relative_phases(columns: NDArray[Any]) -> NDArray[Any]:

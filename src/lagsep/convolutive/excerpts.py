@@ -6,7 +6,7 @@ import numpy as np
 
 from lagsep.arrays import Booleans, Floats, to_numpy
 from lagsep.convolutive.frames import Sound
-from lagsep.errors import LagsepError, counted, listing
+from lagsep.errors import LagsepError, listing
 from lagsep.progress import track
 from lagsep.recording import Recording
 
@@ -46,10 +46,7 @@ def read_sound(recording: Recording) -> tuple[Sound, Channels, list[str]]:
     rows = _excerpts(recording)
     notes = []
     if recording.n_samples > _most_samples(recording):
-        notes.append(
-            f"Fitted to excerpts of {counted(len(rows), 'sample')} in all, spread over the parts "
-            "of the recording that have sound."
-        )
+        notes.append("Fitted to excerpts, spread over the parts of the recording that have sound.")
     signals = np.ascontiguousarray(rows.T)
     del rows
     # A channel with no values at all is dead, and must not make a gap of every sample.

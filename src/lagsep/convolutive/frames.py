@@ -1,6 +1,7 @@
 """Short-time spectra, in which a room is an instantaneous mixture at each frequency."""
 
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -42,6 +43,7 @@ class Sound:
         return np.ascontiguousarray(rfft(frames).transpose(2, 0, 1))
 
 
+@cache
 def sine_window(length: int) -> NDArray[np.float64]:
     """Return half a period of a sine, which is exactly 1 at the sample ``length // 2``."""
     return np.sin(np.pi * np.arange(length) / length)

@@ -10,6 +10,7 @@ the variance of source k. A sweep estimates the variances and then raises this.
 """
 
 from collections.abc import Callable
+from functools import cached_property
 from itertools import combinations
 from typing import TypeAlias
 
@@ -17,6 +18,7 @@ import numpy as np
 
 from lagsep.arrays import Floats
 from lagsep.convolutive.frames import (
+    TINY,
     Matrices,
     Powers,
     Spectra,
@@ -51,25 +53,40 @@ class Products:
             product = spectra[:, row] * spectra[:, column].conj()
             real[:, pair] = product.real
             imaginary[:, pair] = product.imag
-        self.covariance = self.weighted(np.ones((n_frequencies, 1, n_frames), np.float32))[0]
+        self.means = np.einsum("fpt->fp", self.values)[..., None] / n_frames
+
+    @cached_property
+    def covariance(self) -> Matrices:
+        """The covariance at each frequency, (frequencies, size, size)."""
+        return self._matrices(self.means)[0].transpose(2, 0, 1)
 
     def weighted(self, weights: Powers) -> Matrices:
-        """Return a weighted covariance for each source: (sources, frequencies, size, size)."""
-        means = self.values @ weights.swapaxes(1, 2) / weights.shape[2]
-        squares, real, imaginary = (part.transpose(2, 0, 1) for part in self._parts(means))
-        matrices = np.empty((*squares.shape, self.size), complex)
-        diagonal = np.arange(self.size)
-        matrices[..., diagonal, diagonal] = squares * (1 + _LOADING)
-        matrices[..., self.rows, self.columns] = real + 1j * imaginary
-        matrices[..., self.columns, self.rows] = real - 1j * imaginary
-        return matrices
+        """Return a weighted covariance for each source: (sources, size, size, frequencies).
 
-    def powers(self, unmixing: Matrices) -> Powers:
-        """Return the power of each source in each tile."""
-        cross = 2 * unmixing[..., self.rows] * unmixing[..., self.columns].conj()
-        factors = np.concatenate([power(unmixing), cross.real, -cross.imag], axis=2)
-        powers = factors.astype(np.float32) @ self.values
+        With the frequencies last, the arithmetic of these tiny matrices runs along long rows.
+        """
+        return self._matrices(self.values @ weights.mT / weights.shape[2])
+
+    def powers(self, unmixing: Matrices, relative: bool = False) -> Powers:
+        """Return each source's power in each tile, perhaps relative to its frequency's mean."""
+        single = unmixing.astype(np.complex64)
+        cross = 2 * single[..., self.rows] * single[..., self.columns].conj()
+        factors = np.concatenate([power(single), cross.real, -cross.imag], axis=2)
+        if relative:
+            factors /= np.abs(factors @ self.means) + TINY
+        powers = np.ascontiguousarray(factors) @ self.values
         return np.abs(powers, out=powers)  # Rounding can take a power below zero.
+
+    def _matrices(self, means: Powers) -> Matrices:
+        squares, real, imaginary = self._parts(np.ascontiguousarray(means.T))
+        n_sources, _, n_frequencies = squares.shape
+        matrices = np.empty((n_sources, self.size, self.size, n_frequencies), complex)
+        diagonal = np.arange(self.size)
+        matrices[:, diagonal, diagonal] = squares * (1 + _LOADING)
+        above = real + 1j * imaginary
+        matrices[:, self.rows, self.columns] = above
+        matrices[:, self.columns, self.rows] = above.conj()
+        return matrices
 
     def _parts(self, values: Powers) -> list[Powers]:
         return np.split(values, [self.size, self.size + len(self.rows)], axis=1)
@@ -95,16 +112,14 @@ def tile_variances(powers: Powers) -> Powers:
 def sweep(unmixing: Matrices, products: Products, model: VarianceModel) -> Matrices:
     """Estimate the variances, and update each row of the unmixing matrices."""
     _, n_sources, size = unmixing.shape
-    unmixing = unit_variance(unmixing, products.covariance)
-    covariances = products.weighted(np.reciprocal(model(products.powers(unmixing))))
+    weights = np.reciprocal(model(products.powers(unmixing, relative=True)))
+    covariances = products.weighted(weights)
     if n_sources < size:
         # Iterative projection, with steady noise in the directions that hold no source.
-        mixing = regression(unmixing, products.covariance)
-        solved = np.linalg.solve(covariances, mixing.transpose(2, 0, 1)[..., None])
+        columns = regression(unmixing, products.covariance).transpose(2, 0, 1)
+        solved = np.linalg.solve(covariances.transpose(0, 3, 1, 2), columns[..., None])
         unmixing = solved[..., 0].conj().swapaxes(0, 1)
-    # With the frequencies last, the arithmetic of tiny matrices runs along long rows.
     rows = np.ascontiguousarray(unmixing.transpose(1, 2, 0))
-    covariances = np.ascontiguousarray(covariances.transpose(0, 2, 3, 1))
     for pair in map(list, combinations(range(n_sources), 2)):
         rows[pair] = _best_pair(rows[pair], covariances[pair[0]], covariances[pair[1]])
     return rows.transpose(2, 0, 1)
@@ -148,12 +163,16 @@ def _best_pair(rows: Matrices, first: Matrices, second: Matrices) -> Matrices:
     top = (d - smaller * h + keep) * rows[0] - (b - smaller * g) * rows[1]
     bottom = (larger * e - a + keep) * rows[1] - (larger * g - b).conj() * rows[0]
     updated = np.array([top, bottom])
-    return updated / np.linalg.norm(updated, axis=1, keepdims=True)
+    return updated * power(updated).sum(axis=1, keepdims=True) ** -0.5
 
 
 def _projected(rows: Matrices, covariance: Matrices) -> tuple[Matrices, Matrices, Matrices]:
     """Return the entries 00, 01 and 11 of the covariance of what two rows extract."""
-    top, bottom = ((covariance * row.conj()).sum(axis=1) for row in rows)
+    conjugates = rows.conj()
+    products = covariance[:, 0] * conjugates[:, 0, None]
+    for column in range(1, len(covariance)):
+        products += covariance[:, column] * conjugates[:, column, None]
+    top, bottom = products
     return (
         (rows[0] * top).sum(axis=0).real,
         (rows[0] * bottom).sum(axis=0),

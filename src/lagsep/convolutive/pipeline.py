@@ -22,8 +22,10 @@ from lagsep.recording import as_recording
 
 #: Only the first frame depends on the rate. Without one, it is that of speech corpora.
 _USUAL_RATE = 16_000
+#: Less sound than this can be fitted so closely that the interference does not show.
+_ENOUGH_SECONDS = 4
 #: A source is not separated if the others have a quarter of its power, which is -6 dB.
-FAILED = 0.25
+_FAILED = 0.25
 #: Gains and delays alone are taken if they leave less than this, which is -15 dB.
 _FREE_FIELD_FITS = 0.03
 
@@ -85,7 +87,8 @@ def separate_convolutive(
     if n_components is not None and not is_whole(n_components, 2):
         raise LagsepError(f"n_components must be a whole number from 2 up, not {n_components!r}.")
     sound, channels, notes = read_sound(recording)
-    frame = first_frame(sound, recording.sampling_rate or _USUAL_RATE)
+    rate = recording.sampling_rate or _USUAL_RATE
+    frame = first_frame(sound, rate)
 
     model, count_notes = _first_model(sound, frame, n_components)
     best = _best_fit(sound, model)
@@ -98,6 +101,11 @@ def separate_convolutive(
         frame *= 2
     sources = best.sources.spectra(frame, window_power=2)[:, order]
     paths = measure_paths(sound.spectra(frame, window_power=2), sources, channels.rebuilding)
+
+    if not best.notes and sound.valid.sum() < _ENOUGH_SECONDS * rate:
+        notes.append(
+            f"With under {_ENOUGH_SECONDS} s of sound, expect more interference than this."
+        )
 
     room = ConvolutiveSeparation(
         model=best.model.take(order),
@@ -176,7 +184,7 @@ def _best_fit(sound: Sound, first: Model) -> _Fit:
 
 
 def _doubts(interference: Floats) -> list[str]:
-    failed = np.flatnonzero(interference > FAILED)
+    failed = np.flatnonzero(interference > _FAILED)
     if not failed.size:
         return []
     return [

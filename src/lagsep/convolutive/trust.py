@@ -15,7 +15,9 @@ from lagsep.convolutive.likelihood import FLOOR, neighbourhood
 
 _BANDS = 32
 #: Leaks are read from the tiles that hold this share of the leaking source's power.
-_CLEAREST_SHARE = 0.6
+_CLEAREST_SHARE = 0.4
+#: A tile spans so many frames, since a leak comes late, with the echoes.
+_TILE_FRAMES = 4
 
 #: A band of so many frequencies of steady noise varies by 1.5 dB from frame to frame.
 _STEADY_WIDTH = 16
@@ -25,7 +27,10 @@ _STEADY = np.log(2)
 #: The levels of different talkers correlated by up to 0.45, and those of one talker by more.
 _SAME_SOURCE = 0.5
 
+#: A source is silent 15 dB below its mean.
+_SILENT = 0.03
 _MOST_PAIRS = 3
+_MOST_FRAMES = 400
 #: A tile is an onset if it has so many times the power of the two before it.
 _ONSET = 10
 #: A talker too many is noticed only while the loudest of three or more.
@@ -92,6 +97,7 @@ def _leakage(powers: Powers) -> Floats:
     with one source shifted in time is what chance gives.
     """
     tiles = band_means(_without_pauses(powers), min(4 * _BANDS, len(powers) - 1)) + TINY
+    tiles = np.add.reduceat(tiles, np.arange(0, tiles.shape[2], _TILE_FRAMES), axis=2)
     _, n_sources, n_frames = tiles.shape
     leaks = np.zeros(n_sources)
     for source, other in permutations(range(n_sources), 2):
@@ -122,6 +128,10 @@ def _sampling_error(powers: Powers) -> Floats:
     curvature /= np.einsum("bii->bi", curvature)[..., None]
     information = n_frames * (curvature - 1 / curvature.mT)
     leaks = (1 - np.eye(n_sources)) / np.maximum(information, 1)
+    # The bound is blind to the sources' sizes, but a loud one's echoes swamp a faint one. In
+    # rooms, the leak grew about as the ratio of their amplitudes.
+    amplitudes = np.sqrt(spectrum.sum(axis=0))
+    leaks *= amplitudes / amplitudes[:, None]
     return np.average(leaks.sum(axis=2), 0, band_means(spectrum, _BANDS))
 
 
@@ -132,15 +142,21 @@ def _strays(powers: Powers, microphones: Spectra) -> Floats:
     talker speaks, the source's tiles have another delay between the microphones.
     """
     partners = np.unique(np.linspace(1, microphones.shape[1] - 1, _MOST_PAIRS).astype(int))
-    observed = relative_phases(microphones[:, [0, *partners]])
+    # The correlations are large, and a few hundred frames are enough.
+    some = slice(None, None, 1 + powers.shape[2] // _MOST_FRAMES)
+    observed = relative_phases(microphones[:, [0, *partners], some])
     # Echoes come from other directions too, so only the onsets of sounds count.
-    before = np.maximum(np.roll(powers, 1, axis=2), np.roll(powers, 2, axis=2))
+    before = np.maximum(np.roll(powers, 1, axis=2), np.roll(powers, 2, axis=2))[..., some]
+    powers = powers[..., some]
     onsets = powers / (powers + _ONSET * before + TINY)
     shares = powers / (powers.sum(axis=1, keepdims=True) + TINY)
-    audible = powers / (powers + 0.03 * powers.mean(axis=2, keepdims=True))  # Above -15 dB.
+    audible = powers / (powers + _SILENT * powers.mean(axis=2, keepdims=True))
     weights = onsets * shares * audible * powers**0.1
     weights /= np.sqrt(np.sum(weights**2, axis=0) / 2) + TINY  # Chance then scores about 1.
     loudness = np.sqrt(np.sum(powers * onsets, axis=0))
+    # While a source is silent, its slightest leak comes from another direction.
+    totals = powers.sum(axis=0)
+    loudness *= totals > _SILENT * totals.mean(axis=1, keepdims=True)
     loudness /= loudness.sum(axis=1, keepdims=True)
 
     found = np.empty((len(loudness), len(partners)))
