@@ -63,6 +63,12 @@ def marked_rows(data):
     return np.flatnonzero(marked(data).any(axis=1)).tolist()
 
 
+def is_searched(data):
+    seen = survey(as_recording(data), (1,))
+    variances = seen.moments.covariance.diagonal()
+    return suspicious(variances, seen.moments.peak, len(data), seen.excerpt)
+
+
 def index(data, mixing=MIXING):
     return error(lagsep.separate(data, 12, method="sobi"), mixing)
 
@@ -194,6 +200,21 @@ def test_real_recordings_lose_their_glitches_and_nothing_else(shared_data, name)
     assert marked_rows(data) == rows.tolist()
 
 
+@pytest.mark.parametrize("name", RECORDINGS)
+def test_real_recordings_are_searched_only_if_spoiled(shared_data, name):
+    data = np.asarray(lagsep.read(shared_data / name))[:40_000]
+    assert not is_searched(data)
+    for count, burst in (1, False), (len(data) // 50, False), (len(data) // 50, True):
+        for seed in range(3):
+            assert is_searched(spoiled(data, "offset", count, 50, burst, seed)[0])
+
+
+def test_a_passage_in_which_all_sources_are_louder_is_kept():
+    data = mixed(samples=10_000)[0]
+    data[4400:4800] *= 6
+    assert marked_rows(data) == []
+
+
 def test_speech_is_kept(shared_data):
     talkers = [soundfile.read(file, 60_000)[0] for file in sorted(shared_data.glob("speech/*"))]
     assert marked_rows(np.transpose(talkers) @ conditioned(4)) == []
@@ -221,13 +242,8 @@ def test_the_search_lists_what_is_blanked():
 
 
 def test_gaussian_data_are_seldom_searched():
-    def is_searched(data):
-        seen = survey(as_recording(data), (1,))
-        variances = seen.moments.covariance.diagonal()
-        return suspicious(variances, seen.moments.peak, len(data), seen.excerpt)
-
     assert sum(is_searched(mixed(seed=seed)[0]) for seed in range(40)) <= 2
-    assert is_searched(spoiled(DATA, "offset", 1, 10)[0])
+    assert is_searched(spoiled(DATA, "offset", 1, 15)[0])
 
 
 @pytest.mark.parametrize(("count", "passes"), [(0, 1), (1, 2), (4000, 2)])

@@ -92,7 +92,7 @@ def test_uncertain_sizes_do_not_become_zeros():
     """One loud stretch leaves the size of every column uncertain, but not its direction."""
     truth = simulate.mixture("ar4", 10_000, simulate.mixing_matrix("h1", 0.5, rng=0), rng=0)
     data = truth.data * np.where(np.arange(10_000) // 400 == 11, 6, 1)[:, None]
-    inference = lagsep.infer(lagsep.separate(data, 10, keep_glitches=True), data)
+    inference = lagsep.infer(lagsep.separate(data, 10), data)
     for pattern in [inference.select_pattern(name, alpha=1e-4) for name in ("ebic", "fdr")]:
         assert_array_equal(zeros_in_true_order(pattern, truth.mixing), truth.zeros)
     assert inference.select_pattern("ebic", undecided=False).zeros.sum() == 6

@@ -4,18 +4,18 @@
 and the rule then judges any rows, with a result that does not depend on how they are read.
 """
 
-import math
 from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
 
-from lagsep.arrays import Array, Booleans, Floats, beside, namespace
+from lagsep.arrays import Array, Booleans, beside, namespace
 from lagsep.progress import track
 from lagsep.recording import Recording
 from lagsep.recording.base import BLOCK_VALUES
 from lagsep.recording.readers import Read
-from lagsep.statistics.glitches.rule import STUCK_ROWS, GlitchRule, learn_rule
+from lagsep.statistics.glitches.rule import GlitchRule, learn_rule
+from lagsep.statistics.glitches.suspicion import suspicious
 
 __all__ = [
     "SEVERAL",
@@ -29,37 +29,6 @@ __all__ = [
 
 #: Stands for the channel of a glitch that is in several.
 SEVERAL = -1
-#: A channel whose peak is so many times its usual jump may hide a glitch under its drift.
-_DRIFTING = 20
-
-
-def suspicious(variances: Floats, peaks: Floats, n_samples: int, excerpt: Floats | None) -> bool:
-    """Say whether a recording may hold glitches, from what one pass over it has seen.
-
-    Parameters
-    ----------
-    variances, peaks : ndarray of shape (channels,)
-        Each channel's variance, and its largest distance from its segment's mean.
-    n_samples : int
-    excerpt : ndarray of shape (channels + 1, stretches, length), or None
-        Stretches from all over the recording. The last row is 0 in gaps, and otherwise 1.
-    """
-    # The largest square of n Gaussian values passes this about once in 200 times.
-    limit = 2 * math.log(40 * max(n_samples, 1) * len(peaks))
-    if (peaks**2 > limit * variances).any():
-        return True
-    if excerpt is None:
-        return False
-    # Drift and offsets hide a glitch among the levels, but not among the jumps.
-    jumps = (excerpt[:-1, :, 1:] - excerpt[:-1, :, :-1]).reshape(len(peaks), -1)
-    if not excerpt[-1].all():
-        jumps = jumps[:, (excerpt[-1, :, 1:] * excerpt[-1, :, :-1]).ravel() > 0]
-    usual = np.vecdot(jumps, jumps) / max(jumps.shape[1], 1)
-    sizes = np.abs(jumps, out=jumps)
-    jumpy = sizes.max(axis=1, initial=0.0) ** 2 > limit * usual
-    drifting = peaks**2 > _DRIFTING**2 * usual
-    stuck = not sizes.min(initial=1.0) and (sizes == 0).sum(axis=1) >= STUCK_ROWS
-    return bool(((jumpy | drifting | stuck) & (variances > 0)).any())
 
 
 def find_glitches(recording: Recording, rule: GlitchRule) -> dict[int, int]:

@@ -5,7 +5,7 @@ recurs with one pattern over several channels, as a sparse source does. Any othe
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -26,6 +26,11 @@ _MANY = 0.005
 _OWN_IF_MANY = 7.0
 #: The limit along an axis that is known to hold glitches. It costs one good row in 2,000.
 _MILD = 3.5
+#: Even then, a glitch lies so far out in some channel by itself.
+_OWN_IF_STEADY = 3.0
+#: A passage of signal has at least so many far rows in a run, and is at most so many times as loud.
+_PASSAGE_ROWS = 50
+_LOUDEST = 30
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,11 +76,14 @@ class Limits:
         # Mild glitches can be told only from a signal that has no events of its own.
         quiet = not brief and not len(sources) and len(gradual) <= 0.1 * far.sum()
         if quiet and _is_steady(scores, values.shape[1]) and _do_harm(scores, excess > 1):
-            return tight
+            if not _are_louder_signal(scores, excess > 1):
+                return replace(tight, own=_OWN_IF_STEADY)
+            gradual = peaks[far]
 
         spared = _SPARED
         own = _OWN_DEVIATIONS
-        if _are_many(scores, events.rows[(events.abrupt & ~is_source)[events.owners]]):
+        is_glitch = ~is_source & ~np.isin(peaks, gradual)
+        if _are_many(scores, events.rows[(events.abrupt & is_glitch)[events.owners]]):
             spared = 1.0
             own = _OWN_IF_MANY
         elif _has_shoulder(scores, excess):
@@ -128,6 +136,25 @@ def _do_harm(scores: Scores, far: Booleans) -> bool:
         return False
     added = np.linalg.norm(scores.whitened[far], 2) ** 2 / n_rows
     return bool(added > 3 * math.sqrt(2 / n_rows))
+
+
+def _are_louder_signal(scores: Scores, far: Booleans) -> bool:
+    """Say whether the far rows are a passage in which all sources are louder alike.
+
+    They then have the covariances of the bulk, at lags 0 and 1, but for one factor.
+    """
+    pairs = np.flatnonzero(far[:-1] & far[1:])
+    if len(pairs) < _PASSAGE_ROWS or scores.distances.max() > _LOUDEST * scores.bulk.distance:
+        return False
+    size = 2 * scores.whitened.shape[1]
+    directions = scores.whitened / np.maximum(scores.distances, 1.0)[:, None]
+    both = np.hstack([directions[:-1], directions[1:]])
+    bulk = both[~far[:-1] & ~far[1:] & (scores.distances[:-1] > 0)]
+    usual = bulk.T @ bulk / len(bulk) + 1e-9 * np.eye(size)
+    passage = both[pairs].T @ both[pairs] / len(pairs)
+    ratios = np.sqrt(np.abs(np.linalg.eigvals(np.linalg.solve(usual, passage))))
+    # Chance spreads them as Marchenko and Pastur's law has it, and more for correlated rows.
+    return bool(np.abs(ratios - 1).max() < 2 * math.sqrt(size / len(pairs)))
 
 
 def _are_many(scores: Scores, rows: Integers) -> bool:
