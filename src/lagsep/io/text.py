@@ -15,7 +15,7 @@ from lagsep.io.cells import guard, unguard
 from lagsep.io.extras import Extras
 from lagsep.io.formats import suffix_of
 from lagsep.io.options import ReadOptions
-from lagsep.io.tables.body import chunks, parse
+from lagsep.io.tables import body
 from lagsep.io.tables.dialect import Dialect, Row, find_dialect, open_text
 from lagsep.io.tables.outline import Outline, find_outline
 from lagsep.io.tables.table import Table, naming, read_grid
@@ -80,7 +80,7 @@ def _read(
 ) -> tuple[Table, Outline]:
     values = Values(find_outline(head, dialect.separator, options.decimal), options)
     with open_text(path, dialect.encoding) as text:
-        n_rows, notes = parse(text, dialect, values)
+        n_rows, notes = body.parse(text, dialect, values)
     return Table.of_values(values, n_rows, options, notes), values.outline
 
 
@@ -93,7 +93,9 @@ def _rewrite(
         for position, line in enumerate(islice(text, outline.start)):
             yield guard_names(line, dialect) if position == outline.header.line else line
         start = 0
-        for chunk in track(chunks(text, dialect.separator, outline.start), "Writing", None):
+        # New numbers have all their digits, so a chunk may come out several times as long.
+        pieces = body.chunks(text, dialect.separator, outline.start, body.CHUNK_SIZE // 4)
+        for chunk in track(pieces, "Writing", None):
             # Rows of empty cells may follow the last sample.
             stop = min(start + len(chunk.rows), table.rows.n_rows)
             places, numbers = table.rows.sampled(recording, start, stop)

@@ -64,9 +64,9 @@ class Chunk:
         return self.lines if is_row.all() else self.lines.filter(is_row)
 
 
-def chunks(text: IO[str], separator: str, first_line: int) -> Iterator[Chunk]:
-    """Yield the rest of a file, of which `first_line` lines have been read."""
-    while content := _whole_rows(text):
+def chunks(text: IO[str], separator: str, first_line: int, size: int) -> Iterator[Chunk]:
+    """Yield the rest of a file, after `first_line` lines, about `size` characters at a time."""
+    while content := _whole_rows(text, size):
         yield Chunk(content, first_line, separator)
         first_line += int(np.count_nonzero(np.frombuffer(content, np.uint8) == ord("\n")))
 
@@ -99,7 +99,7 @@ def parse(text: IO[str], dialect: Dialect, values: Values) -> tuple[int, list[st
     latest: deque[tuple[Chunk, int]] = deque(maxlen=2)
     n_rows = 0
     n_samples = 0
-    for chunk in track(chunks(text, dialect.separator, start), "Parsing", None):
+    for chunk in track(chunks(text, dialect.separator, start, CHUNK_SIZE), "Parsing", None):
         filled, spare = _add(chunk, values)
         surplus.check(chunk, filled, spare)
         if filled.any():
@@ -111,10 +111,10 @@ def parse(text: IO[str], dialect: Dialect, values: Values) -> tuple[int, list[st
     return n_samples, surplus.notes() + _check_end(latest, dialect, values)
 
 
-def _whole_rows(text: IO[str]) -> bytes:
-    """Read about a chunk's worth of text, up to the end of a row."""
-    size = min(_PIECE_SIZE, CHUNK_SIZE)
-    pieces = [text.read(size).encode() for _ in range(CHUNK_SIZE // size)]
+def _whole_rows(text: IO[str], size: int) -> bytes:
+    """Read `size` characters, and on to the end of a row."""
+    piece_size = min(_PIECE_SIZE, size)
+    pieces = [text.read(piece_size).encode() for _ in range(size // piece_size)]
     pieces.append(text.readline().encode())
     n_quotes = sum(piece.count(b'"') for piece in pieces if b'"' in piece)
     pieces += [line.encode() for line in rest_of_row(text, n_quotes)]
