@@ -13,10 +13,11 @@ from scipy.signal import lfilter
 
 import lagsep
 from lagsep import plot
-from lagsep.plot import digest as digests
-from lagsep.plot.digest import Envelope, digest
+from lagsep.plot.blocks import blocks, centred_blocks
+from lagsep.plot.envelope import Envelope
 from lagsep.plot.head import Head
 from lagsep.plot.weighting import Weights
+from lagsep.plot.welch import Welch
 from lagsep.recording import as_recording
 from lagsep.recording.positions import standard_positions
 
@@ -69,10 +70,9 @@ def test_envelope_matches_brute_force(n_samples, bins, block, seed):
     segments = segments[segments[:, 1] > segments[:, 0]]
     start = int(rng.integers(n_samples))
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(digests, "BLOCK_VALUES", block)
-        found = Envelope.of(
-            replace(as_recording(values), segments=segments), start, n_samples, bins
-        )
+        patch.setattr("lagsep.plot.blocks.BLOCK_VALUES", block)
+        recording = replace(as_recording(values), segments=segments)
+        found = Envelope(2, start, n_samples, bins).over(blocks(recording, start, n_samples))
 
     inside = np.array([any(a <= row < b for a, b in segments) for row in range(n_samples)])
     kept = pd.DataFrame(np.where(inside[:, None], values, np.nan)[start:])
@@ -104,9 +104,19 @@ def test_spectra_and_autocorrelations_match_theory(damage):
     assert "(ms)" in ax.get_xlabel()
 
 
+def test_short_segments_are_centred_exactly_and_a_long_one_gets_no_step(monkeypatch):
+    monkeypatch.setattr("lagsep.plot.blocks.BLOCK_VALUES", 100)
+    rng = np.random.default_rng(0)
+    parts = [rng.standard_normal((size, 1)) + 50 * size for size in (70, 70, 20, 450, 90)]
+    found = [block.values[0] for block in centred_blocks(as_recording(parts), 0, 700)]
+    means = [part[:100].mean() for part in parts]
+    expected = [part[:, 0] - mean for part, mean in zip(parts, means, strict=True)]
+    np.testing.assert_allclose(np.concatenate(found), np.concatenate(expected), atol=1e-9)
+
+
 def test_no_lag_crosses_a_seam():
     epochs = np.tile([1.0, -1.0], (200, 4))[..., None]
-    values = digest(as_recording(epochs), longest_lag=8).spectra.autocorrelations(8)[0]
+    values = Welch.of(as_recording(epochs), longest_lag=8).autocorrelations(8)[0]
     np.testing.assert_allclose(values[:4], [1, -1, 1, -1])
     assert np.isnan(values[8])
 
@@ -115,7 +125,7 @@ def test_memory_does_not_grow_with_the_recording():
     rows = np.random.default_rng(0).standard_normal((1 << 19, 4))
     recording = lagsep.Recording.from_reader(lambda a, b: rows[: b - a], (4_000_000, 4))
     tracemalloc.start()
-    digest(recording)
+    Welch.of(recording)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 8 * 4 * recording.n_samples / 4
@@ -146,9 +156,38 @@ def test_mixing_is_free_of_units_and_marks_the_zeros(pattern):
     exact = MIXING / np.linalg.norm(MIXING, axis=1, keepdims=True)
     np.testing.assert_allclose(np.abs(ax.images[0].get_array()), np.abs(exact), atol=0.05)
     assert {(y, x) for x, y in ax.lines[0].get_xydata()} == {(0, 1), (0, 2), (1, 2)}
-    assert not ax.patches
-    doubtful = replace(pattern, undecided=np.array([False, True, False]))
-    assert [bar.get_center()[0] for bar in plot.mixing(doubtful).patches] == [1]
+    assert [line.get_label() for line in ax.lines] == ["negligible"]
+    by_criterion = plot.mixing(pattern.inference.select_pattern("bic"))
+    assert [line.get_label() for line in by_criterion.lines] == ["zero"]
+
+
+@pytest.fixture(scope="module")
+def confused():
+    """Two white sources that cannot be told apart, and that both miss the first channel."""
+    data = autoregressions([0.9, 0.0, 0.0], 20_000) @ MIXING.T
+    with pytest.warns(lagsep.LagsepWarning):
+        return lagsep.infer(lagsep.separate(data, lags=5), data)
+
+
+def test_unknown_verdicts_are_marked_and_a_group_s_are_sharp(confused):
+    (unknown,) = plot.mixing(confused).lines
+    assert unknown.get_label() == "unknown"
+    assert sorted(unknown.get_xdata()) == [1, 1, 1, 2, 2, 2]
+    assert plot.weights(confused, 1).get_legend().texts[0].get_text() == "unknown"
+    dashes = [lines.get_linestyle()[0][1] for lines in plot.reach(confused).collections]
+    assert [dash is not None for dash in dashes] == [False, True, True]
+
+    together = plot.mixing(confused, groups=confused.groups)
+    assert labels(together.xaxis) == ["1+2"]
+    assert together.lines[0].get_xydata().tolist() == [[0, 0]]
+    (lines,) = plot.reach(confused, groups=confused.groups).collections
+    assert [line[-1, 1].round() for line in lines.get_segments()] == [1, 2]
+
+
+def test_long_names_stay_distinct(data):
+    names = [f"laboratory/bench/{place}/amplifier/output" for place in ("A", "B", "C")]
+    fit = lagsep.separate(data[NAMES].set_axis(names, axis=1), lags=3)
+    assert len(set(labels(plot.mixing(fit).yaxis))) == 3
 
 
 def test_reach_has_no_line_at_a_zero(pattern):
@@ -160,7 +199,7 @@ def test_reach_has_no_line_at_a_zero(pattern):
     ]
 
 
-def test_reach_prefers_decided_components():
+def test_reach_prefers_trusted_components():
     data = autoregressions([0.9, -0.8, *[0.0] * 8], 3000)
     with pytest.warns(lagsep.LagsepWarning):
         many = lagsep.separate(data, lags=3)
@@ -170,7 +209,9 @@ def test_reach_prefers_decided_components():
 def test_weights_show_the_intervals():
     data = autoregressions([0.9, 0.4, -0.2], 3000) @ MIXING.T
     inference = lagsep.infer(lagsep.separate(data, lags=3), data)
-    bars = np.array(plot.weights(inference, 1, level=0.9).collections[0].get_segments())
+    drawn = plot.weights(inference, 1, level=0.9).collections
+    bars = np.concatenate([lines.get_segments() for lines in drawn])
+    bars = bars[np.argsort(bars[:, 0, 1])]
     np.testing.assert_allclose(bars[..., 0].T, np.array(inference.confidence_interval(0.9))[..., 1])
 
 
@@ -222,6 +263,7 @@ def test_one_component_and_many_draw(count):
         (lambda fit, data: plot.mixing(fit.mixing), "not ndarray"),
         (lambda fit, data: plot.sources(fit, lagsep.lagged_moments(data, 2)), "needs the samples"),
         (lambda fit, data: plot.scalp(fit), "positions"),
+        (lambda fit, data: plot.reach(fit, groups=[[0, 1]]), "need error bars"),
     ],
 )
 def test_bad_requests_open_no_figure(fit, data, call, message):
@@ -259,6 +301,32 @@ def test_a_scalp_map_has_the_nose_up_and_the_left_on_the_left():
     row, column = int(32 * (1 - y)), int(32 * (1 + x))
     assert max(row, column) < 32
     assert values[row, column] > 0.9 > 4 * max(values[-1 - row, column], values[row, -1 - column])
+
+
+def test_a_component_off_the_head_has_a_pale_map():
+    names = ["Fp1", "Fp2", "F7", "F8", "Cz", "P7", "P8", "chest"]
+    mixing = np.eye(8)
+    mixing[:7, 7] = 0.05
+    data = pd.DataFrame(autoregressions(np.linspace(0.9, -0.8, 8), 8000) @ mixing.T, columns=names)
+    fit = lagsep.separate(data, lags=3)
+    strongest = np.array([np.abs(ax.images[0].get_array()).max() for ax in plot.scalp(fit).axes])
+    off_head = np.arange(8) == np.argmax(np.abs(fit.mixing[7]))
+    assert strongest[off_head] < 0.2
+    assert strongest[~off_head].min() > 0.9
+
+
+def test_maps_are_scipy_s_thin_plate_splines():
+    from scipy.interpolate import RBFInterpolator
+
+    names = ["Fp1", "Fp2", "F7", "F8", "Cz", "P7", "P8", "Oz"]
+    mixing = np.random.default_rng(0).standard_normal((8, 8))
+    data = pd.DataFrame(autoregressions(np.linspace(0.9, -0.8, 8), 4000) @ mixing, columns=names)
+    fit = lagsep.separate(data, lags=3)
+    head = Head.of(Weights.of(fit))
+    axis = np.linspace(-0.9, 0.9, 10)
+    grid = np.stack(np.meshgrid(axis, -axis), axis=-1).reshape(-1, 2)
+    spline = RBFInterpolator(head.positions, fit.mixing[:, 0] / np.abs(fit.mixing[:, 0]).max())
+    np.testing.assert_allclose(head.maps([0], 10).ravel(), spline(grid).clip(-1, 1), atol=1e-3)
 
 
 def test_notebook_tables_hold_the_summary_as_text(fit, pattern):

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from html import escape
 
 _WIDTH = 100
+_MOST_MEMBERS = 5
 _SIDES = {"<": "left", ">": "right"}
 
 
@@ -83,6 +84,13 @@ def as_html(text: str) -> str:
 def figure(value: float, digits: int = 3) -> str:
     """Write a number to a few digits, with an exponent only if it is very large or small."""
     return f"{float(f'{value:.{digits}g}') + 0.0:,g}".replace("-", "−")
+
+
+def joined(members: Sequence[int]) -> str:
+    """Write a group of components in a few characters: "1+6", or "3 + 39 more"."""
+    if len(members) > _MOST_MEMBERS:
+        return f"{members[0]} + {len(members) - 1} more"
+    return "+".join(map(str, members))
 
 
 def printable(text: str) -> str:

@@ -106,11 +106,16 @@ def best_orders(innovations: Floats, n_samples: float) -> Integers:
     return np.argmin(n_samples * np.log(innovations) + 2 * np.arange(innovations.shape[-1]), -1)
 
 
+def summed_power(frames: Floats, size: int) -> Floats:
+    """Sum the periodograms of (..., frames, length), padded to `size`, to (..., frequencies)."""
+    transforms = np.fft.rfft(frames, size).mT
+    return np.vecdot(transforms, transforms).real
+
+
 def sample_autocorrelations(stretches: Floats, longest_lag: int) -> Floats:
     """Sum lagged products within (sources, stretches, length), over the sum of squares."""
     size = 1 << (stretches.shape[2] + longest_lag - 1).bit_length()
-    parts = np.fft.rfft(stretches, size).mT
-    sums = np.fft.irfft(np.vecdot(parts, parts).real)[:, : longest_lag + 1]
+    sums = np.fft.irfft(summed_power(stretches, size))[:, : longest_lag + 1]
     return sums / np.maximum(sums[:, :1], TINY)
 
 

@@ -85,6 +85,20 @@ def test_the_command_in_the_report_runs(run, truth, monkeypatch):
     assert calls[0]["command"] == ["lagsep", "separate", *options, "-o", "out", "--", "-x.npy"]
 
 
+def test_the_command_in_the_report_cleans_every_file_from_any_folder(run, truth, monkeypatch):
+    calls = []
+    monkeypatch.setattr("lagsep.report.write_report", lambda *_, **given: calls.append(given))
+    parts = {"first": truth.data[:1000], "second": truth.data[1000:]}
+    for name, part in parts.items():
+        np.save(name, part)
+    run("separate", "first.npy", "second.npy", "-o", "out")
+    fit = lagsep.load("out/fit.npz")
+    monkeypatch.chdir("out")
+    run(*calls[0]["clean_command"][1:], "--remove", "1")
+    for name, part in parts.items():
+        np.testing.assert_allclose(np.load(f"cleaned/{name}-cleaned.npy"), fit.remove(part, [1]))
+
+
 def test_highpass_cleans_the_data_as_they_are(run, truth):
     # Drift enters as the third source does, so taking out the first must leave all of it.
     drift = np.outer(np.linspace(-3, 3, 3000) ** 3, truth.mixing[:, 2]) + np.array([1e4, -500, 30])

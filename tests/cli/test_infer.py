@@ -24,7 +24,7 @@ def lines(summary):
     """The table of verdicts, as the cells of each line by its first."""
     table = re.search(r"^ *component +trust.*?\n\n", summary, re.M | re.S)[0]
     rows = [re.split(r"\s{2,}", line.strip()) for line in table.splitlines()[1:-1]]
-    return {row[0]: [cell for cell in row[1:] if not cell.endswith("dB")] for row in rows}
+    return {row[0]: row[1:] for row in rows}
 
 
 def test_the_summary_the_table_and_json_give_the_true_verdicts(run, record):
@@ -33,9 +33,9 @@ def test_the_summary_the_table_and_json_give_the_true_verdicts(run, record):
     assert found["verdicts"] == expected.tolist()
     assert pd.read_csv("out/weights.csv")["verdict"].tolist() == expected.ravel("F").tolist()
     assert lines(run("infer", "x.csv")) == {
-        "0": ["a, c, b"],
-        "1": ["b, c", "a"],
-        "2": ["c", "a, b"],
+        "0": ["clear", "a, c, b"],
+        "1": ["clear", "b, c", "a"],
+        "2": ["clear", "c", "a, b"],
     }
 
 
@@ -62,11 +62,22 @@ def test_a_group_of_one_s_own(run, record):
     assert "such as 1,6" in run.fails("infer", "x.csv", "--group", "foetus")
 
 
+def test_a_misfit_is_said_first(run, save):
+    sources = mixture(5, 20_000, rng=0).sources
+    data = sources @ np.random.default_rng(0).standard_normal((5, 3))
+    found = run.json("infer", save("x.csv", **dict(zip("abc", data.T, strict=True))))
+    assert "does not hold" in found["cause"]
+    summary = run("infer", "x.csv")
+    assert " ".join(summary.split()).startswith(found["cause"])
+    assert [lines(summary)[number][0] for number in "012"] == found["grades"]
+    assert "clear" not in found["grades"]
+
+
 def test_64_components_fit_on_a_screen_with_the_blink_among_them(run, shared_data):
     summary = run("infer", shared_data / "bci2000_64ch.edf", "--highpass", "1")
     assert len(summary.splitlines()) <= 45
     assert max(map(len, summary.splitlines())) <= 105
-    assert any(cells[0].startswith("Fp") for cells in list(lines(summary).values())[:8])
+    assert any(cells[1].startswith("Fp") for cells in list(lines(summary).values())[:8])
 
 
 def test_louder_sources_are_no_difference_and_a_moved_weight_is(run, record):

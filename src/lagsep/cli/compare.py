@@ -47,7 +47,8 @@ def run(arguments: Namespace) -> Outcome:
         fit = inference.separation
         fits.append({"file": file} | fitting.describe(fit).fields)
         headlines.append(printable(f"{which}: {file}, {fit.headline().splitlines()[0]}"))
-        notes += [f"{file}: {note}" for note in [*fit.notes, *inference.notes]]
+        remarks = [fit.diagnostics.cause, *fit.notes, *inference.notes]
+        notes += [f"{file}: {remark}" for remark in remarks if remark]
     summary = paragraphs("\n".join(headlines), result.summary(), bullets("The fits", notes))
     fields = {
         "pvalue": result.pvalue,

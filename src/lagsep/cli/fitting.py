@@ -87,6 +87,8 @@ def describe(separation: Separation) -> Outcome:
         "mixing": separation.mixing[used],
         "unmixing": separation.unmixing[:, used],
         "interference_db": separation.diagnostics.interference_db,
+        "grades": separation.diagnostics.grades,
+        "cause": separation.diagnostics.cause,
         "notes": separation.notes,
     }
     return Outcome(replace(separation, warnings=[]).summary(), fields)

@@ -13,7 +13,7 @@ from typing import Any
 
 from lagsep.cli import fitting, separate
 from lagsep.cli.console import Outcome
-from lagsep.display import bullets, paragraphs
+from lagsep.display import bullets, paragraphs, wrapped
 from lagsep.fitting.request import Request
 from lagsep.inference import CRITERIA, Inference, Pattern, separate_and_infer
 from lagsep.inference.hypotheses import groups_of
@@ -76,6 +76,7 @@ def find_pattern(recording: Recording, arguments: Namespace) -> tuple[Pattern, R
     notes = list(dict.fromkeys([*fit.notes, *inference.notes, *pattern.notes]))
     fields = fitting.describe(fit).fields | _fields(inference, pattern) | {"notes": notes}
     summary = paragraphs(
+        wrapped(fit.diagnostics.cause or ""),
         f"{fit.headline()}\n{inference.headline()}",
         verdict_table(inference, pattern.tolerance),
         weight_table(inference) if fit.n_components <= SHOWN else "",

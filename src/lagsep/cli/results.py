@@ -114,16 +114,19 @@ def write_matrix(
 
 
 def clean_command(arguments: Namespace, recording: Recording) -> list[str]:
-    """Return a call of ``lagsep clean`` with this run's fit, which lacks only ``--remove``."""
-    # Files that are segments are cleaned one by one, so that each keeps its header.
-    files = arguments.files if len(recording.segments) == 1 else arguments.files[:1]
-    folder = Path(arguments.output)
-    first = Path(files[0].removesuffix(".gz"))
-    return [
-        *["lagsep", "clean", *map(_not_an_option, files), *reading.as_typed(arguments)],
-        *["--fit", _not_an_option(folder / "fit.npz")],
-        *["-o", _not_an_option(folder / cleaned_name(first.stem, Path(files[0])))],
-    ]
+    """Return a call of ``lagsep clean`` with this run's fit, which lacks only ``--remove``.
+
+    Its paths are absolute, so that it runs in any folder.
+    """
+    files = [Path(file).absolute() for file in arguments.files]
+    folder = Path(arguments.output).absolute()
+    stem = Path(files[0].name.removesuffix(".gz")).stem
+    output = ["-o", str(folder / cleaned_name(stem, files[0]))]
+    if len(files) > 1 and len(recording.segments) > 1:
+        # Files that are segments are cleaned one by one, so that each keeps its header.
+        output = ["--each", "-o", str(folder / "cleaned")]
+    fit = ["--fit", str(folder / "fit.npz")]
+    return ["lagsep", "clean", *map(str, files), *reading.as_typed(arguments), *fit, *output]
 
 
 def cleaned_name(stem: str, file: Path) -> str:
@@ -182,7 +185,3 @@ def write_sources(paths: list[Path], sources: Recording) -> None:
 
 def _finite(row: Sequence[object]) -> list[object]:
     return ["" if isinstance(cell, float) and not np.isfinite(cell) else cell for cell in row]
-
-
-def _not_an_option(path: str | Path) -> str:
-    return f"./{path}" if str(path).startswith("-") else str(path)

@@ -40,6 +40,8 @@ class Pattern(Summarised):
         The level of tests and verdicts, and of the intervals behind `largest_effects`.
     tolerance : float
         That of the verdicts.
+    arguments : dict
+        Those that `Inference.select_pattern` was given.
     search : str
         How the zeros were found.
     notes : list of str
@@ -54,6 +56,7 @@ class Pattern(Summarised):
     penalty: float | None
     alpha: float
     tolerance: float
+    arguments: dict[str, Any]
     search: str
     notes: list[str]
     inference: ErrorBars

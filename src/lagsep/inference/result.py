@@ -107,6 +107,13 @@ class Inference(ErrorBars, Summarised):
         """
         fit = self.separation
         check_share(alpha, "alpha", 0.05)
+        arguments = {
+            "criterion": criterion,
+            "alpha": alpha,
+            "undecided": undecided,
+            "modified": modified,
+            "tolerance": tolerance,
+        }
         if criterion == "verdicts" and not undecided:  # That asks for the paper's kind of search.
             criterion = "ebic"
         n_entries = len(fit.used) * fit.n_components
@@ -124,7 +131,7 @@ class Inference(ErrorBars, Summarised):
         else:
             decided = np.ones(fit.n_components, bool)
             choice = by_criterion(estimate, rule, decided)
-        return self._pattern(estimate, rule, choice, decided, tolerance)
+        return self._pattern(estimate, rule, choice, decided, arguments)
 
     def to_frame(self) -> Any:
         """Return a pandas data frame with a row for each component and used channel.
@@ -167,7 +174,7 @@ class Inference(ErrorBars, Summarised):
         rule: Criterion,
         choice: Choice,
         decided: Booleans,
-        tolerance: float,
+        arguments: dict[str, Any],
     ) -> Pattern:
         """Put a choice back into the channels' places and units."""
         fit = self.separation
@@ -199,7 +206,8 @@ class Inference(ErrorBars, Summarised):
             criterion=rule.name,
             penalty=rule.penalty,
             alpha=float(rule.alpha),
-            tolerance=float(tolerance),
+            tolerance=float(arguments["tolerance"]),
+            arguments=arguments,
             search=choice.found.search,
             notes=notes,
             inference=self,

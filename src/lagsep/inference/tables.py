@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lagsep.display import paragraphs, table
+from lagsep.display import joined, paragraphs, table
 from lagsep.errors import counted
 from lagsep.inference.error_bars import ErrorBars
 from lagsep.inference.verdicts import NEGLIGIBLE, REACHES, UNKNOWN
@@ -17,7 +17,6 @@ SHOWN = 8
 _MOST_GROUPS = 4
 _MOST_COMPONENTS = 10
 #: The characters that its cells may fill, so that a line has about 100.
-_MEMBERS_WIDTH = 13
 _WIDTHS = {REACHES: 33, NEGLIGIBLE: 23, UNKNOWN: 16}
 
 
@@ -49,18 +48,21 @@ def weight_table(bars: ErrorBars) -> str:
     return paragraphs("Weights (standard errors)", matrix_table(fit, cell))
 
 
-def verdict_table(bars: ErrorBars, tolerance: float) -> str:
+def verdict_table(bars: ErrorBars, tolerance: float, alpha: float = 0.05) -> str:
     """Say for each group and component which channels it reaches, the most telling first."""
     alone = [[component] for component in range(bars.separation.n_components)]
     kinds = [("group", bars.groups, _MOST_GROUPS), ("component", alone, _MOST_COMPONENTS)]
     rows = []
     hidden = []
     for noun, groups, most in kinds:
-        lines = _lines(bars, groups, tolerance) if groups else []
+        lines = _lines(bars, groups, tolerance, alpha) if groups else []
         if len(lines) > most:
             lines.sort(key=lambda line: -line.variance_reached)
-            hidden.append(counted(len(lines) - most, noun))
-        rows += [line.cells for line in lines[:most]]
+            # A line that reaches nothing only takes up room, unless it is the best there is.
+            count = np.clip(sum(line.variance_reached > 0 for line in lines), 1, most)
+            hidden.append(counted(len(lines) - count, noun))
+            lines = lines[:count]
+        rows += [line.cells for line in lines]
 
     header = ["component", "trust", REACHES, f"{NEGLIGIBLE} at", f"{UNKNOWN} at"]
     meaning = f"Negligible: surely under {100 * tolerance**2:.3g}% of the channel's variance."
@@ -71,16 +73,17 @@ def verdict_table(bars: ErrorBars, tolerance: float) -> str:
     return paragraphs(table(header, rows, "><<<<"), meaning)
 
 
-def _lines(bars: ErrorBars, groups: list[list[int]], tolerance: float) -> list[_Line]:
+def _lines(bars: ErrorBars, groups: list[list[int]], tolerance: float, alpha: float) -> list[_Line]:
     fit = bars.separation
     names = np.array(fit.channel_names, dtype=object)[fit.used]
-    all_verdicts = bars.verdicts(tolerance, groups=groups)[fit.used]
+    all_verdicts = bars.verdicts(tolerance, groups=groups, alpha=alpha)[fit.used]
     all_strengths = bars.strengths(groups).values[fit.used]
     lines = []
     for group, verdicts, strengths in zip(groups, all_verdicts.T, all_strengths.T, strict=True):
-        trust = f"{fit.diagnostics.interference_db[group[0]]:.0f} dB" if len(group) == 1 else ""
-        cells = [_members(group), trust]
-        order = np.argsort(-strengths, kind="stable")
+        trust = fit.diagnostics.grades[group[0]] if len(group) == 1 else ""
+        cells = [joined(group), trust]
+        # The strongest come first, but negligible strengths are noise and say nothing by order.
+        order = np.argsort(np.where(verdicts == NEGLIGIBLE, 0.0, -strengths), kind="stable")
         for verdict, width in _WIDTHS.items():
             chosen = names[order][verdicts[order] == verdict].tolist()
             cells.append(_channels(chosen, len(names), width))
@@ -97,11 +100,4 @@ def _channels(names: list[str], n_channels: int, width: int) -> str:
         if len(text) <= width:
             break
         text = f"{', '.join(names[:kept])} and {len(names) - kept} more"
-    return text
-
-
-def _members(group: list[int]) -> str:
-    text = "+".join(map(str, group))
-    if len(text) > _MEMBERS_WIDTH:
-        return f"{group[0]} + {len(group) - 1} more"
     return text

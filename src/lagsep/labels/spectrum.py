@@ -7,6 +7,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from lagsep.arrays import TINY, Booleans, Floats
+from lagsep.spectra import summed_power
 
 _MAINS = (50, 60)
 #: A tapered frame of one second spreads a sine over less than this to either side, in hertz.
@@ -32,8 +33,7 @@ class Spectra:
         length = min(round(rate), signals.shape[1])
         frames = sliding_window_view(signals, length, axis=1)[:, :: length // 2]
         frames = frames - frames.mean(axis=2, keepdims=True)
-        transforms = np.fft.rfft(frames * np.hanning(length))
-        power = (transforms.real**2 + transforms.imag**2).mean(axis=1)
+        power = summed_power(frames * np.hanning(length), length) / frames.shape[1]
         frequencies = np.arange(power.shape[1]) * rate / length
         return cls(frequencies[frequencies > _LOWEST], power[:, frequencies > _LOWEST])
 

@@ -1,25 +1,39 @@
-"""Plots of the mixing matrix."""
+"""Plots of the mixing matrix and its verdicts."""
 
+import math
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from lagsep.display import printable
+from lagsep.display import joined, printable
 from lagsep.errors import LagsepError
 from lagsep.plot import style
 from lagsep.plot.head import Head
 from lagsep.plot.style import Components
-from lagsep.plot.weighting import RELATIVE, Result, Weights, largest, variance_shares
+from lagsep.plot.weighting import RELATIVE, Result, Weights, largest
+from lagsep.separation import Separation
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
 _MOST_MAPS = 64
+_MAPS_IN_A_ROW = 8
 _MOST_LINKED = 8
 
+#: How each verdict is marked on a heat map. A source that reaches a channel has only its colour.
+_MARKS = {"negligible": ("o", 1.0), "zero": ("s", 1.0), "unknown": ("$?$", 1.8)}
+#: The colour of a weight with each verdict, and that of its marker's face.
+_POINTS = {
+    "": (style.BLUE, style.BLUE),
+    "reaches": (style.BLUE, style.BLUE),
+    "unknown": (style.ORANGE, style.ORANGE),
+    "negligible": ("dimgrey", "white"),
+    "zero": ("black", "white"),
+}
 
-def mixing(result: Result, *, ax: "Axes | None" = None) -> "Axes":
+
+def mixing(result: Result, *, groups: Any = None, ax: "Axes | None" = None) -> "Axes":
     """Draw the mixing matrix as a heat map, with each row over its channel's standard deviation.
 
     That makes each entry the correlation of a channel with a source, whatever the units.
@@ -27,7 +41,10 @@ def mixing(result: Result, *, ax: "Axes | None" = None) -> "Axes":
     Parameters
     ----------
     result : Separation, Inference or Pattern
-        A pattern shows its own estimate, with dots at the zeros. Undecided columns are hatched.
+        With error bars, a dot marks a negligible weight and a question mark an unknown one. A
+        pattern shows its own estimate, with a square at each zero that a criterion chose.
+    groups : list of list of int, optional
+        Draw the strengths and verdicts of these groups, in place of the components'.
     ax : Axes, optional
 
     Returns
@@ -35,23 +52,27 @@ def mixing(result: Result, *, ax: "Axes | None" = None) -> "Axes":
     Axes
     """
     found = Weights.of(result)
-    n_rows, n_columns = found.values.shape
+    columns = found.columns(groups)
+    n_rows, n_columns = columns.relative.shape
     ax = ax or style.new_axes(2.2 + style.room(n_columns, 0.45), 0.3 + style.room(n_rows, 0.4))
-    limit = found.colour_limit
-    image = ax.imshow(found.relative, style.diverging(), vmin=-limit, vmax=limit, aspect="auto")
+    limit = columns.colour_limit
+    image = ax.imshow(columns.relative, style.diverging(), vmin=-limit, vmax=limit, aspect="auto")
     image.set_interpolation("nearest")
-    ax.figure.colorbar(image, ax=ax, label=f"weight ({RELATIVE})", aspect=max(15, min(n_rows, 50)))
-    if found.zeros.any():
-        size = min(5, 130 / max(n_rows, n_columns))
-        ax.plot(*np.nonzero(found.zeros.T), "ko", markersize=size, markeredgewidth=0, label="zero")
-    if len(columns := np.flatnonzero(found.undecided)):
-        hatching: dict[str, Any] = {"fill": False, "hatch": "//", "edgecolor": "#00000050"}
-        ax.bar(columns, n_rows, 1, -0.5, linewidth=0, label="undecided", **hatching)
-    if found.zeros.any() or len(columns):
-        ax.legend(**style.ABOVE)
-    style.label_rows(ax.xaxis, range(n_columns))
-    style.label_rows(ax.yaxis, [style.short(name) for name in found.names])
-    ax.tick_params("x", labelrotation=90 if n_columns > 100 else 0)
+    label = f"{'weight' if groups is None else 'strength'} ({RELATIVE})"
+    ax.figure.colorbar(image, ax=ax, label=label, aspect=np.clip(n_rows, 15, 50))
+
+    size = min(5, 160 / max(n_rows, n_columns))
+    for verdict, (marker, scale) in _MARKS.items():
+        rows, places = np.nonzero(columns.verdicts == verdict)
+        if len(rows):
+            marks: dict[str, Any] = {"marker": marker, "markersize": scale * size}
+            ax.plot(places, rows, "k", linestyle="", markeredgewidth=0, label=verdict, **marks)
+    if ax.lines:
+        ax.legend(**style.ABOVE, markerscale=5 / size)
+
+    style.label_rows(ax.xaxis, [joined(members) for members in columns.members])
+    style.label_rows(ax.yaxis, style.short(found.names))
+    ax.tick_params("x", labelrotation=90 if n_columns > 100 or groups is not None else 0)
     ax.spines[:].set(visible=True, color=style.GREY)
     ax.set(xlabel="component", xlim=(-0.5, n_columns - 0.5), ylim=(n_rows - 0.5, -0.5))
     return ax
@@ -60,14 +81,14 @@ def mixing(result: Result, *, ax: "Axes | None" = None) -> "Axes":
 def weights(
     result: Result, component: int, *, level: float = 0.95, ax: "Axes | None" = None
 ) -> "Axes":
-    """Draw one component's weight at each channel, with confidence intervals if there are any.
+    """Draw one component's weight at each channel, with its interval and verdict if there are any.
 
     Weights are in the channels' unit or, if units or sizes differ, in their standard deviations.
 
     Parameters
     ----------
     result : Separation, Inference or Pattern
-        The weights are the fit's own, which the intervals belong to. A pattern's zeros are hollow.
+        The weights are the fit's own, which the intervals belong to.
     component : int
     level : float
         The coverage of the intervals.
@@ -79,42 +100,50 @@ def weights(
     """
     found = Weights.of(result)
     (number,) = style.chosen(found.fit, [component])
-    (estimates, margins), zeros = found.estimates(level), found.zeros[:, number]
-    ax = ax or style.new_axes(6, 0.3 + style.room(len(zeros), 0.3))
+    scales, unit = found.common_axis()
+    estimates = (found.fitted * scales)[:, number]
+    margins = found.margins(level)
+    verdicts = found.columns().verdicts[:, number]
+
+    ax = ax or style.new_axes(6, 0.3 + style.room(len(estimates), 0.3))
     ax.axvline(0, color=style.GREY, linewidth=0.8)
-    for hollow, colour in (False, style.BLUE), (True, "dimgrey"):
-        if len(rows := np.flatnonzero(zeros == hollow)):
+    for verdict, (colour, face) in _POINTS.items():
+        if len(rows := np.flatnonzero(verdicts == verdict)):
             ax.errorbar(
-                estimates[rows, number],
+                estimates[rows],
                 rows,
-                xerr=None if margins is None else margins[rows, number],
+                xerr=None if margins is None else (margins * scales)[rows, number],
                 fmt="o",
                 color=colour,
-                markersize=5 if len(zeros) <= 64 else 2,
-                markerfacecolor="white" if hollow else colour,
-                label="zero" if hollow else None,
+                markersize=5 if len(estimates) <= 64 else 2,
+                markerfacecolor=face,
+                label=verdict,
             )
-    if zeros.any():
-        ax.legend(**style.ABOVE)
-    unit = f" ({printable(found.unit)})" if found.unit else ""
-    interval = "" if margins is None else f", with {100 * level:g}% interval"
-    ax.set_xlabel(f"weight{unit}{interval}", parse_math=False)
-    ax.set_title(_title(found, number), loc="left")
-    ax.set_ylim(len(zeros) - 0.5, -0.5)
+    label = f"weight ({printable(unit)})" if unit else "weight"
+    if margins is not None:
+        label += f", with {100 * level:g}% interval"
+        ax.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
+    ax.set_xlabel(label, parse_math=False)
+    ax.set_title(_title(found.fit, [number]), loc="left")
+    ax.set_ylim(len(estimates) - 0.5, -0.5)
     ax.grid(axis="y", color="#eeeeee")
-    style.label_rows(ax.yaxis, [style.short(name) for name in found.names])
+    style.label_rows(ax.yaxis, style.short(found.names))
     return ax
 
 
-def reach(result: Result, components: Components = None, *, ax: "Axes | None" = None) -> "Axes":
+def reach(
+    result: Result, components: Components = None, *, groups: Any = None, ax: "Axes | None" = None
+) -> "Axes":
     """Draw a line from each source to each channel that it reaches, as wide as its weight.
 
     Parameters
     ----------
     result : Separation, Inference or Pattern
-        A pattern's zeros have no line. The lines of undecided components are dashed.
+        With error bars, a negligible weight has no line, and an unknown one a thin dotted one.
     components : int or sequence of int, optional
-        By default all. Of more than 8, the decided ones with the most variance.
+        By default all. Of more than 8, those that are not doubtful and reach most.
+    groups : list of list of int, optional
+        Draw these groups, in place of components.
     ax : Axes, optional
 
     Returns
@@ -123,32 +152,44 @@ def reach(result: Result, components: Components = None, *, ax: "Axes | None" = 
     """
     from matplotlib.collections import LineCollection
 
+    if not (components is None or groups is None):
+        raise LagsepError("Give components or groups, not both.")
     found = Weights.of(result)
-    if components is None and len(found.undecided) > _MOST_LINKED and not found.undecided.all():
-        decided = np.flatnonzero(~found.undecided)
-        components = decided[largest(variance_shares(found.fit)[decided], _MOST_LINKED)]
-    numbers, count = style.chosen(found.fit, components, _MOST_LINKED), len(found.names)
-    ax = ax or style.new_axes(6, style.room(max(count, len(numbers)), 0.45))
-    places = (np.arange(len(numbers)) + 0.5) * count / len(numbers) - 0.5
+    columns = found.columns(groups)
+    if groups is not None:
+        drawn = list(range(len(columns.members)))
+    elif components is None:
+        drawn = _most_telling(found)
+    else:
+        drawn = style.chosen(found.fit, components)
+
+    count = len(found.names)
+    ax = ax or style.new_axes(6, style.room(max(count, len(drawn)), 0.45))
+    places = (np.arange(len(drawn)) + 0.5) * count / len(drawn) - 0.5
     across = np.linspace(0, 1, 33)
-    bend, widest = across**2 * (3 - 2 * across), np.clip(60 / count, 1.5, 7)
-    for index, (number, place) in enumerate(zip(numbers, places, strict=True)):
-        rows = np.flatnonzero(~found.zeros[:, number])
+    bend = across**2 * (3 - 2 * across)
+    widest = np.clip(60 / count, 1.5, 7)
+    for index, (column, place) in enumerate(zip(drawn, places, strict=True)):
+        rows = np.flatnonzero(~columns.absent[:, column])
+        unknown = columns.verdicts[rows, column] == "unknown"
         colour = style.COLOURS[index % len(style.COLOURS)]
         lines = LineCollection(
             [np.column_stack([across, place + (row - place) * bend]) for row in rows],
-            linewidths=0.3 + widest * np.abs(found.relative[rows, number]),
-            linestyles="--" if found.undecided[number] else "-",
+            linewidths=np.where(unknown, 0.7, 0.3 + widest * abs(columns.relative[rows, column])),
+            linestyles=[":" if is_unknown else "-" for is_unknown in unknown] or "-",
             colors=colour,
             alpha=0.7,
         )
         ax.add_collection(lines)
         ax.plot(0, place, "o", color=colour, markersize=10, clip_on=False)
+    if (columns.verdicts[:, drawn] == "unknown").any():
+        keys = [ax.plot([], [], line, color="dimgrey")[0] for line in ("-", ":")]
+        ax.legend(keys, ["reaches", "unknown"], **style.ABOVE)
+
     ax.set(xlim=(0, 1), ylim=(count - 0.5, -0.5), xticks=[], frame_on=False)
-    ax.set_yticks(places, [_title(found, number) for number in numbers])
+    ax.set_yticks(places, [_title(found.fit, columns.members[column]) for column in drawn])
     ax.tick_params(length=0, pad=9)
-    channels = ax.secondary_yaxis("right")
-    style.label_rows(channels.yaxis, [style.short(name) for name in found.names])
+    style.label_rows(ax.secondary_yaxis("right").yaxis, style.short(found.names))
     return ax
 
 
@@ -169,7 +210,8 @@ def scalp(
     Returns
     -------
     Figure
-        Red is positive and blue is negative, each map on its own scale.
+        Red is positive and blue is negative, each map on its own scale. A component that lives in
+        channels off the head is pale, and a doubtful one has a question mark.
     """
     from matplotlib.patches import Circle
 
@@ -178,24 +220,41 @@ def scalp(
         raise LagsepError(
             "A scalp map needs 6 or more channels with positions, or with names such as Fp1 and Cz."
         )
-    numbers, radius = style.chosen(found.fit, components, _MOST_MAPS), head.radius
-    n_rows = -(-len(numbers) // 8)
-    n_columns = -(-len(numbers) // n_rows)
+    numbers = style.chosen(found.fit, components, _MOST_MAPS)
+    grades = found.fit.diagnostics.grades
+    n_rows = math.ceil(len(numbers) / _MAPS_IN_A_ROW)
+    n_columns = math.ceil(len(numbers) / n_rows)
     fig = fig or style.new_figure(1.4 * n_columns, 1.55 * n_rows)
-    maps = head.maps(found.fitted[:, numbers], 64)
-    for index, (number, values) in enumerate(zip(numbers, maps, strict=True)):
+    radius = head.radius
+    edge = max(radius, 1.2)  # The nose ends just inside this.
+    for index, (number, values) in enumerate(zip(numbers, head.maps(numbers, 64), strict=True)):
         ax = fig.add_subplot(n_rows, n_columns, index + 1)
         image = ax.imshow(values, style.diverging(), vmin=-1, vmax=1, extent=(-radius, radius) * 2)
         image.set_clip_path(Circle((0, 0), radius, transform=ax.transData))
         ax.add_patch(Circle((0, 0), 1, fill=False, linewidth=0.8))
         ax.plot([-0.17, 0, 0.17], [0.99, 1.17, 0.99], "k", linewidth=0.8)
         ax.plot(*head.positions.T, "ko", markersize=1.5, markeredgewidth=0)
-        limits = -max(radius, 1.2), max(radius, 1.2)
-        ax.set(xlim=limits, ylim=limits)
-        ax.set_title(f"{number}{' ?' if found.undecided[number] else ''}", fontsize=10, y=1, pad=2)
+        ax.set(xlim=(-edge, edge), ylim=(-edge, edge))
+        title = f"{number} ?" if grades[number] == "doubtful" else str(number)
+        ax.set_title(title, fontsize=10, y=1, pad=2)
         ax.set_axis_off()
     return fig
 
 
-def _title(found: Weights, number: int) -> str:
-    return f"component {number}{' (undecided)' if found.undecided[number] else ''}"
+def _most_telling(found: Weights) -> list[int]:
+    """Choose the few components that a picture has room for."""
+    candidates = np.arange(found.fit.n_components)
+    trusted = np.array(found.fit.diagnostics.grades) != "doubtful"
+    if len(candidates) > _MOST_LINKED and trusted.any():
+        candidates = candidates[trusted]
+    reached = np.where(found.verdicts() == "unknown", 0.0, found.relative**2).sum(axis=0)
+    return sorted(candidates[largest(reached[candidates], _MOST_LINKED)].tolist())
+
+
+def _title(fit: Separation, members: list[int]) -> str:
+    if len(members) > 1:
+        return f"components {joined(members)}"
+    (number,) = members
+    if fit.diagnostics.grades[number] == "doubtful":
+        return f"component {number} (doubtful)"
+    return f"component {number}"

@@ -10,17 +10,12 @@ from lagsep.arrays import Floats
 from lagsep.display import figure
 from lagsep.errors import LagsepError
 from lagsep.plot import style
-from lagsep.plot.digest import (
-    Envelope,
-    as_fitted,
-    digest,
-    fitted_sources,
-    seams,
-    time_unit,
-    wide_band,
-)
+from lagsep.plot.axes import seams, time_unit, wide_band
+from lagsep.plot.blocks import blocks, centred_blocks, check_not_empty
+from lagsep.plot.envelope import Envelope
 from lagsep.plot.style import Components
 from lagsep.plot.weighting import Weights, largest
+from lagsep.plot.welch import Welch
 from lagsep.recording import Recording
 from lagsep.separation import Separation
 
@@ -29,7 +24,9 @@ if TYPE_CHECKING:
 
 _BINS = 2000
 _LONGEST_LAG = 10_000
-_MOST_ROWS, _MOST_CHANNELS = 64, 8
+_MOST_ROWS = 64
+_MOST_CHANNELS = 8
+_MOST_SEAMS = 60
 
 
 def sources(
@@ -60,10 +57,10 @@ def sources(
     -------
     Axes
     """
-    numbers, recording = _sources(
-        separation, data, style.chosen(separation, components, _MOST_ROWS)
-    )
-    envelope = Envelope.of(recording, *_stretch(recording, start, stop), _BINS)
+    numbers = style.chosen(separation, components, _MOST_ROWS)
+    recording = _sources(separation, data, numbers)
+    stretch = _stretch(recording, start, stop)
+    envelope = Envelope(len(numbers), *stretch, _BINS).over(centred_blocks(recording, *stretch))
     ax = ax or style.new_axes(9, style.room(len(numbers), 0.55))
     _stack(ax, recording, [(envelope, style.BLUE)], numbers)
     ax.set_ylabel("component")
@@ -87,9 +84,10 @@ def spectra(
     -------
     Axes
     """
-    numbers, recording = _sources(separation, data, components)
+    numbers = style.chosen(separation, components)
+    recording = _sources(separation, data, numbers)
     rate = recording.sampling_rate
-    frequencies, decibels = digest(recording).spectra.densities(rate, 256)
+    frequencies, decibels = Welch.of(recording).densities(256)
     label = f"power density (dB{', per Hz' if rate else ''})"
     lowest = max(np.percentile(decibels, 5), decibels.max() - 70)
     ax = _curves(ax, frequencies, decibels, numbers, label, cmap="viridis", vmin=lowest)
@@ -129,11 +127,10 @@ def autocorrelations(
         longest_lag = min(max(30, *separation.lags), _LONGEST_LAG)
     if not isinstance(longest_lag, Integral) or not 1 <= longest_lag <= _LONGEST_LAG:
         raise LagsepError(f"The longest lag must be 1 to {_LONGEST_LAG:,}, not {longest_lag!r}.")
-    numbers, recording = _sources(separation, data, components)
-    values = digest(recording, longest_lag=longest_lag).spectra.autocorrelations(longest_lag)
-    step, unit = 1.0, "samples"
-    if rate := recording.sampling_rate:
-        step, unit = (1000 / rate, "ms") if longest_lag < rate else (1 / rate, "s")
+    numbers = style.chosen(separation, components)
+    recording = _sources(separation, data, numbers)
+    values = Welch.of(recording, longest_lag).autocorrelations(longest_lag)
+    step, unit = _lag_unit(recording.sampling_rate, longest_lag)
     lags = step * np.arange(values.shape[1])
     ax = _curves(ax, lags, values, numbers, "autocorrelation", cmap=style.diverging(), clim=(-1, 1))
     used = step * np.array(separation.lags)
@@ -170,43 +167,55 @@ def removal(
     -------
     Axes
     """
-    numbers, before = style.chosen(separation, components), as_fitted(separation, data)
+    numbers = style.chosen(separation, components)
+    before = separation.as_fitted(data)
+    check_not_empty(before)
     after = separation.stream_remove(before, numbers)
     if channels is None:
         lost = (Weights.of(separation).relative[:, numbers] ** 2).sum(axis=1)
         columns = np.array(separation.columns_in(before))[largest(lost, _MOST_CHANNELS)].tolist()
-        before, after = before.take(columns), after.take(columns)
+        before = before.take(columns)
+        after = after.take(columns)
     else:
         names = [channels] if isinstance(channels, str) else list(channels)
         if not names:
             raise LagsepError("There is nothing to draw: no channel was chosen.")
-        before, after = before.select(names), after.select(names)
+        before = before.select(names)
+        after = after.select(names)
     stretch = _stretch(before, start, stop)
     layers = [
-        (Envelope.of(recording, *stretch, _BINS), colour)
-        for recording, colour in ((before, style.COLOURS[4]), (after, style.BLUE))
+        (Envelope(before.n_channels, *stretch, _BINS).over(blocks(recording, *stretch)), colour)
+        for recording, colour in ((before, style.ORANGE), (after, style.BLUE))
     ]
     ax = ax or style.new_axes(9, style.room(before.n_channels, 0.6))
-    spans = _stack(ax, before, layers, [style.short(name) for name in before.channel_names])
+    spans = _stack(ax, before, layers, style.short(before.channel_names))
     units = before.units or [""] * before.n_channels
     scales = ax.secondary_yaxis("right", ylabel="range of each row")
-    style.label_rows(
-        scales.yaxis, [f"{figure(a, 2)} {b}" for a, b in zip(spans, units, strict=True)]
-    )
+    ranges = [f"{figure(span, 2)} {unit}" for span, unit in zip(spans, units, strict=True)]
+    style.label_rows(scales.yaxis, ranges)
     handles = [ax.plot([], [], color=colour)[0] for _, colour in layers]
     ax.legend(handles, ["before", "after"], **style.ABOVE)
     return ax
 
 
-def _sources(
-    separation: Separation, data: Any, components: Components
-) -> tuple[list[int], Recording]:
-    numbers = style.chosen(separation, components)
-    return numbers, fitted_sources(separation, as_fitted(separation, data), numbers)
+def _sources(separation: Separation, data: Any, numbers: list[int]) -> Recording:
+    recording = separation.as_fitted(data)
+    check_not_empty(recording)
+    return separation.stream_sources(recording).take(numbers)
+
+
+def _lag_unit(rate: float | None, longest_lag: int) -> tuple[float, str]:
+    """Return how many of a unit one sample lasts, and its name."""
+    if not rate:
+        return 1.0, "samples"
+    if longest_lag < rate:
+        return 1000 / rate, "ms"
+    return 1 / rate, "s"
 
 
 def _stretch(recording: Recording, start: float | None, stop: float | None) -> tuple[int, int]:
-    rate, count = recording.sampling_rate or 1.0, recording.n_samples
+    rate = recording.sampling_rate or 1.0
+    count = recording.n_samples
     ends = np.clip([(start or 0) * rate, count if stop is None else stop * rate], 0, count).round()
     if not ends[0] < ends[1]:
         unit = "s" if recording.sampling_rate else "samples"
@@ -227,15 +236,17 @@ def _stack(
     per_unit, unit = time_unit(recording.sampling_rate, edges[-1] - edges[0])
     times = np.repeat((edges[:-1] + edges[1:] - 1) / 2 / per_unit, 2)
     limits = np.concatenate([envelope.limits for envelope, _ in layers])
-    spans, middles = np.ptp(limits, axis=0), (limits.min(axis=0) + limits.max(axis=0)) / 2
-    scales, rows = 0.9 / np.where(spans > 0, spans, np.inf), np.arange(len(labels))
+    spans = np.ptp(limits, axis=0)
+    middles = limits.min(axis=0) + spans / 2
+    scales = 0.9 / np.where(spans > 0, spans, np.inf)
+    rows = np.arange(len(labels))
     for envelope, colour in layers:
         # A line that visits both extremes of each bin covers what the samples themselves would.
         values = np.stack([envelope.low, envelope.high], axis=2).reshape(len(rows), -1)
         heights = rows[:, None] - (values - middles[:, None]) * scales[:, None]
         lines = np.stack(np.broadcast_arrays(times, heights), axis=2)
         ax.add_collection(LineCollection(list(lines), colors=colour, linewidths=0.7))
-    joins = seams(recording, edges[0], edges[-1]) / per_unit
+    joins = seams(recording, edges[0], edges[-1], _MOST_SEAMS) / per_unit
     ax.vlines(joins, -0.5, len(rows) - 0.5, style.GREY, ":", linewidth=0.8)
     ax.set(xlabel=f"time ({unit})", xlim=edges[[0, -1]] / per_unit, ylim=(len(rows) - 0.5, -0.5))
     style.label_rows(ax.yaxis, labels)

@@ -1,5 +1,6 @@
 """What the Matplotlib plots share: colours, new figures, and labels that stay text."""
 
+import math
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -17,14 +18,17 @@ Components: TypeAlias = int | Iterable[int] | None
 
 #: Okabe and Ito's colours for colour-blind readers, with grey for their yellow.
 COLOURS = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000", "#999999"]
-BLUE, GREY = COLOURS[0], COLOURS[-1]
+BLUE = COLOURS[0]
+ORANGE = COLOURS[4]
+GREY = COLOURS[-1]
 
 #: Puts a legend in one line above the Axes, where it hides nothing.
 ABOVE: dict[str, Any] = {
-    "loc": "lower right", "bbox_to_anchor": (1, 1), "ncols": 2, "frameon": False, "borderpad": 0
+    "loc": "lower right", "bbox_to_anchor": (1, 1), "ncols": 3, "frameon": False, "borderpad": 0
 }  # fmt: skip
 
-_MOST_LABELS, _LONGEST_LABEL = 64, 24
+_MOST_LABELS = 64
+_LONGEST_LABEL = 24
 
 
 def new_figure(width: float, height: float) -> "Figure":
@@ -55,15 +59,20 @@ def diverging() -> "Colormap":
 
 def label_rows(axis: Any, labels: Sequence[object]) -> None:
     """Label places 0, 1 and so on, or every few if they are many. A "$" starts no formula."""
-    places = range(0, len(labels), -(-len(labels) // _MOST_LABELS))
+    places = range(0, len(labels), math.ceil(len(labels) / _MOST_LABELS))
     size = {"fontsize": 7} if len(places) > 24 else {}
     axis.set_ticks(places, [str(labels[place]) for place in places], parse_math=False, **size)
 
 
-def short(name: str) -> str:
-    """Shorten a channel's name in the middle, so that it cannot crowd out the plot."""
-    name, half = printable(name), _LONGEST_LABEL // 2
-    return name if len(name) <= _LONGEST_LABEL else f"{name[: half - 1]}…{name[-half:]}"
+def short(names: Sequence[str]) -> list[str]:
+    """Shorten long names in the middle, to leave the plot room, unless two would then be alike."""
+    whole = [printable(name) for name in names]
+    half = _LONGEST_LABEL // 2
+    cut = [
+        name if len(name) <= _LONGEST_LABEL else f"{name[: half - 1]}…{name[-half:]}"
+        for name in whole
+    ]
+    return cut if len(set(cut)) == len(set(whole)) else whole
 
 
 def chosen(separation: Separation, components: Components, most: int | None = None) -> list[int]:

@@ -1,9 +1,10 @@
 """A mixing matrix made ready to draw, and the colours that the plots and the report share."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from lagsep.arrays import Booleans, Floats, Integers
 from lagsep.errors import LagsepError
@@ -18,7 +19,38 @@ Result: TypeAlias = "Separation | Inference | Pattern"
 DIVERGING = ["#0a4a85", "#4f9bcb", "#ffffff", "#ee8650", "#9c2a08"]
 
 RELATIVE = "channel s.d."
+#: EEG is 0.00001 V, so these units get a prefix.
+_PREFIXED = ("V", "T")
 _PREFIXES = ["", "m", "µ", "n", "p", "f"]
+#: Channels share an axis if their sizes are within this factor.
+_ALIKE = 100
+
+
+class Columns(NamedTuple):
+    """Components or groups, with what is known of each at each channel.
+
+    Attributes
+    ----------
+    members : list of list of int
+    relative : ndarray of shape (channels, columns)
+        A component's weights, or a group's strengths, in the channels' standard deviations.
+    verdicts : ndarray of str, shape (channels, columns)
+        "zero" where a pattern has one that is no verdict of "negligible". Empty without error bars.
+    """
+
+    members: list[list[int]]
+    relative: Floats
+    verdicts: NDArray[np.str_]
+
+    @property
+    def absent(self) -> Booleans:
+        """Where there is nothing to draw."""
+        return np.isin(self.verdicts, ["negligible", "zero"])
+
+    @property
+    def colour_limit(self) -> float:
+        """The end of a colour scale, in fifths. Among many components, each is small."""
+        return min(1.0, float(np.ceil(5 * np.abs(self.relative).max())) / 5)
 
 
 @dataclass(frozen=True)
@@ -31,13 +63,11 @@ class Weights:
     inference : Inference or None
     pattern : Pattern or None
     names, units : list of str
-        A unit is empty if it is not known.
-    values : ndarray of shape (channels, k)
-        The pattern's estimate if there is one, and otherwise the fit's.
+        A unit is empty if it is not known. Volts and teslas have a prefix that suits their size.
     deviations : ndarray of shape (channels, 1)
-        The standard deviation that all components together give each channel.
-    zeros : ndarray of bool, shape (channels, k)
-    undecided : ndarray of bool, shape (k,)
+        Each channel's standard deviation, in the fit's units.
+    scales : ndarray of shape (channels, 1)
+        What turns the fit's units into `units`.
     """
 
     fit: Separation
@@ -45,34 +75,31 @@ class Weights:
     pattern: "Pattern | None"
     names: list[str]
     units: list[str]
-    values: Floats
     deviations: Floats
-    zeros: Booleans
-    undecided: Booleans
+    scales: Floats
 
     @classmethod
     def of(cls, result: Result) -> "Weights":
         """Gather what a separation, an inference or a pattern knows."""
-        given: Any = result
-        pattern = given if hasattr(given, "zeros") else None
-        inference = pattern.inference if pattern else given if hasattr(given, "errors") else None
-        fit = inference.separation if inference else given
+        # A pattern holds its inference, and an inference its separation.
+        inference: Any = getattr(result, "inference", result)
+        fit = getattr(inference, "separation", inference)
         if not isinstance(fit, Separation):
             raise LagsepError(
                 f"Expected a Separation, an Inference or a Pattern, not {type(result).__name__}."
             )
-        used, units = fit.used, fit.layout.units
-        values = (pattern or fit).mixing[used]
+        pattern: Any = None if result is inference else result
+        deviations = fit.deviations[fit.used]
+        all_units = fit.layout.units or [""] * len(fit.channel_names)
+        units, scales = _readable([all_units[channel] for channel in fit.used], deviations)
         return cls(
-            fit,
-            inference,
-            pattern,
-            [fit.channel_names[channel] for channel in used],
-            [units[channel].replace("uV", "µV") if units else "" for channel in used],
-            values,
-            fit.deviations[used, None],
-            pattern.zeros[used] if pattern else np.zeros(values.shape, bool),
-            given.undecided if inference else fit.diagnostics.confused,
+            fit=fit,
+            inference=None if inference is fit else inference,
+            pattern=pattern,
+            names=[fit.channel_names[channel] for channel in fit.used],
+            units=units,
+            deviations=deviations[:, None],
+            scales=scales[:, None],
         )
 
     @property
@@ -82,41 +109,47 @@ class Weights:
 
     @property
     def relative(self) -> Floats:
-        """`values` over `deviations`: the correlation of each channel with each source."""
-        return self.values / self.deviations
+        """`fitted` over `deviations`: the correlation of each channel with each source."""
+        return self.fitted / self.deviations
 
-    @property
-    def colour_limit(self) -> float:
-        """The end of a colour scale for `relative`. Among many components, each is small."""
-        return min(1.0, float(np.ceil(5 * np.abs(self.relative).max())) / 5)
+    def columns(self, groups: Any = None) -> Columns:
+        """Judge each component, or these groups. A pattern gives its own estimate and tolerance."""
+        used = self.fit.used
+        if groups is not None:
+            if self.inference is None:
+                raise LagsepError("Groups need error bars. Pass the result of infer().")
+            strengths = self.inference.strengths(groups)
+            return Columns(strengths.groups, strengths.values[used], self.verdicts(groups))
 
-    @property
-    def comparable(self) -> bool:
-        """Whether the channels are alike enough in unit and size to share an axis."""
-        return len(set(self.units)) == 1 and self.deviations.max() < 100 * self.deviations.min()
+        members = [[component] for component in range(self.fit.n_components)]
+        relative = (self.pattern or self.fit).mixing[used] / self.deviations
+        verdicts = self.verdicts()
+        if self.pattern and self.pattern.criterion != "verdicts":
+            verdicts = np.where(self.pattern.zeros[used], "zero", verdicts)
+        return Columns(members, relative, verdicts)
 
-    @property
-    def unit(self) -> str:
-        """The unit of `estimates`."""
-        return _PREFIXES[self._thousands] + self.units[0] if self.comparable else RELATIVE
-
-    @property
-    def _thousands(self) -> int:
-        """How many steps of 1,000 make volts or teslas readable. EEG is 0.00001 V."""
-        steps = -np.floor(np.log10(np.median(self.deviations)) / 3)
-        return int(np.clip(steps, 0, len(_PREFIXES) - 1)) if self.units[0] in ("V", "T") else 0
+    def verdicts(self, groups: Any = None) -> NDArray[np.str_]:
+        """Return those of the inference, at a pattern's tolerance and level if there is one."""
+        if self.inference is None:
+            return np.full(self.fitted.shape, "")
+        settings = {}
+        if self.pattern:
+            settings = {"tolerance": self.pattern.tolerance, "alpha": self.pattern.alpha}
+        return self.inference.verdicts(groups=groups, **settings)[self.fit.used]
 
     def margins(self, level: float = 0.95) -> Floats | None:
         """Return the half-widths of the intervals around `fitted`, if there are any."""
         if self.inference is None:
             return None
-        return self.inference.confidence_interval(level)[1][self.fit.used] - self.fitted
+        _, high = self.inference.confidence_interval(level)
+        return high[self.fit.used] - self.fitted
 
-    def estimates(self, level: float = 0.95) -> tuple[Floats, Floats | None]:
-        """Return `fitted` and its `margins`, scaled to share one axis."""
-        scale = 1e-3**self._thousands if self.comparable else self.deviations
-        margins = self.margins(level)
-        return self.fitted / scale, None if margins is None else margins / scale
+    def common_axis(self) -> tuple[Floats, str]:
+        """Return what puts the channels' weights on one axis (channels, 1), and its unit."""
+        alike = self.deviations.max() < _ALIKE * self.deviations.min()
+        if alike and len(set(self.units)) == 1:
+            return self.scales, self.units[0]
+        return 1 / self.deviations, RELATIVE
 
 
 def largest(sizes: Floats, count: int) -> Integers:
@@ -129,3 +162,17 @@ def largest(sizes: Floats, count: int) -> Integers:
 def variance_shares(fit: Separation) -> Floats:
     """Return each component's share of a channel's variance, averaged over the channels."""
     return fit.shares[fit.used].mean(axis=0)
+
+
+def _readable(units: list[str], deviations: Floats) -> tuple[list[str], Floats]:
+    """Give volts and teslas a prefix. Return the units, and what turns a value into them."""
+    prefixes = np.zeros(len(units), int)
+    for unit in set(_PREFIXED) & set(units):
+        alike = np.array(units) == unit
+        thousands = -np.floor(np.log10(np.median(deviations[alike])) / 3)
+        prefixes[alike] = np.clip(thousands, 0, len(_PREFIXES) - 1)
+    readable = [
+        _PREFIXES[prefix] + unit.replace("uV", "µV")
+        for prefix, unit in zip(prefixes, units, strict=True)
+    ]
+    return readable, 1000.0**prefixes

@@ -1,30 +1,34 @@
-"""A separation as one HTML page that works offline. It is drawn without Matplotlib."""
+"""A separation as one HTML page that works offline.
 
-import base64
-import hashlib
+`digest` reads the recording once. The page's text is rendered from `rows` and `words`, and its
+charts are drawn in the browser: by `scripts/`, from the numbers in `payload`. `uplot/` holds the
+files of uPlot 1.6.32 as they were published, under their own licence.
+"""
+
 from collections.abc import Sequence
-from importlib.resources import files
 from typing import TYPE_CHECKING, Any
 
-import jinja2
-
-from lagsep.display import printable
-from lagsep.errors import LagsepError, counted, listing
+from lagsep.errors import LagsepError
 from lagsep.labels import Findings, examine
 from lagsep.labels.references import references_of
-from lagsep.plot.digest import as_fitted
+from lagsep.plot.blocks import check_not_empty
+from lagsep.plot.head import Head
 from lagsep.plot.weighting import Weights
 from lagsep.report import commands, words
-from lagsep.report.cards import Cards
-from lagsep.report.matrix import Matrix
+from lagsep.report.digest import Digest
+from lagsep.report.page import resource, write_page
+from lagsep.report.payload import payload
+from lagsep.report.rows import listed, rows_of
 from lagsep.separation import Separation
-from lagsep.storage import PathLike, whole_file
-from lagsep.version import __version__
+from lagsep.storage import PathLike
 
 if TYPE_CHECKING:
     from lagsep.inference import Inference, Pattern
 
 __all__ = ["write_report"]
+
+#: The page's scripts. Each uses only those before it.
+_SCRIPTS = ["data", "state", "charts", "command", "list", "inspector", "matrix"]
 
 
 def write_report(
@@ -39,7 +43,7 @@ def write_report(
     title: str | None = None,
     findings: Findings | None = None,
 ) -> None:
-    """Write a page that shows each component, and how far to trust it.
+    """Write a page on which to look at each component, and to decide which to remove.
 
     Parameters
     ----------
@@ -47,11 +51,11 @@ def write_report(
         Where to write. The file appears whole or not at all.
     separation : Separation
     recording : array of shape (samples, channels), or any data that `separate` takes
-        The data of the fit. They are read block by block.
+        The data of the fit. They are read once, block by block.
     inference : Inference, optional
-        Adds error bars.
+        Adds verdicts and error bars.
     pattern : Pattern, optional
-        Adds zeros, and the error bars that they came from.
+        The same, with its tolerance and its zeros.
     clean_command : sequence of str, optional
         The arguments of a ``lagsep clean`` call, to which the page appends ``--remove`` and the
         ticked components. By default the page builds a call of `Separation.remove`.
@@ -59,51 +63,47 @@ def write_report(
         The arguments that reproduce the run. By default the page shows the Python calls.
     title : str, optional
     findings : lagsep.labels.Findings, optional
-        The components' labels and beats, if they have been found already.
+        The components' labels and beats, if they have been found already. Finding them reads up
+        to five minutes of the data again.
+
+    Examples
+    --------
+    >>> fit = lagsep.separate(data)  # doctest: +SKIP
+    >>> write_report("report.html", fit, data, inference=lagsep.infer(fit, data))  # doctest: +SKIP
     """
     weights = Weights.of(pattern or inference or separation)
     if weights.fit is not separation or (inference or weights.inference) is not weights.inference:
         raise LagsepError("The inference and the pattern must come from the separation given.")
-    data = as_fitted(separation, recording)
+    data = separation.as_fitted(recording)
+    check_not_empty(data)
+    data = data.remembered()
     findings = findings or examine(separation, data, references_of(recording))
-    with whole_file(path) as scratch:
-        cards = Cards.of(weights, data, findings)
-        script = _template("report.js")
-        page = (
-            _environment()
-            .get_template("report.html")
-            .render(
-                title=title or "Sources in the recording",
-                fit=separation,
-                weights=weights,
-                pattern=pattern,
-                cards=cards,
-                matrix=Matrix.of(weights),
-                reading=words.reading(weights, data),
-                trust=words.trust(weights),
-                findings=words.findings(findings, [card.number for card in cards.items]),
-                removal=commands.removal(clean_command),
-                reproduction=commands.reproduction(command, weights),
-                settings=commands.settings(weights),
-                version=__version__,
-                script=script,
-                script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
-                style=_template("report.css"),
-            )
-        )
-        # The name of a file can hold bytes that are no characters.
-        scratch.write_text(page, encoding="utf-8", errors="backslashreplace", newline="\n")
 
-
-def _template(name: str) -> str:
-    return (files(__name__) / "templates" / name).read_text(encoding="utf-8")
-
-
-def _environment() -> jinja2.Environment:
-    environment = jinja2.Environment(
-        loader=jinja2.FunctionLoader(_template),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
+    numbers = listed(separation, findings)
+    digest = Digest.of(separation, data, numbers)
+    head = Head.of(weights)
+    rows = rows_of(separation, numbers, digest, findings, head)
+    write_page(
+        path,
+        "report.html",
+        scripts=[
+            f"/*\n{resource('uplot/LICENSE')}\n*/\n{resource('uplot/uPlot.iife.min.js')}",
+            "\n".join(resource(f"scripts/{name}.js") for name in _SCRIPTS),
+        ],
+        chart_style=resource("uplot/uPlot.min.css"),
+        title=title or "Sources in the recording",
+        fit=separation,
+        weights=weights,
+        rows=rows,
+        head=head,
+        digest=digest,
+        highpass=data.highpass,
+        payload=payload(weights, data, numbers, digest),
+        reading=words.reading(separation, data),
+        trust=words.trust(separation),
+        findings=words.findings(findings, numbers),
+        verdicts=words.verdicts(weights),
+        removal=commands.removal(clean_command),
+        reproduction=commands.reproduction(command, weights),
+        settings=commands.settings(weights),
     )
-    environment.filters.update(counted=counted, listing=listing, printable=printable)
-    return environment

@@ -4,11 +4,21 @@ import re
 import shlex
 import sys
 from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from lagsep.plot.weighting import Weights
+from lagsep.separation import Separation
 from lagsep.statistics import describe_lags
+
+
+class Removal(NamedTuple):
+    """The text before, between and after the numbers of the components to remove."""
+
+    before: str
+    between: str
+    after: str
 
 
 def typed(command: Sequence[str], platform: str = sys.platform) -> str:
@@ -25,11 +35,11 @@ def typed(command: Sequence[str], platform: str = sys.platform) -> str:
     return " ".join(quoted(str(word)) for word in command)
 
 
-def removal(clean_command: Sequence[str] | None) -> tuple[str, str, str]:
-    """Return the text before, between and after the numbers of the components to remove."""
+def removal(clean_command: Sequence[str] | None) -> Removal:
+    """Return the shell command, or else the Python call."""
     if clean_command is None:
-        return "cleaned = sep.remove(data, [", ", ", "])"
-    return f"{typed(clean_command)} --remove ", ",", ""
+        return Removal("cleaned = sep.remove(data, [", ", ", "])")
+    return Removal(f"{typed(clean_command)} --remove ", ",", "")
 
 
 def reproduction(command: Sequence[str] | None, weights: Weights) -> str:
@@ -37,39 +47,19 @@ def reproduction(command: Sequence[str] | None, weights: Weights) -> str:
     if command is not None:
         return typed(command)
     fit = weights.fit
-    inference = weights.inference
-    pattern = weights.pattern
-    arguments = {"lags": describe_lags(fit.lags), "method": fit.method, **fit.options}
-    if fit.n_components < fit.rank:
-        arguments["n_components"] = fit.n_components
-    if fit.sampling_rate:
-        arguments["sampling_rate"] = fit.sampling_rate
-    if fit.keep_glitches:
-        arguments["keep_glitches"] = True
-    listed = ", ".join(
-        f"{name}={np.asarray(value).tolist()!r}" for name, value in arguments.items()
-    )
     lines = []
     data = "data"
     if fit.highpass:
         data = "filtered"
-        lines.append(
-            f"filtered = lagsep.highpass(data, {fit.highpass}, sampling_rate={fit.sampling_rate})"
-        )
-    lines.append(f"sep = lagsep.separate({data}, {listed})")
+        rate = fit.sampling_rate
+        lines.append(f"filtered = lagsep.highpass(data, {fit.highpass}, sampling_rate={rate})")
+    lines.append(f"sep = lagsep.separate({data}, {_keywords(_arguments(fit))})")
     if fit.pattern:
         lines.append(f"# Then Pattern.separation() imposed the zeros that {fit.pattern} chose.")
-    if inference:
-        lines.append(f"inf = lagsep.infer(sep, {data}, covariance={inference.kind!r})")
-    if pattern:
-        name = pattern.criterion
-        criterion = pattern.penalty if name.startswith("c=") else name
-        more = f", alpha={pattern.alpha!r}"
-        if name.startswith("c=") and name.endswith("-mod"):
-            more += ", modified=True"
-        if (pattern.inference.undecided & ~pattern.undecided).any():
-            more += ", undecided=False"
-        lines.append(f"pattern = inf.select_pattern({criterion!r}{more})")
+    if weights.inference:
+        lines.append(f"inf = lagsep.infer(sep, {data}, covariance={weights.inference.kind!r})")
+    if weights.pattern:
+        lines.append(f"pattern = inf.select_pattern({_keywords(weights.pattern.arguments)})")
     return "\n".join(lines)
 
 
@@ -83,3 +73,19 @@ def settings(weights: Weights) -> list[str]:
     if weights.pattern:
         lines.append(weights.pattern.headline().splitlines()[1])
     return lines
+
+
+def _arguments(fit: Separation) -> dict[str, Any]:
+    arguments = {"lags": describe_lags(fit.lags), "method": fit.method, **fit.options}
+    if fit.n_components < fit.rank:
+        arguments["n_components"] = fit.n_components
+    if fit.sampling_rate:
+        arguments["sampling_rate"] = fit.sampling_rate
+    if fit.keep_glitches:
+        arguments["keep_glitches"] = True
+    return arguments
+
+
+def _keywords(arguments: dict[str, Any]) -> str:
+    # NumPy's numbers and arrays are written as Python's.
+    return ", ".join(f"{name}={np.asarray(value).tolist()!r}" for name, value in arguments.items())

@@ -1,0 +1,138 @@
+// The numbers that payload.py packed, and the time courses that follow from them.
+"use strict";
+
+const byId = (id) => document.getElementById(id);
+const payload = JSON.parse(byId("payload").textContent);
+
+const VERDICTS = { r: "reaches", n: "negligible", u: "unknown" };
+const GAP = -32768;
+
+function bytes(base64) {
+  const text = atob(base64);
+  const values = new Uint8Array(text.length);
+  for (let at = 0; at < text.length; at++) values[at] = text.charCodeAt(at);
+  return values.buffer;
+}
+
+/** Return an array for each row, with NaN in the gaps. */
+function unpackRows({ steps, counts }) {
+  const all = new Int16Array(bytes(counts));
+  const length = all.length / steps.length;
+  return steps.map((step, row) => {
+    const values = new Float32Array(all.subarray(row * length, (row + 1) * length));
+    return values.map((count) => (count === GAP ? NaN : count * step));
+  });
+}
+
+/** Unpack the weights of a component or a group. */
+function unpackColumn(column) {
+  const weights = new Float32Array(bytes(column.weights));
+  const strongestFirst = [...weights.keys()];
+  strongestFirst.sort((a, b) => Math.abs(weights[b]) - Math.abs(weights[a]));
+  return {
+    ...column,
+    weights,
+    strongestFirst,
+    margins: column.margins && new Float32Array(bytes(column.margins)),
+    verdicts: column.verdicts && [...column.verdicts].map((initial) => VERDICTS[initial]),
+  };
+}
+
+/** Times are in seconds or, without a rate, in samples. */
+const timeOf = (sample) => sample / (payload.rate ?? 1);
+const DURATION = timeOf(payload.length);
+const WHOLE = { min: 0, max: DURATION };
+const TIME_UNIT = payload.rate ? "s" : "samples";
+
+const channels = payload.channels;
+const groups = payload.groups.map(unpackColumn);
+const lows = unpackRows(payload.lows);
+const highs = unpackRows(payload.highs);
+const spectra = unpackRows(payload.spectra);
+const components = payload.components.map((component, signal) => ({
+  ...unpackColumn(component),
+  signal,
+  low: lows[signal],
+  high: highs[signal],
+  spectrum: spectra[signal],
+  row: byId(`component${component.number}`),
+}));
+
+const stretches = payload.stretches.map(({ start, first, samples }) => {
+  const rows = unpackRows(samples);
+  const stop = start + rows[0].length;
+  return { start, stop, from: timeOf(start), to: timeOf(stop), first, rows };
+});
+stretches.sort((a, b) => a.start - b.start);
+/** The stretches that hold every signal, in which channels can be drawn. */
+const fullStretches = stretches.filter((stretch) => stretch.rows.length === payload.signals);
+const hasChannels = (start, stop) => fullStretches.some(({ from, to }) => from < stop && start < to);
+
+const samplesOf = (component, stretch) => stretch.rows[component.signal - stretch.first];
+const stretchesOf = (component) => stretches.filter((stretch) => samplesOf(component, stretch));
+
+/** Join the samples that `read` gives for each stretch into times and values. Null breaks a line. */
+function joinStretches(some, read) {
+  const times = [];
+  const values = [];
+  let next = 0;
+  for (const stretch of some) {
+    if (stretch.start > next) {
+      times.push(timeOf(next));
+      values.push(null);
+    }
+    const samples = read(stretch);
+    for (next = Math.max(next, stretch.start); next < stretch.stop; next++) {
+      const value = samples[next - stretch.start];
+      times.push(timeOf(next));
+      values.push(Number.isNaN(value) ? null : value);
+    }
+  }
+  return [times, values];
+}
+
+function timeCourse(component) {
+  return joinStretches(stretchesOf(component), (stretch) => samplesOf(component, stretch));
+}
+
+/** Return what some components add to a channel in a stretch, in its standard deviations. */
+function partOf(some, channel, stretch) {
+  const sum = new Float64Array(stretch.stop - stretch.start);
+  for (const { signal, weights } of some) {
+    const samples = stretch.rows[signal];
+    for (let at = 0; at < sum.length; at++) sum[at] += weights[channel] * samples[at];
+  }
+  return sum;
+}
+
+/** Return the times and values of a channel without some components, in its own unit. */
+function channelWithout(removed, channel) {
+  return joinStretches(fullStretches, (stretch) => {
+    // The channels follow the sources among the signals, unless the sources add up to them.
+    const own = stretch.rows[components.length + channel] ?? partOf(components, channel, stretch);
+    const part = partOf(removed, channel, stretch);
+    return part.map((value, at) => (own[at] - value) * channels[channel].size);
+  });
+}
+
+/** Write a number to so many digits, with an exponent only if it is very large or small. */
+function figure(value, digits = 3) {
+  const rounded = Number(value.toPrecision(digits));
+  const extreme = rounded !== 0 && (Math.abs(rounded) < 1e-4 || Math.abs(rounded) >= 1e9);
+  return (extreme ? rounded.toExponential() : String(rounded)).replaceAll("-", "−");
+}
+
+/** Write a time to within a tenth of a second, or more finely if a view of this span needs it. */
+function clock(time, span) {
+  const decimals = payload.rate ? clamp(Math.ceil(2 - Math.log10(span)), 1, 12) : 0;
+  return time.toFixed(decimals);
+}
+
+function clamp(value, least, most) {
+  return Math.min(Math.max(value, least), most);
+}
+
+/** Make an element. Its text is never read as HTML. */
+function element(tag, text = "", className = "") {
+  return Object.assign(document.createElement(tag), { textContent: text, className });
+}

@@ -1,0 +1,70 @@
+// What the reader has chosen. Each part of the page follows the choices that concern it.
+
+class Choice {
+  #followers = [];
+
+  constructor(value) {
+    this.value = value;
+  }
+
+  set(value) {
+    this.value = value;
+    for (const follower of this.#followers) follower(value);
+  }
+
+  /** Call a function now, and after every change. */
+  follow(follower) {
+    this.#followers.push(follower);
+    follower(this.value);
+  }
+}
+
+/** The components in the list, as it is sorted and filtered. */
+const listed = new Choice(components);
+/** The component that is looked at. */
+const chosen = new Choice(components[0]);
+/** The components to remove, in order of their numbers. */
+const ticked = new Choice([]);
+/** The stretch of time that all time courses show. */
+const view = new Choice(WHOLE);
+
+const byNumber = (number) => components.find((component) => component.number === Number(number));
+
+function tick(some, isTicked) {
+  const others = ticked.value.filter((component) => !some.includes(component));
+  const all = isTicked ? [...others, ...some] : others;
+  ticked.set(all.sort((a, b) => a.number - b.number));
+}
+
+const FEWEST_IN_VIEW = 10;
+
+/** Show a span of time around a middle, as far as the recording allows. */
+function look(middle, span = view.value.max - view.value.min) {
+  span = clamp(span, timeOf(FEWEST_IN_VIEW), DURATION);
+  const min = clamp(middle - span / 2, 0, DURATION - span);
+  view.set({ min, max: min + span });
+}
+
+/** Move the view by a share of its span, and stretch it by a factor. */
+function shift(share, factor = 1) {
+  const { min, max } = view.value;
+  look((min + max) / 2 + share * (max - min), factor * (max - min));
+}
+
+// Ticks outlast a reload. A browser may forbid storage, and then they last as long as the page.
+const STORAGE_KEY = `lagsep ${payload.fit}`;
+try {
+  tick(JSON.parse(localStorage.getItem(STORAGE_KEY) ?? "[]").map(byNumber).filter(Boolean), true);
+  ticked.follow((some) => {
+    localStorage.setItem(STORAGE_KEY, JSON.stringify(some.map((component) => component.number)));
+  });
+} catch (error) {
+  if (!(error instanceof DOMException)) throw error;
+}
+
+// Start at the first component's largest event, with what is around it if the page holds that.
+{
+  const largest = components[0].events[0]?.sample ?? 0;
+  const isSound = byId("players") !== null;
+  if (!isSound) look(timeOf(largest), timeOf(payload.eventLength) * (payload.whole ? 3 : 1));
+}
