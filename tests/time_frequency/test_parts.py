@@ -10,6 +10,7 @@ from lagsep.solvers.time_frequency import Sample, Solution, solve
 from lagsep.solvers.time_frequency.descent import moved
 from lagsep.solvers.time_frequency.gaps import bridged
 from lagsep.solvers.time_frequency.prefilter import Prefilter
+from lagsep.solvers.time_frequency.products import unmixed
 from lagsep.solvers.time_frequency.refits import refit_steps
 from lagsep.solvers.time_frequency.scores import Score
 from lagsep.solvers.time_frequency.transform import Grid
@@ -91,12 +92,12 @@ def test_the_gradient_is_the_derivative_of_the_loss(solution):
 def test_the_parts_of_the_gradient_add_up(solution):
     sample = solution.sample
     score = Score.at(solution.likelihood, solution.descent.point)
-    sums = score.sums(score.unmixed(sample.stretches), sample.mask, np.array([0, 99, 5000, 8192]))
+    sums = score.sums(
+        unmixed(score.rows, sample.stretches), sample.mask, np.array([0, 99, 5000, 8192])
+    )
     gradient = solution.likelihood.gradient(solution.descent.point)
     assert_allclose(sums.gradient, gradient, atol=1e-5)
     assert sums.counts.tolist() == [99, 4501, 3192]
-    by_band = sums.by_band.sum(axis=0) / sums.counts.sum() * (1 - np.eye(5))
-    assert np.abs(by_band - gradient).max() < 0.05 * np.abs(gradient).max()
 
 
 def test_linearised_refits_agree_with_true_ones_where_the_model_is_wrong():
@@ -109,8 +110,10 @@ def test_linearised_refits_agree_with_true_ones_where_the_model_is_wrong():
     likelihood = fit.likelihood
     point = fit.descent.point
     score = Score.at(likelihood, point)
-    sums = score.sums(score.unmixed(fit.sample.stretches), fit.sample.mask, 512 * np.arange(17))
-    steps = refit_steps(likelihood, point, sums.changes_without(sums.counts > 0), exact=True)
+    sums = score.sums(
+        unmixed(score.rows, fit.sample.stretches), fit.sample.mask, 512 * np.arange(17)
+    )
+    steps = refit_steps(likelihood, point, sums.changes(), exact=True)
 
     true_steps = []
     for block in range(16):
@@ -119,5 +122,5 @@ def test_linearised_refits_agree_with_true_ones_where_the_model_is_wrong():
         rows = Solution.at(sample, point.rows).descended(Stopping(), 0.01).descent.rows
         true_steps.append(rows @ np.linalg.inv(point.rows) * (1 - np.eye(4)))
     true_steps -= np.mean(true_steps, axis=0)
-    assert np.linalg.norm(steps[:16] - true_steps) < 0.5 * np.linalg.norm(true_steps)
-    assert np.linalg.norm(steps[:16]) == pytest.approx(np.linalg.norm(true_steps), rel=0.2)
+    assert np.linalg.norm(steps - true_steps) < 0.5 * np.linalg.norm(true_steps)
+    assert np.linalg.norm(steps) == pytest.approx(np.linalg.norm(true_steps), rel=0.2)

@@ -83,13 +83,10 @@ class Refits(NamedTuple):
         Each leaves out one block of time. Blocks that are all gaps have none.
     shares : ndarray of shape (blocks,)
         How much of the data each of those left out.
-    by_band : ndarray of shape (bands, channels, k)
-        Each leaves out one of some bands of equal width.
     """
 
     by_time: Floats
     shares: Floats
-    by_band: Floats
 
 
 class LagRule:

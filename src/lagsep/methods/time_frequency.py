@@ -1,8 +1,8 @@
 """The time-frequency likelihood, started from SOBI. It is the default.
 
 It is fitted to a bounded sample of the recording. If that is not all of it, one pass over the
-whole gives the gradient for a last Newton step. The same sums, kept by block of time and by band,
-give the refits.
+whole gives the gradient for a last Newton step. The same sums, kept by block of time, give the
+refits.
 """
 
 from dataclasses import dataclass, replace
@@ -21,6 +21,7 @@ from lagsep.solvers.time_frequency import PRECISION, Sample, Solution, solve
 from lagsep.solvers.time_frequency.descent import moved
 from lagsep.solvers.time_frequency.gaps import bridged
 from lagsep.solvers.time_frequency.prefilter import Prefilter
+from lagsep.solvers.time_frequency.products import unmixed
 from lagsep.solvers.time_frequency.refits import refit_steps
 from lagsep.solvers.time_frequency.scores import GradientSums, Score
 from lagsep.statistics import Statistics
@@ -29,9 +30,11 @@ from lagsep.statistics.time_blocks import block_edges
 
 #: SOBI only starts the fit.
 _START = Stopping(tol=0.02, max_iter=20)
+#: The sample is gone through so many values at a time, since fresh memory is slow to get.
+_GROUP_VALUES = 1 << 21
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class _Work:
     """What a fit leaves for its refits.
 
@@ -43,7 +46,7 @@ class _Work:
     bounds : ndarray of shape (stretches, 2)
         Where the solution's sample lies.
     edges, sums : ndarray and GradientSums, or None
-        The gradient by block of time, if the fit had to read the whole recording for it.
+        The gradient by block of time, once it has been summed.
     """
 
     start: Whitening
@@ -88,19 +91,16 @@ def estimate(statistics: Statistics, settings: Settings, start: Model | None) ->
 
 
 def refits(statistics: Statistics, model: Model, edges: Integers, exact: bool) -> Refits:
-    """Refit without each block of time and each band, by one Newton step from the fit."""
+    """Refit without each block of time, by one Newton step from the fit."""
     stretches = _stretches(statistics)
     work = model.work or _restored(statistics, model)
-    if exact and model.work and work.sums is None:
-        work = replace(work, solution=work.solution.settled())
-    sums = work.sums
-    if sums is None or work.edges is None or not np.array_equal(work.edges, edges):
-        sums = _gradient_sums(work, stretches, edges)
-
+    if exact and model.work and len(work.bounds) == len(stretches.bounds):
+        work = _Work(work.start, work.solution.settled(), work.bounds)
+    if work.sums is None or work.edges is None or not np.array_equal(work.edges, edges):
+        work.sums = _gradient_sums(work, stretches, edges)
+        work.edges = edges
     solution = work.solution
-    has_samples = sums.counts > 0
-    changes = sums.changes_without(has_samples)
-    steps = refit_steps(solution.likelihood, solution.descent.point, changes, exact)
+    steps = refit_steps(solution.likelihood, solution.descent.point, work.sums.changes(), exact)
 
     # The model's sources are the solution's, in another order and with other signs and sizes.
     gains = model.unmixing @ work.start.backward @ np.linalg.inv(solution.rows)
@@ -109,8 +109,8 @@ def refits(statistics: Statistics, model: Model, edges: Integers, exact: bool) -
     order = np.abs(gains).argmax(axis=1)
     signs = np.sign(gains[np.arange(len(gains)), order])
     mixings = work.start.backward @ np.linalg.inv(rows[:, order] * signs[:, None])
-    blocks = np.count_nonzero(has_samples)
-    return Refits(mixings[:blocks], sums.counts[has_samples] / sums.counts.sum(), mixings[blocks:])
+    counts = work.sums.counts
+    return Refits(mixings, counts[counts > 0] / counts.sum())
 
 
 def _stretches(statistics: Statistics) -> Stretches:
@@ -141,8 +141,15 @@ def _gradient_sums(work: _Work, stretches: Stretches, edges: Integers) -> Gradie
     sample = solution.sample
     score = Score.at(solution.likelihood, solution.descent.point)
     if len(work.bounds) == len(stretches.bounds):
-        cuts = _cuts(work.bounds, sample.mask.shape[1], sample.prefilter.decimation, edges)
-        return score.sums(score.unmixed(sample.stretches), sample.mask, cuts)
+        length = sample.mask.shape[1]
+        count = max(_GROUP_VALUES // (len(score.rows) * length), 1)
+        parts = []
+        for first in range(0, len(work.bounds), count):
+            some = slice(first, min(first + count, len(work.bounds)))
+            cuts = _cuts(work.bounds[some], length, sample.prefilter.decimation, edges)
+            sources = unmixed(score.rows, sample.stretches[:, some, :])
+            parts.append(score.sums(sources, sample.mask[some], cuts))
+        return sum(parts[1:], start=parts[0])
     rows = score.rows @ sample.whitener @ work.start.forward
     measure = partial(_sum_batch, sample.prefilter, score, edges)
     return stretches.total(measure, rows, "Likelihood")

@@ -16,6 +16,8 @@ from lagsep.recording import Recording
 _SAMPLE_VALUES = 1 << 23
 #: but never fewer samples than this for each channel.
 _SAMPLES_PER_CHANNEL = 100
+#: A recording up to so many times that size is held whole, which costs less than a second pass.
+_HELD_WHOLE = 1.5
 #: A stretch is at most so long, and short enough that a sample holds so many.
 _LONGEST = 1 << 15
 _FEWEST_IN_A_SAMPLE = 32
@@ -68,7 +70,7 @@ class Stretches:
         """Cut a recording. The cuts depend only on its shape and its seams."""
         lengths = recording.lengths
         longest = _LONGEST
-        if lengths.sum() > _sample_size(recording):
+        if lengths.sum() > _HELD_WHOLE * _sample_size(recording):
             longest = min(longest, _sample_size(recording) // _FEWEST_IN_A_SAMPLE)
         parts = math.ceil(lengths.max() / longest)
         while True:
@@ -95,7 +97,7 @@ class Stretches:
     def transformed(self, rows: Floats) -> Batch:
         """Read the signals ``rows @ channels``, or an evenly spread sample if they are too many."""
         wanted = len(self.bounds)
-        if self.recording.lengths.sum() > _sample_size(self.recording):
+        if self.recording.lengths.sum() > _HELD_WHOLE * _sample_size(self.recording):
             wanted = min(_sample_size(self.recording) // self.length, wanted)
         chosen = (np.arange(wanted) + 0.5) * len(self.bounds) // wanted
         batches = replace(self, bounds=self.bounds[chosen.astype(int)]).total(_listed, rows)

@@ -13,20 +13,21 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from lagsep.arrays import Array, Booleans, Floats, beside, namespace, to_numpy
+from lagsep.arrays import Array, Booleans, Floats
 from lagsep.solvers.result import Stopping
 from lagsep.solvers.time_frequency.descent import Descent, Objective, descend
 from lagsep.solvers.time_frequency.gaps import bridged
 from lagsep.solvers.time_frequency.likelihood import Likelihood
 from lagsep.solvers.time_frequency.prefilter import Prefilter, choose_prefilter
+from lagsep.solvers.time_frequency.products import covariance_of, unmixed
 from lagsep.solvers.time_frequency.scores import GradientSums
 
-#: A fit stops within this share of its sampling error, and a coarse one within that.
-PRECISION = 0.15
-_COARSE_PRECISION = 0.5
-#: A coarse fit has so many samples for each source, and no fewer than so many in all.
-_COARSE_PER_SOURCE = 250
-_COARSE_SAMPLES = 10_000
+#: A fit stops within this share of its sampling error. So does a coarse one: sources that are
+#: still fully mixed give a gradient that is hardly larger than chance.
+PRECISION = 0.2
+#: A coarse fit has so many samples for each entry of the matrix, and no fewer than so many in all.
+_COARSE_PER_ENTRY = 4
+_COARSE_SAMPLES = 8000
 #: It is worth its while on one sample in so many.
 _LEAST_STRIDE = 3
 
@@ -51,7 +52,6 @@ class Sample:
     @classmethod
     def of(cls, stretches: Array, mask: Booleans) -> "Sample":
         """Choose the filter, and apply it."""
-        xp = namespace(stretches)
         size = stretches.shape[0]
         stretches = bridged(stretches, mask)
         prefilter = choose_prefilter(stretches, mask)
@@ -60,10 +60,8 @@ class Sample:
 
         # Without their drift, sources that were uncorrelated may be nearly the same.
         filtered, mask = prefilter.apply(stretches, mask)
-        flat = xp.reshape(filtered, (size, -1))
-        whitener = _nearest_whitener(to_numpy(flat @ flat.T).astype(np.float64) / mask.size)
-        whitened = beside(whitener.astype(np.float32), flat) @ flat
-        return cls(prefilter, whitener, xp.reshape(whitened, filtered.shape), mask)
+        whitener = _nearest_whitener(covariance_of(filtered))
+        return cls(prefilter, whitener, unmixed(whitener, filtered), mask)
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,6 +84,16 @@ class Solution:
     def rows(self) -> Floats:
         """The rows that unmix the stretches as they were given."""
         return self.descent.rows @ self.sample.whitener
+
+    def refined(self) -> "Solution":
+        """Go from a coarse likelihood to that of the whole sample, and take no step."""
+        rows = self.descent.rows
+        likelihood = Likelihood(self.sample.stretches, self.sample.mask)
+        is_suited = likelihood.take_over(self.likelihood)
+        point = likelihood.evaluate(rows)
+        if not is_suited:
+            likelihood.adapt(point)
+        return Solution(self.sample, likelihood, Descent(rows, point, 0))
 
     def settled(self) -> "Solution":
         """Suit the likelihood to the rows that the descent ended with, one short step on."""
@@ -118,12 +126,11 @@ def solve(
     """Fit the likelihood to stretches of roughly separated sources, from coarse to fine."""
     sample = Sample.of(stretches, mask)
     size = stretches.shape[0]
-    rows = np.eye(size)
-    stride = int(sample.mask.sum()) // max(_COARSE_PER_SOURCE * size, _COARSE_SAMPLES)
-    if stride >= _LEAST_STRIDE:
-        coarse = Solution.at(sample, rows, stride).descended(stopping, _COARSE_PRECISION)
-        rows = coarse.descent.rows
-    return Solution.at(sample, rows).descended(stopping, precision)
+    stride = int(sample.mask.sum()) // max(_COARSE_PER_ENTRY * size**2, _COARSE_SAMPLES)
+    if stride < _LEAST_STRIDE:
+        return Solution.at(sample, np.eye(size)).descended(stopping, precision)
+    coarse = Solution.at(sample, np.eye(size), stride).descended(stopping, PRECISION)
+    return coarse.refined().descended(stopping, precision)
 
 
 def _nearest_whitener(covariance: Floats) -> Floats:

@@ -5,8 +5,9 @@ from itertools import pairwise
 
 import numpy as np
 
-from lagsep.arrays import Array, Booleans, Floats, namespace, to_numpy
-from lagsep.parallel import in_tiles, parallel_map, worth_threads
+from lagsep.arrays import Array, Booleans, Floats, Integers, namespace, to_numpy
+from lagsep.parallel import in_tiles
+from lagsep.solvers.time_frequency.products import map_if_large
 from lagsep.solvers.time_frequency.transform import Grid
 
 #: Values in a chunk, so that it stays in one core's cache with what is computed from it.
@@ -38,13 +39,7 @@ class Coefficients:
         room = _CHUNK if isinstance(stretches, np.ndarray) else size * mask.size
         runs = np.array_split(tiles, min(-(-tiles.size * size // room), self.tiles), axis=1)
         frames = np.concatenate([run.ravel() for run in runs])
-        shape = (grid.bands, size, len(frames))
-        values = xp.empty(shape, dtype=stretches.dtype, device=stretches.device)
-
-        def analyse(sources: slice) -> None:
-            values[:, sources, :] = grid.analyse(stretches[sources, :, :], frames)
-
-        in_tiles(analyse, size, mask.size, stretches)
+        values = _analysed(grid, stretches, frames)
         height = max(room // (size * runs[0].size), 1)
         heights = pairwise([*range(0, grid.bands, height), grid.bands])
         widths = list(pairwise(np.cumsum([0] + [run.size for run in runs]).tolist()))
@@ -53,7 +48,7 @@ class Coefficients:
             for low, high in heights
             for start, stop in widths
         ]
-        self._threaded = worth_threads(size * grid.bands * len(frames), values)
+        self._values = values
 
         self.covariances = xp.zeros(
             (grid.bands, size, size), dtype=xp.float32, device=values.device
@@ -86,6 +81,19 @@ class Coefficients:
         return by_band / self.tiles, by_pair / (self.tiles * self.grid.bands)
 
     def _map(self, function: Callable[[slice, Array], Array]) -> list[Array]:
-        if self._threaded:
-            return parallel_map(lambda chunk: function(*chunk), self.chunks)
-        return [function(*chunk) for chunk in self.chunks]
+        return map_if_large(lambda chunk: function(*chunk), self.chunks, self._values)
+
+
+def _analysed(grid: Grid, stretches: Array, frames: Integers) -> Array:
+    """Do `Grid.analyse` a few sources at a time."""
+    size, count, length = stretches.shape
+    if grid.bands == 1 and len(frames) == count * length:
+        return grid.analyse(stretches, frames)  # These are the samples themselves, with no copy.
+    shape = (grid.bands, size, len(frames))
+    values = namespace(stretches).empty(shape, dtype=stretches.dtype, device=stretches.device)
+
+    def analyse(sources: slice) -> None:
+        values[:, sources, :] = grid.analyse(stretches[sources, :, :], frames)
+
+    in_tiles(analyse, size, count * length, stretches)
+    return values

@@ -10,8 +10,8 @@ from lagsep.solvers.ascent import Memory, Slope
 from lagsep.solvers.result import Stopping
 from lagsep.solvers.time_frequency.likelihood import Likelihood, Point
 
-#: No step turns one source towards another by more than this.
-_LARGEST_STEP = 0.7
+#: No step turns a source by more than this angle.
+_LARGEST_TURN = 0.5
 _HALVINGS = 8
 #: The loss adapts again once the sources have turned this far, as a root mean square.
 _STALE = 0.3
@@ -75,45 +75,60 @@ def descend(objective: Objective, point: Point, stopping: Stopping, precision: f
     stale = _STALE if objective.tilt is None else np.inf
     gradient = objective.gradient(point)
     for n_iter in range(1, stopping.max_iter + 1):
-        precondition = pairwise_inverse(likelihood, gradient)
-        step = memory.step_from(Slope(0.0, -gradient.ravel(), precondition, 0.0))
+        slope = Slope(0.0, -gradient.ravel(), pairwise_inverse(likelihood, gradient), 0.0)
+        step = _bounded(memory.step_from(slope).reshape(size, size), gradient)
         largest = float(np.abs(step).max())
-        step = step.reshape(size, size) * _LARGEST_STEP / max(largest, _LARGEST_STEP)
 
         # An error of one standard deviation in every entry would make this size * (size - 1).
         chi_square = -likelihood.samples * np.vdot(gradient, step)
         is_close = chi_square <= precision**2 * size * (size - 1) or largest <= stopping.tol
         # A single pair may have turned far, and then the Hessian is wrong about just that pair.
-        is_outdated = bool(np.abs(turned + step).max() > stale / 2)
-        if is_close and not is_outdated:
+        if is_close and np.abs(turned + step).max() <= stale / 2:
             return Descent(moved(point.rows, step), point, n_iter)
 
+        is_stale = is_close or bool(np.linalg.norm(turned + step) > stale * np.sqrt(size))
         for _ in range(_HALVINGS):
-            is_stale = is_close or bool(np.linalg.norm(turned + step) > stale * np.sqrt(size))
             trial = likelihood.evaluate(moved(point.rows, step), thorough=is_stale)
-            trial_gradient = objective.gradient(trial)
-            change = objective.loss(trial) - objective.loss(point)
-            if abs(change) < _ROUNDING * size:  # The trapezoid rule still shows the change.
-                change = float(np.vdot(step, gradient + trial_gradient)) / 2
-            if change < 0:
+            if _is_lower(objective, point, trial, step):
                 break
             step = step / 2
+            is_stale = objective.tilt is None  # The curvature was wrong.
         else:
             if not memory.count:  # Not even the gradient leads down, so it is all rounding.
                 return Descent(point.rows, point, n_iter)
             memory = Memory()
             continue
 
-        memory.remember(step.ravel(), (trial_gradient - gradient).ravel())
         point = trial
-        gradient = trial_gradient
         turned += step
         if is_stale:
-            likelihood.adapt(point)
-            gradient = objective.gradient(point)
+            likelihood.adapt(point, try_all=is_close)
+            memory = Memory()
             turned[:] = 0.0
             stale *= _SETTLING
+        else:
+            memory.remember(step.ravel(), (objective.gradient(point) - gradient).ravel())
+        gradient = objective.gradient(point)
     return Descent(point.rows, point, stopping.max_iter, largest)
+
+
+def _bounded(step: Floats, gradient: Floats) -> Floats:
+    """Shorten the moves of the sources that would turn too far, and leave the others' alone."""
+    squares = step**2
+    turns = np.sqrt(np.maximum(squares.sum(axis=0), squares.sum(axis=1)))
+    factors = _LARGEST_TURN / np.maximum(turns, _LARGEST_TURN)
+    shortened = step * np.minimum(factors, factors[:, None])
+    if np.vdot(shortened, gradient) < 0:
+        return shortened
+    return step * factors.min()
+
+
+def _is_lower(objective: Objective, point: Point, trial: Point, step: Floats) -> bool:
+    change = objective.loss(trial) - objective.loss(point)
+    if abs(change) > _ROUNDING * len(step):
+        return change < 0
+    # Where rounding hides the change, the trapezoid rule on the two gradients still shows it.
+    return bool(np.vdot(step, objective.gradient(point) + objective.gradient(trial)) < 0)
 
 
 def moved(rows: Floats, step: Floats) -> Floats:

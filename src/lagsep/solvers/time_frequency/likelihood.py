@@ -21,6 +21,9 @@ _WORTHWHILE = 0.1
 #: and the samples times that information exceed this for each source, and for four more. Chance
 #: gives a Gaussian source 4 from its kurtosis, and a little more from its higher cumulants.
 _SIGNIFICANT = 8
+#: Two sources are surely told apart if the samples times their contrast exceed this. The angle
+#: between them is then known to about a tenth.
+_DECISIVE = 100
 
 
 class Point(NamedTuple):
@@ -36,8 +39,6 @@ class Likelihood:
 
     Attributes
     ----------
-    coefficients : dict of Coefficients
-        By grid.
     samples : int
     shares : dict of ndarray of shape (k,)
         Each source's share of the terms that are in use. They add up to 1.
@@ -46,12 +47,19 @@ class Likelihood:
     """
 
     def __init__(self, stretches: Array, mask: Booleans, stride: int = 1) -> None:
-        self.coefficients = {
-            name: Coefficients(grid.fitted_to(mask.shape[1]), stretches, mask, stride)
-            for name, grid in GRIDS.items()
-        }
-        self.samples = self.coefficients["samples"].tiles
+        self._stretches = stretches
+        self._mask = mask
+        self._stride = stride
+        self._coefficients: dict[str, Coefficients] = {}
+        self.samples = self.coefficients("samples").tiles
         self.shares: dict[str, Floats] = {}
+
+    def coefficients(self, name: str) -> Coefficients:
+        """Return those on one of the grids. They are computed when they are first wanted."""
+        if name not in self._coefficients:
+            grid = GRIDS[name].fitted_to(self._mask.shape[1])
+            self._coefficients[name] = Coefficients(grid, self._stretches, self._mask, self._stride)
+        return self._coefficients[name]
 
     def evaluate(self, rows: Floats, thorough: bool = False) -> Point:
         """Evaluate the terms that are in use. `adapt` needs a `thorough` evaluation."""
@@ -60,24 +68,47 @@ class Likelihood:
             self._add(point, name, thorough)
         return point
 
-    def adapt(self, point: Point) -> None:
-        """Suit the loss to the sources at a point, and complete the point's terms."""
-        long = self.coefficients["long"]
+    def adapt(self, point: Point, try_all: bool = True) -> None:
+        """Suit the loss to the sources at a point, and complete the point's terms.
+
+        Unless it is to `try_all`, frames that were of no use so far stay out.
+        """
+        long = self.coefficients("long")
         frames = long.tiles * long.grid.frames
         self.kernels = terms.smoothing_kernels(self._bands(point, "long"), frames)
         point.terms.pop("steady", None)
 
-        merits = {name: self._merit(point, name) for name in GRIDS}
+        tried = [name for name in GRIDS if try_all or name == "samples" or name in self.shares]
+        merits = {name: self._merit(point, name) for name in tried}
         spikes = merits["samples"]
         if self._is_significant(2 * spikes.information * (spikes.weight < 0)):
             merits["light"] = self._merit(point, "light")
         self.shares = _shares(self._useful_weights(merits), len(point.rows))
+        self.hessian = self._hessian(point, self.shares)
+        self._adapted_at = point
 
-        self.hessian = np.zeros_like(point.rows)
-        for name, shares in self.shares.items():
-            hessian = self._add(point, name, thorough=True).hessian
-            assert hessian is not None
-            self.hessian += shares[:, None] * hessian
+    def take_over(self, coarse: "Likelihood") -> bool:
+        """Adopt the loss that suited fewer samples, if it told all sources apart. Say if so.
+
+        That spares the passes over grids that are of no use.
+        """
+        size = len(coarse.hessian)
+        is_pair = ~np.eye(size, dtype=bool)
+        contrasts = _contrasts(coarse.hessian)[is_pair]
+        if np.any(coarse.samples * contrasts < _DECISIVE):
+            return False
+        self.shares = coarse.shares
+        self.hessian = coarse.hessian
+        self.kernels = coarse.kernels
+
+        # Sources that all have one spectrum need no long frames.
+        shares = dict(coarse.shares)
+        shares["white"] = shares.get("white", 0.0) + shares.pop("steady", np.zeros(size))
+        hessian = coarse._hessian(coarse._adapted_at, shares)
+        if np.all(_contrasts(hessian)[is_pair] > (1 - _WORTHWHILE) * contrasts):
+            self.shares = shares
+            self.hessian = hessian
+        return True
 
     def loss(self, point: Point) -> float:
         """Return the negative log-likelihood per sample."""
@@ -102,14 +133,22 @@ class Likelihood:
             elif name == "white":
                 point.terms[name] = terms.white(bands)
             elif name == "light":
-                point.terms[name] = terms.light_tailed(self.coefficients[grid], bands, thorough)
+                point.terms[name] = terms.light_tailed(self.coefficients(grid), bands, thorough)
             else:
-                point.terms[name] = terms.tiled(self.coefficients[grid], bands, thorough)
+                point.terms[name] = terms.tiled(self.coefficients(grid), bands, thorough)
         return point.terms[name]
+
+    def _hessian(self, point: Point, shares: dict[str, Floats]) -> Floats:
+        total = np.zeros_like(point.rows)
+        for name, share in shares.items():
+            hessian = self._add(point, name, thorough=True).hessian
+            assert hessian is not None
+            total += share[:, None] * hessian
+        return total
 
     def _bands(self, point: Point, grid: str) -> Bands:
         if grid not in point.bands:
-            point.bands[grid] = Bands(self.coefficients[grid], point.rows)
+            point.bands[grid] = Bands(self.coefficients(grid), point.rows)
         return point.bands[grid]
 
     def _merit(self, point: Point, name: str) -> Merit:
@@ -129,6 +168,11 @@ class Likelihood:
 
     def _is_significant(self, information: Floats) -> bool:
         return bool(self.samples * information.sum() > _SIGNIFICANT * (len(information) + 4))
+
+
+def _contrasts(hessian: Floats) -> Floats:
+    """Return the determinant of each pair's Hessian, which is zero for two equal Gaussians."""
+    return hessian * hessian.T - 1
 
 
 def _shares(weights: dict[str, Floats], size: int) -> dict[str, Floats]:

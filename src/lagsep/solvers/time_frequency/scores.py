@@ -1,10 +1,12 @@
-"""The gradient as a sum over samples, which splits by block of time and by band.
+"""The gradient as a sum over samples, which splits by block of time.
 
 With the priors and the shares held fixed, the gradient is the mean of psi_i(t) y_j(t), where the
 score psi_i is a function of source i alone. So it can be summed over any stretches, anywhere.
 """
 
 from dataclasses import dataclass
+from functools import reduce
+from operator import add
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -12,55 +14,34 @@ import numpy as np
 from lagsep.arrays import Array, Booleans, Floats, Integers, beside, namespace, to_numpy
 from lagsep.parallel import in_tiles
 from lagsep.solvers.time_frequency.likelihood import OTHER_TERMS, Likelihood, Point
+from lagsep.solvers.time_frequency.products import map_if_large
 from lagsep.solvers.time_frequency.terms import tile_energies
 from lagsep.solvers.time_frequency.transform import Grid
-
-#: The gradient is split into so many bands of equal width.
-BANDS = 8
 
 
 @dataclass(frozen=True, slots=True)
 class GradientSums:
-    """Sums of psi_i y_j over the samples.
+    """Sums of psi_i y_j (blocks, k, k) over blocks of time, and the samples in each (blocks,)."""
 
-    Attributes
-    ----------
-    by_time : ndarray of shape (blocks, k, k)
-    counts : ndarray of shape (blocks,)
-        The samples in each block.
-    by_band : ndarray of shape (bands, k, k)
-    """
-
-    by_time: Floats
+    products: Floats
     counts: Floats
-    by_band: Floats
 
     def __add__(self, other: "GradientSums") -> "GradientSums":
-        return GradientSums(
-            self.by_time + other.by_time, self.counts + other.counts, self.by_band + other.by_band
-        )
-
-    @classmethod
-    def zeros(cls, blocks: int, size: int) -> Self:
-        """Return the sums over no samples."""
-        return cls(np.zeros((blocks, size, size)), np.zeros(blocks), np.zeros((BANDS, size, size)))
+        return GradientSums(self.products + other.products, self.counts + other.counts)
 
     @property
     def gradient(self) -> Floats:
         """The mean over all samples, with a zero diagonal."""
-        gradient = self.by_time.sum(axis=0) / self.counts.sum()
+        gradient = self.products.sum(axis=0) / self.counts.sum()
         np.fill_diagonal(gradient, 0.0)
         return gradient
 
-    def changes_without(self, blocks: Booleans) -> Floats:
-        """Return how the mean changes without each of some blocks, and then without each band."""
+    def changes(self) -> Floats:
+        """Return how the mean changes without each block that has any samples."""
         total = self.counts.sum()
-        counts = self.counts[blocks, None, None]
-        in_time = (counts * self.by_time.sum(axis=0) / total - self.by_time[blocks]) / (
-            total - counts
-        )
-        in_bands = (self.by_band.mean(axis=0) - self.by_band) / (total * (1 - 1 / BANDS))
-        return np.concatenate([in_time, in_bands])
+        mean = self.products.sum(axis=0) / total
+        counts = self.counts[self.counts > 0, None, None]
+        return (counts * mean - self.products[self.counts > 0]) / np.maximum(total - counts, 1)
 
 
 class GridScore(NamedTuple):
@@ -75,13 +56,12 @@ class GridScore(NamedTuple):
     tiled: Floats
     offset: Floats
 
-    def of(self, sources: Array, mask: Booleans, which: slice) -> Array:
+    def of(self, sources: Array, frames: Integers, which: slice) -> Array:
         """Return the score in time of `which` sources, of shape (sources, stretches, length)."""
         xp = namespace(sources)
         linear, cubic, tiled, offset = (
             beside(factor[:, which].astype(np.float32), sources) for factor in self[1:]
         )
-        frames = self.grid.filled_tiles(mask).ravel()
         coefficients = self.grid.analyse(sources, frames)
         tiles = xp.reshape(coefficients, (*coefficients.shape[:2], self.grid.frames, -1))
         energies = tile_energies(tiles)
@@ -89,7 +69,7 @@ class GridScore(NamedTuple):
         if self.cubic.any():
             weights += cubic * energies
         scores = xp.reshape(tiles * weights[:, :, None, :], coefficients.shape)
-        return self.grid.synthesise(scores, frames, mask.shape)
+        return self.grid.synthesise(scores, frames, sources.shape[1:])
 
 
 @dataclass(frozen=True, slots=True)
@@ -104,7 +84,7 @@ class Score:
         """Fix a likelihood's priors and shares as they are at a point."""
         parts = []
         for grid_name, bands in point.bands.items():
-            coefficients = likelihood.coefficients[grid_name]
+            coefficients = likelihood.coefficients(grid_name)
             grid = coefficients.grid
             linear, cubic, tiled = np.zeros((3, *bands.powers.shape, 1))
             for name, shares in likelihood.shares.items():
@@ -124,12 +104,6 @@ class Score:
                 parts.append(GridScore(grid, linear, cubic, tiled, offset))
         return cls(point.rows, parts)
 
-    def unmixed(self, stretches: Array) -> Array:
-        """Return the sources in stretches like those that the likelihood was made from."""
-        xp = namespace(stretches)
-        rows = beside(self.rows.astype(np.float32), stretches)
-        return xp.reshape(rows @ xp.reshape(stretches, (len(self.rows), -1)), stretches.shape)
-
     def sums(self, sources: Array, mask: Booleans, cuts: Integers) -> GradientSums:
         """Sum the gradient over stretches of the sources (k, stretches, length).
 
@@ -137,23 +111,23 @@ class Score:
         """
         xp = namespace(sources)
         size = sources.shape[0]
-        scores = xp.zeros_like(sources)
+        scores = xp.empty_like(sources)
+        frames = [part.grid.filled_tiles(mask).ravel() for part in self.parts]
 
         def score(which: slice) -> None:
-            for part in self.parts:
-                scores[which, :, :] += part.of(sources[which, :, :], mask, which)
+            some = sources[which, :, :]
+            pairs = zip(self.parts, frames, strict=True)
+            scores[which, :, :] = reduce(add, (part.of(some, own, which) for part, own in pairs))
 
         in_tiles(score, size, mask.size, sources)
-        sums = GradientSums.zeros(len(cuts) - 1, size)
         flat_scores = xp.reshape(scores, (size, -1))
         flat_sources = xp.reshape(sources, (size, -1))
-        for block in np.flatnonzero(np.diff(cuts)).tolist():
+        sums = GradientSums(np.zeros((len(cuts) - 1, size, size)), np.zeros(len(cuts) - 1))
+
+        def sum_block(block: int) -> None:
             span = slice(int(cuts[block]), int(cuts[block + 1]))
-            sums.by_time[block] = to_numpy(flat_scores[:, span] @ flat_sources[:, span].T)
+            sums.products[block] = to_numpy(flat_scores[:, span] @ flat_sources[:, span].T)
             sums.counts[block] = np.count_nonzero(mask.ravel()[span])
 
-        grid = Grid(min(BANDS, mask.shape[1]), 1)
-        frames = grid.filled_tiles(mask).ravel()
-        by_band = grid.analyse(scores, frames) @ grid.analyse(sources, frames).mT
-        sums.by_band[: grid.bands] = to_numpy(by_band)
+        map_if_large(sum_block, np.flatnonzero(np.diff(cuts)).tolist(), sources)
         return sums

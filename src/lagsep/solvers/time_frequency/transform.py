@@ -66,6 +66,8 @@ class Grid:
         size, _, length = stretches.shape
         if self.bands == 1:
             samples = xp.reshape(stretches, (1, size, -1))
+            if len(frames) == samples.shape[2]:
+                return samples
             return xp.take(samples, beside(frames, stretches), axis=2)
 
         # A window is two pieces long. Mirror images fill the halves that overhang a stretch,
@@ -88,6 +90,8 @@ class Grid:
         xp = namespace(coefficients)
         size = coefficients.shape[1]
         count, length = shape
+        if self.bands == 1 and len(frames) == count * length:
+            return xp.reshape(coefficients, (size, count, length))
 
         # Frames that were not analysed take their coefficients from an added frame of zeros.
         places = np.full(count * self._pieces(length), len(frames))
