@@ -11,7 +11,7 @@ from lagsep.solvers.time_frequency.products import map_if_large
 from lagsep.solvers.time_frequency.transform import Grid
 
 #: Values in a chunk, so that it stays in one core's cache with what is computed from it.
-_CHUNK = 1 << 16
+_CHUNK = 1 << 17
 
 
 class Coefficients:
