@@ -202,3 +202,19 @@ def test_an_ecg_that_was_left_out_still_finds_the_heart(run, save, truth, left_o
     assert (found["channel_names"], len(found["removed"])) == (["a", "b"], 1)
     cleaned = np.asarray(lagsep.read("y.npz", channels=["b"]))[:, 0]
     assert abs(np.corrcoef(cleaned, ecg)[0, 1]) < 0.1
+
+
+def test_drift_does_not_go_out_with_an_artefact(run, truth):
+    hum = np.outer(np.sin(2 * np.pi * 50 * np.arange(3000) / 200), [3, -2, 1, 2])
+    drift = np.outer(np.linspace(-300, 300, 3000), [1, 0, 0, 0])
+    quiet = truth.data @ np.random.default_rng(0).standard_normal((3, 4))
+    np.save("x.npy", quiet + hum + drift)
+    options = ["x.npy", "--sampling-rate", "200", "-o", "y.npy"]
+    assert "high-passed at 1 Hz" in run("clean", *options, "--remove", "line")
+    error = np.load("y.npy") - quiet - drift
+    assert np.asarray(lagsep.highpass(error, 2, sampling_rate=200)).std() < 0.05
+    # With no channel to spare, shutting out the ramp lets in some of the others' slow band.
+    slow = quiet - np.asarray(lagsep.highpass(quiet, 1, sampling_rate=200))
+    assert error.std() < slow.std()
+    run("clean", *options, "--remove", "line,3")
+    assert "give --highpass 1" in run.err

@@ -21,6 +21,8 @@ from lagsep.recording import Recording
 from lagsep.recording.layout import candidates
 from lagsep.separation import Separation, load
 
+#: EEG's customary high-pass for a fit, in hertz.
+_CUTOFF = 1.0
 _RANGE = re.compile(r"(?:source)?(?P<first>[0-9]{1,4})(?:-(?P<last>[0-9]{1,4}))?")
 
 
@@ -61,12 +63,13 @@ def run(arguments: Namespace) -> Outcome:
         return rooms.clean(recording, arguments)
     if labels and not (recording.sampling_rate or (fit and fit.sampling_rate)):
         raise LagsepError("Labels need the sampling rate. Give it (--sampling-rate).")
-    notes = recording.notes
     if fit is None:
-        fit, _ = fitting.fit(recording, arguments)
+        fit, findings = _new_fit(recording, arguments, labels, by_number=bool(numbers))
         notes = fit.notes
+    else:
+        findings = labelling.find(fit, recording, arguments)
+        notes = recording.notes
 
-    findings = labelling.find(fit, recording, arguments)
     removed = sorted(numbers | _labelled(findings, labels))
     cleaned = fit.stream_remove(recording, removed)
     io.write(output, cleaned, original=arguments.files, **reading.options(arguments))
@@ -76,6 +79,27 @@ def run(arguments: Namespace) -> Outcome:
     outcome = Outcome(summary, fitting.describe(fit).fields | fields)
     wrote = f"Wrote {output}, with {counted(len(removed), 'component')} removed."
     return each.as_one(outcome, arguments).extended(printable(wrote))
+
+
+def _new_fit(
+    recording: Recording, arguments: Namespace, labels: list[str], by_number: bool
+) -> tuple[Separation, Findings]:
+    """Fit and label. If drift would go out with an artefact, do so again on a filtered copy."""
+    fit, _ = fitting.fit(recording, arguments)
+    findings = labelling.find(fit, recording, arguments)
+    drifting = sorted(
+        {at for name in labels for at in findings.having(name) if findings.drifting[at]}
+    )
+    if not drifting or arguments.highpass is not None:
+        return fit, findings
+    if by_number:  # Another fit would give the numbers another meaning.
+        warn(
+            f"Drift is most of {labelling.components(drifting)}, and goes with it. "
+            f"To leave drift alone, give --highpass {_CUTOFF:g}."
+        )
+        return fit, findings
+    fit, _ = fitting.fit(recording, Namespace(**vars(arguments) | {"highpass": _CUTOFF}))
+    return fit, labelling.find(fit, recording, arguments)
 
 
 def _run_each(arguments: Namespace, by_number: bool) -> Outcome:

@@ -14,7 +14,7 @@ from lagsep.cli.attempt import Failure
 from lagsep.cli.signals import stoppable
 
 #: The time to remove scratch files. A signal that comes just before a read that blocks is not seen
-#: until that read ends, so a process is then killed.
+#: until that read ends, so a process is then killed, and no wait here is longer.
 _GRACE_SECONDS = 3
 
 
@@ -50,7 +50,7 @@ def run_all(commands: list[Namespace], at_once: int) -> Generator[tuple[int, Res
                 process.start()
                 sender.close()
                 running[receiver] = number, process
-            for receiver in wait(list(running)):
+            for receiver in wait(list(running), _GRACE_SECONDS):
                 number, process = running[receiver]
                 result = _collect(receiver, process)
                 del running[receiver]

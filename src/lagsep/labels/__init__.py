@@ -32,14 +32,26 @@ LABELS = {
 }
 #: The sampling rates of sound, in hertz.
 _SOUND_RATES = (4000, 192_000)
+#: A blink has a third or more of its variance above 1 Hz. A component with less than this is drift.
+_LEFT_BY_DRIFT = 0.1
 
 
 @dataclass(frozen=True)
 class Findings:
-    """Each component's labels, and how many times a minute its pulses recur, if they do."""
+    """What was found in each component.
+
+    Attributes
+    ----------
+    labels : list of tuple of str
+    beats : list of float or None
+        How many times a minute its pulses recur, if they do.
+    drifting : list of bool
+        Whether nearly all of its unit variance is drift, of which labels say nothing.
+    """
 
     labels: list[tuple[str, ...]]
     beats: list[float | None]
+    drifting: list[bool]
 
     def having(self, name: str) -> list[int]:
         """Return the components with a label."""
@@ -99,13 +111,18 @@ def label(
 def examine(fit: Separation, recording: Recording, references: Recording | None = None) -> Findings:
     """Find labels and beats. There are none in sound, or without a sampling rate."""
     rate = recording.sampling_rate or fit.sampling_rate
+    k = fit.n_components
     windows = None
     if rate and _may_be_of_the_body(fit.layout) and _may_be_of_the_body(recording.layout):
         windows = Windows.of(fit, recording, references, rate)
     if windows is None:
-        return Findings([()] * fit.n_components, [None] * fit.n_components)
+        return Findings([()] * k, [None] * k, [False] * k)
     evidence = measure(fit, recording.layout, fit.columns_in(recording), windows)
-    return Findings([rules.labels(one) for one in evidence], [one.beat for one in evidence])
+    return Findings(
+        labels=[rules.labels(one) for one in evidence],
+        beats=[one.beat for one in evidence],
+        drifting=(windows.spectra.variance[:k] < _LEFT_BY_DRIFT).tolist(),
+    )
 
 
 def is_sound(layout: Layout) -> bool:

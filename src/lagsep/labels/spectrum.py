@@ -33,7 +33,10 @@ class Spectra:
         length = min(round(rate), signals.shape[1])
         frames = sliding_window_view(signals, length, axis=1)[:, :: length // 2]
         frames = frames - frames.mean(axis=2, keepdims=True)
-        power = summed_power(frames * np.hanning(length), length) / frames.shape[1]
+        # This scale makes the power sum to the variance.
+        taper = np.hanning(length)
+        taper /= np.sqrt(taper @ taper * length / 2)
+        power = summed_power(frames * taper, length) / frames.shape[1]
         frequencies = np.arange(power.shape[1]) * rate / length
         return cls(frequencies[frequencies > _LOWEST], power[:, frequencies > _LOWEST])
 
@@ -50,7 +53,7 @@ class Spectra:
 
     def line_share(self) -> Floats:
         """Return the share of the power that is hum."""
-        return self._hum.sum(axis=1) / self._total
+        return self._hum.sum(axis=1) / self.variance
 
     def rhythm_share(self) -> Floats:
         """Return the share of the power that the largest rhythm has above the background."""
@@ -60,7 +63,7 @@ class Spectra:
         is_peak = (self.power >= padded[:, :-2]) & (self.power >= padded[:, 2:])
         lobes = np.abs(self.frequencies[:, None] - self.frequencies[centres]) <= _LOBE
         sizes = (self._excess @ lobes) * is_peak[:, centres]
-        return sizes.max(axis=1, initial=0.0) / self._total
+        return sizes.max(axis=1, initial=0.0) / self.variance
 
     def slope(self, lower: tuple[float, float], upper: tuple[float, float]) -> Floats:
         """Return the slope of log power on log frequency, between two bands' medians.
@@ -75,7 +78,8 @@ class Spectra:
         return (levels[1] - levels[0]) / (places[1] - places[0])
 
     @cached_property
-    def _total(self) -> Floats:
+    def variance(self) -> Floats:
+        """The variance, without that of drift."""
         return np.maximum(self.power.sum(axis=1), TINY)
 
     @cached_property
