@@ -18,7 +18,7 @@ from lagsep.report import write_report
 def figure_per_component(path, fit, data):
     """Write the plain alternative: time course, spectrum and weights as a PNG each.
 
-    It draws less than the report does: no close-up, scalp map, matrix or layout engine.
+    It draws less than the report does: no zoom, channel, scalp map, matrix or layout engine.
     """
     images = []
     for source, weights in zip(fit.sources(data).T, fit.mixing.T, strict=True):

@@ -90,6 +90,15 @@ def test_ticks_build_the_command_and_outlast_a_reload_but_not_the_fit(open_repor
     assert page.inner_text("#command") == "cleaned = sep.remove(data, [1])"
 
 
+def test_ticks_work_where_they_cannot_be_stored(open_report, report, data):
+    report(data)
+    page = open_report()
+    page.add_init_script("Storage.prototype.setItem = () => { throw new DOMException('full'); }")
+    page.reload()
+    page.check("#component1 input")
+    assert page.inner_text("#ticked") == "1"
+
+
 @pytest.mark.parametrize(("budget", "n_components"), [(10**6, 3), (10**6, 2), (12_000, 3)])
 def test_any_channel_is_shown_as_removal_leaves_it(
     open_report, report, data, monkeypatch, budget, n_components
@@ -141,7 +150,8 @@ def test_a_burst_in_a_long_recording_is_a_click_away(open_report, report, monkey
     page.click("#next-stretch")
     assert page.is_hidden("#not-held")
 
-    page.click("#everything")
+    chart.dblclick()
+    assert span(page) == [0, 1000]
     picture = pixels(chart)
     blue = picture[..., 2] - picture[..., 0] > 40
     places = np.linspace(0, 1, blue.shape[1])

@@ -21,8 +21,8 @@ _MOST_MAPS = 64
 _MAPS_IN_A_ROW = 8
 _MOST_LINKED = 8
 
-#: How each verdict is marked on a heat map. A source that reaches a channel has only its colour.
-_MARKS = {"negligible": ("o", 1.0), "zero": ("s", 1.0), "unknown": ("$?$", 1.8)}
+#: Each verdict's marker on a heat map, with its size and opacity. "reaches" has only its colour.
+_MARKS = {"negligible": ("o", 1.0, 1.0), "zero": ("s", 1.0, 1.0), "unknown": ("$?$", 1.5, 0.5)}
 #: The colour of a weight with each verdict, and that of its marker's face.
 _POINTS = {
     "": (style.BLUE, style.BLUE),
@@ -62,17 +62,19 @@ def mixing(result: Result, *, groups: Any = None, ax: "Axes | None" = None) -> "
     ax.figure.colorbar(image, ax=ax, label=label, aspect=np.clip(n_rows, 15, 50))
 
     size = min(5, 160 / max(n_rows, n_columns))
-    for verdict, (marker, scale) in _MARKS.items():
+    for verdict, (marker, scale, opacity) in _MARKS.items():
         rows, places = np.nonzero(columns.verdicts == verdict)
         if len(rows):
-            marks: dict[str, Any] = {"marker": marker, "markersize": scale * size}
+            marks: dict[str, Any] = {"marker": marker, "markersize": scale * size, "alpha": opacity}
             ax.plot(places, rows, "k", linestyle="", markeredgewidth=0, label=verdict, **marks)
     if ax.lines:
         ax.legend(**style.ABOVE, markerscale=5 / size)
 
-    style.label_rows(ax.xaxis, [joined(members) for members in columns.members])
+    titles = [joined(members) for members in columns.members]
+    style.label_rows(ax.xaxis, titles)
     style.label_rows(ax.yaxis, style.short(found.names))
-    ax.tick_params("x", labelrotation=90 if n_columns > 100 or groups is not None else 0)
+    if max(map(len, titles)) > 2 and n_columns > 2:
+        ax.tick_params("x", labelrotation=90)
     ax.spines[:].set(visible=True, color=style.GREY)
     ax.set(xlabel="component", xlim=(-0.5, n_columns - 0.5), ylim=(n_rows - 0.5, -0.5))
     return ax

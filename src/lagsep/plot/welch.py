@@ -17,9 +17,10 @@ _SHORTEST_FRAME = 8
 #: A frame spans so many of the longest lag, and a block so many frames.
 _LAGS_IN_A_FRAME = 4
 _FRAMES_IN_A_BLOCK = 4
-#: About so many frames at most are averaged, spread evenly. Many short segments give more of
-#: them than one long one, but no more than so many in the length of a full frame.
-_MOST_FRAMES = 400
+#: A long recording is sampled by frames with so many values in all, within these counts.
+_FRAMED_VALUES = 1 << 23
+_FRAME_COUNTS = (100, 400)
+#: Short segments give more frames, but no more than so many in the length of a full one.
 _MOST_OVERLAID = 8
 #: Frames are transformed in batches of about so many values, which stay in the cache.
 _CACHED_VALUES = 1 << 15
@@ -43,11 +44,12 @@ class Welch:
     def __init__(self, recording: Recording, n_signals: int, longest_lag: int = 0) -> None:
         self.rate = recording.sampling_rate
         self._frame = _frame_length(recording, longest_lag)
-        self._frames_per_sample = min(
-            _MOST_OVERLAID / self._frame, _MOST_FRAMES / recording.n_samples
-        )
-        self._power = np.zeros((n_signals, self._frame + 1))
-        self._tapers = np.zeros(self._frame + 1)
+        count = np.clip(_FRAMED_VALUES / (n_signals * self._frame), *_FRAME_COUNTS)
+        self._frames_per_sample = min(_MOST_OVERLAID / self._frame, count / recording.n_samples)
+        # For autocorrelations, frames are padded to twice their length, so that no lag wraps round.
+        self._padded = 2 * self._frame if longest_lag else self._frame
+        self._power = np.zeros((n_signals, self._padded // 2 + 1))
+        self._tapers = np.zeros(self._padded // 2 + 1)
         self.shortest_block = _FRAMES_IN_A_BLOCK * self._frame
 
     @classmethod
@@ -66,23 +68,21 @@ class Welch:
         tapers = np.where(phases < 1, np.sin(np.pi * phases) ** 2, 0.0)
         places = starts[:, None] + offsets
         means = block.filled.sum(axis=1) / max(block.valid.sum(), 1)
-        # Frames are padded to twice their length, so that no lag wraps round.
-        padded = 2 * self._frame
         batch = 1 + _CACHED_VALUES // (1 + tapers.size)
         for first in range(0, len(means), batch):
             some = slice(first, first + batch)
             frames = block.filled[some].take(places, axis=1, mode="clip") - means[some, None, None]
-            self._power[some] += summed_power(frames * tapers, padded)
-        self._tapers += summed_power(tapers, padded)
+            self._power[some] += summed_power(frames * tapers, self._padded)
+        self._tapers += summed_power(tapers, self._padded)
 
     def densities(self, bands: int) -> tuple[Floats, Floats]:
         """Return frequencies, and the power per unit of frequency (signals, bands) in decibels."""
-        count = self._frame
+        count = self._padded // 2
         rate = self.rate or 1.0
         if wide_band(self.rate):
-            cuts = np.unique(np.geomspace(2, count + 1, bands + 1)[:-1].astype(np.intp))
+            cuts = np.unique(np.geomspace(1, count + 1, bands + 1)[:-1].astype(np.intp))
         else:
-            cuts = np.arange(1, count + 1, max(2, count // bands))
+            cuts = np.arange(1, count + 1, max(1, count // bands))
         widths = np.diff(cuts, append=count + 1)
         frequencies = (cuts + (widths - 1) / 2) / (2 * count) * rate
 

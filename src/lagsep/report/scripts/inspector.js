@@ -36,12 +36,13 @@ chosen.follow((component) => {
   byId("events").replaceChildren("Largest events", ...buttons);
 });
 
+// The strip has no line of its own. Its two points only set its span.
 const overview = chart(
   byId("overview"),
   {
     axes: NO_AXES,
     padding: [2, 14, 2, Y_AXIS_WIDTH],
-    series: [{}, {}],
+    series: [{}, line(null)],
     scales: { x: { time: false }, y: { range: () => rangeOf(chosen.value, WHOLE) } },
     hooks: { draw: [(plot) => drawEnvelope(plot, chosen.value, BLUE), drawFullStretches, markView] },
   },

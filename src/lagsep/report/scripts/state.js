@@ -51,16 +51,21 @@ function shift(share, factor = 1) {
   look((min + max) / 2 + share * (max - min), factor * (max - min));
 }
 
-// Ticks outlast a reload. A browser may forbid storage, and then they last as long as the page.
-const STORAGE_KEY = `lagsep ${payload.fit}`;
-try {
-  tick(JSON.parse(localStorage.getItem(STORAGE_KEY) ?? "[]").map(byNumber).filter(Boolean), true);
-  ticked.follow((some) => {
-    localStorage.setItem(STORAGE_KEY, JSON.stringify(some.map((component) => component.number)));
-  });
-} catch (error) {
-  if (!(error instanceof DOMException)) throw error;
+/** Use the browser's storage. If that is forbidden or full, ticks last as long as the page. */
+function withStorage(use) {
+  try {
+    return use(localStorage, `lagsep ${payload.fit}`);
+  } catch (error) {
+    if (!(error instanceof DOMException)) throw error;
+  }
 }
+
+const remembered = JSON.parse(withStorage((storage, key) => storage.getItem(key)) ?? "[]");
+tick(remembered.map(byNumber).filter(Boolean), true);
+ticked.follow((some) => {
+  const numbers = JSON.stringify(some.map((component) => component.number));
+  withStorage((storage, key) => storage.setItem(key, numbers));
+});
 
 // Start at the first component's largest event, with what is around it if the page holds that.
 {
