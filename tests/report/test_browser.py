@@ -46,22 +46,20 @@ def pixels(locator):
     return np.array(Image.open(io.BytesIO(locator.screenshot())).convert("RGB"), int)
 
 
-@pytest.fixture(scope="module")
-def montage():
-    """64 long-named channels, with labels given to three components, and error bars."""
-    names = [f"left hemisphere, second amplifier, electrode {number}" for number in range(64)]
-    data = pd.DataFrame(simulate.mixture(64, 3000, rng=0).data, columns=names)
-    fit = lagsep.separate(data, method="amuse", sampling_rate=100)
-    given = {40: ("blink",), 7: ("muscle",), 9: ("muscle", "channel")}
-    findings = Findings([given.get(number, ()) for number in range(64)], [None] * 64)
-    return data, fit, {"inference": lagsep.infer(fit, data), "findings": findings}
-
-
 @pytest.fixture
-def open_montage(montage, report, open_report):
-    data, fit, options = montage
-    report(data, fit, **options)
-    return open_report
+def montage(report):
+    """Write the report of so many long-named channels, with three labels, and return the fit."""
+
+    def montage(count):
+        names = [f"left hemisphere, second amplifier, electrode {at}" for at in range(count)]
+        data = pd.DataFrame(simulate.mixture(count, 2000, rng=0).data, columns=names)
+        fit = lagsep.separate(data, method="amuse", sampling_rate=100)
+        given = {17: ("blink",), 7: ("muscle",), 9: ("muscle", "channel")}
+        findings = Findings([given.get(number, ()) for number in range(count)], [None] * count)
+        report(data, fit, inference=lagsep.infer(fit, data), findings=findings)
+        return fit
+
+    return montage
 
 
 def test_ticks_build_the_command_and_outlast_a_reload_but_not_the_fit(open_report, report, data):
@@ -160,10 +158,10 @@ def test_a_burst_in_a_long_recording_is_a_click_away(open_report, report, monkey
     assert blue[:, places < 0.59].any(axis=0).all()
 
 
-def test_labels_come_first_and_the_list_sorts_and_filters(open_montage, montage):
-    _, fit, _ = montage
-    page = open_montage()
-    assert set(listed(page)[:3]) == {7, 9, 40}
+def test_labels_come_first_and_the_list_sorts_and_filters(open_report, montage):
+    fit = montage(20)
+    page = open_report()
+    assert set(listed(page)[:3]) == {7, 9, 17}
     page.select_option("#order", "trust")
     assert listed(page) == np.argsort(fit.diagnostics.interference).tolist()
     page.select_option("#filter", "doubtful")
@@ -175,15 +173,16 @@ def test_labels_come_first_and_the_list_sorts_and_filters(open_montage, montage)
     assert sorted(listed(page)) == [7, 9]
     assert page.locator("#matrix thead th").all_inner_texts()[-2:] == list(map(str, listed(page)))
 
-    page.click("#findings a[data-number='40']")
-    assert page.inner_text("#inspector h3") == "Component 40"
+    page.click("#findings a[data-number='17']")
+    assert page.inner_text("#inspector h3") == "Component 17"
     page.click("#findings p:has-text('muscle') button")
     page.select_option("#filter", "ticked")
     assert sorted(listed(page)) == [7, 9]
 
 
-def test_the_keyboard_reaches_copy_quickly_and_is_never_behind_the_command(open_montage):
-    page = open_montage()
+def test_the_keyboard_reaches_copy_quickly_and_is_never_behind_the_command(open_report, montage):
+    montage(20)
+    page = open_report()
     presses = 0
     while not page.locator(".row.chosen input:focus").count():
         page.keyboard.press("Tab")
@@ -229,21 +228,22 @@ def test_verdicts_and_values_on_hover_and_on_a_tap(open_report, report, data):
     assert page.inner_text("#tip").startswith(f"Components 1, 2 at {data.columns[0]}: negligible")
 
 
-def test_a_large_matrix_keeps_its_whole_names_in_sight(open_montage, montage):
-    data, _, _ = montage
-    page = open_montage(PHONE)
+def test_a_large_matrix_keeps_its_whole_names_in_sight(open_report, montage):
+    last = montage(36).channel_names[-1]
+    page = open_report(PHONE)
     page.locator("#matrix td").last.hover()
-    assert data.columns[-1] in page.inner_text("#tip")
+    assert last in page.inner_text("#tip")
     frame = page.locator("#matrix").bounding_box()
     name = page.locator("#matrix tbody th").last
-    assert name.inner_text() == data.columns[-1]
+    assert name.inner_text() == last
     assert name.evaluate("cell => cell.scrollWidth <= cell.clientWidth")
     assert name.bounding_box()["x"] == frame["x"]
     assert page.locator("#matrix thead th").last.bounding_box()["y"] == frame["y"]
 
 
-def test_a_dark_screen_and_a_few_white_pages_with_nothing_cut_off(open_montage):
-    page = open_montage(PAPER, color_scheme="dark")
+def test_a_dark_screen_and_a_few_white_pages_with_nothing_cut_off(open_report, montage):
+    montage(64)
+    page = open_report(PAPER, color_scheme="dark")
     assert np.median(pixels(page.locator("h1"))) < 40
     pages = re.findall(rb"/Type\s*/Page\b", page.pdf(format="A4"))
     assert 4 <= len(pages) <= 8
