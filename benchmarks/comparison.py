@@ -36,7 +36,8 @@ def picard_ica(data):
     return rotation @ whitener
 
 
-METHODS = {name: partial(ours, name) for name in ("sobi", "mle", "acdc", "jade", "tdsep-hybrid")}
+OURS = "time-frequency", "sobi", "mle", "acdc", "jade", "tdsep-hybrid"
+METHODS = {name: partial(ours, name) for name in OURS}
 METHODS |= {"FastICA": fast_ica, "Picard": picard_ica}
 
 
@@ -48,6 +49,12 @@ def driven(processes, draw):
 def stretches(series, rng):
     """Cut each series at its own random place, which makes real sources independent."""
     return np.array([each[rng.integers(len(each) - SAMPLES) :][:SAMPLES] for each in series]).T
+
+
+def swelling(rng):
+    """Scale white noise by envelopes whose logarithms are AR(0.995), with a deviation of 0.5."""
+    envelopes = [simulate.ARMA([0.995]).sample(SAMPLES, rng=rng) for _ in range(4)]
+    return np.exp(0.5 * np.transpose(envelopes)) * rng.standard_normal((SAMPLES, 4))
 
 
 def source_makers():
@@ -63,6 +70,7 @@ def source_makers():
         ),
         "4 white, Laplace": lambda rng: driven(white, partial(rng.laplace, 0, 1)),
         "4 white, uniform": lambda rng: driven(white, partial(rng.uniform, -1, 1)),
+        "4 white, swelling independently": swelling,
     }
     if DATA.is_dir():
         sounds = [np.asarray(lagsep.read(DATA / f"source{n}.wav"))[:, 0] for n in (5, 7, 9)]

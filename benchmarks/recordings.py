@@ -127,17 +127,12 @@ def foetus_over_mother(unmixing):
 def heartbeats():
     """Find the mother's beats in a chest lead, and the foetus's in a component of JADE."""
     data = foetal_ecg()
-    candidates = (
-        beats(source, 90) for source in lagsep.separate(data, method="jade").sources(data).T
-    )
-    # 133 beats a minute are 112 samples apart.
-    foetus = min(
-        candidates,
-        key=lambda times: (
-            np.abs(np.diff(times) - 112).max(initial=0) / len(times) if len(times) > 1 else np.inf
-        ),
-    )
-    return beats(data[:, 6], 125), foetus
+    for source in lagsep.separate(data, method="jade").sources(data).T:
+        foetus = beats(source, shortest=90)
+        # 133 beats a minute are 112 samples apart.
+        if len(foetus) > 20 and np.all(np.abs(np.diff(foetus) - 112) < 10):
+            return beats(data[:, 6], shortest=125), foetus
+    raise RuntimeError("No component of JADE holds the foetus's beats.")
 
 
 def beats(signal, shortest):

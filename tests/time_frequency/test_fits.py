@@ -46,8 +46,9 @@ def mean_error(make, fit=separate, runs=6):
         (lambda rng: rng.uniform(size=(SAMPLES, 4)), "jade"),
         (lambda rng: lfilter([1], [1, -0.5], rng.laplace(size=(SAMPLES, 4)), 0), "tdsep-hybrid"),
         (swelling, "tdsep-hybrid"),
+        (lambda rng: np.sign(rng.standard_normal((SAMPLES, 4))), "jade"),
     ],
-    ids=["ar4", "close", "rhythms", "laplace", "uniform", "twins", "swelling"],
+    ids=["ar4", "close", "rhythms", "laplace", "uniform", "twins", "swelling", "binary"],
 )
 def test_the_default_is_near_the_method_that_suits_the_sources(make, best):
     assert mean_error(make) < 1.4 * mean_error(make, lambda data: separate(data, method=best))
@@ -180,6 +181,13 @@ def test_gaps_and_short_epochs_cost_no_more_than_they_cost_sobi(gaps):
     assert mean_error(make, partial(with_gaps, "auto"), runs=12) < 1.2 * sobi
 
 
+@pytest.mark.parametrize("shape", [(5, 2), (17, 2), (40, 30)])
+def test_too_few_samples_for_refits_give_a_fit_that_is_not_trusted(shape):
+    fit = separate(np.random.default_rng(0).laplace(size=shape))
+    assert_allclose(fit.unmixing @ fit.mixing, np.eye(shape[1]), atol=1e-8)
+    assert fit.diagnostics.groups == [list(range(shape[1]))]
+
+
 @pytest.fixture
 def small_sample(monkeypatch):
     """Make a recording of 100,000 samples count as 12 times too long to hold."""
@@ -200,6 +208,12 @@ def test_a_long_recording_is_fitted_as_if_it_were_held_whole(request):
     assert errors[1] < 1.2 * errors[0]
     claimed = [np.mean([fit.diagnostics.interference for fit in fits]) for fits in (whole, sampled)]
     assert claimed[1] == pytest.approx(claimed[0], rel=0.3)
+
+
+def test_a_long_recording_that_is_nearly_all_gaps(small_sample):
+    data = long_mixture(0)
+    data[1500:-1500] = np.nan
+    assert error(separate(data), conditioned(4)) < 0.1
 
 
 @pytest.mark.parametrize("chunk", [7_001, 33_333])

@@ -6,14 +6,13 @@ from functools import partial
 import numpy as np
 
 from lagsep.arrays import EPSILON, Floats, Integers
-from lagsep.errors import LagsepError
 from lagsep.fitting.fit import fit
 from lagsep.fitting.screening import Screened
 from lagsep.methods import Method, Model, Settings
 from lagsep.parallel import own_threads
 from lagsep.solvers import Stopping
 from lagsep.statistics import LaggedSums, Statistics, TimeBlock
-from lagsep.statistics.time_blocks import FEWEST_USABLE, block_edges, map_blocks
+from lagsep.statistics.time_blocks import FEWEST_USABLE, TooFewBlocksError, block_edges, map_blocks
 
 #: A refit stops at this fraction of how far the best-determined component is expected to move.
 _PRECISION = 0.7
@@ -77,7 +76,9 @@ class Fit:
         else:
             refits = self._refitted(edges, least_leak)
         if len(refits) < FEWEST_USABLE:
-            raise LagsepError("Too little lies outside the gaps for a jackknife. Trim them off.")
+            raise TooFewBlocksError(
+                "Too little lies outside the gaps for a jackknife. Trim them off."
+            )
 
         mixings = np.array([mixing for mixing, _ in refits])
         # The fit's sizes may allow for what centring took from short segments, and then the

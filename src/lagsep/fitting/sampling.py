@@ -3,11 +3,12 @@
 import numpy as np
 
 from lagsep.arrays import Booleans, Floats, beside, namespace, to_numpy
-from lagsep.asymptotics import PairErrors, Sources, sampled_freedom
+from lagsep.asymptotics import UNBOUNDED, PairErrors, Sources, sampled_freedom
 from lagsep.fitting.replicates import Fit
 from lagsep.spectra import rough_spectra, sample_autocorrelations, tapered
 from lagsep.statistics import LaggedSums
 from lagsep.statistics.excerpt import unmixed
+from lagsep.statistics.time_blocks import TooFewBlocksError
 
 #: The order of the autoregressions that stand for the sources' spectra.
 _SPECTRAL_ORDER = 8
@@ -37,7 +38,11 @@ def sampling_errors(fit: Fit, sources: Sources, n_samples: float) -> PairErrors:
         return fit.method.formula(sources)
     if fit.method.rough_errors:
         return fit.method.rough_errors(fit.statistics, fit.model, sources)
-    errors = fit.replicates().gain_errors(fit.model.unmixing)
+    try:
+        errors = fit.replicates().gain_errors(fit.model.unmixing)
+    except TooFewBlocksError:  # The fit stands, but nothing vouches for it.
+        unknown = np.full((len(fit.model.unmixing),) * 2, UNBOUNDED)
+        return PairErrors(unknown, np.zeros_like(unknown), len(sources.lags))
     leaks = (errors**2).sum(axis=0)
     covariances = (errors * errors.mT).sum(axis=0)
     np.fill_diagonal(covariances, 0.0)

@@ -18,6 +18,8 @@ _SAMPLE_VALUES = 1 << 23
 _SAMPLES_PER_CHANNEL = 100
 #: A recording up to so many times that size is held whole, which costs less than a second pass.
 _HELD_WHOLE = 1.5
+#: If gaps leave less than this share of a sample, a pass looks for the fuller stretches.
+_LEAST_PRESENT = 0.25
 #: A stretch is at most so long, and short enough that a sample holds so many.
 _LONGEST = 1 << 15
 _FEWEST_IN_A_SAMPLE = 32
@@ -99,13 +101,22 @@ class Stretches:
         wanted = len(self.bounds)
         if self.recording.lengths.sum() > _HELD_WHOLE * _sample_size(self.recording):
             wanted = min(_sample_size(self.recording) // self.length, wanted)
-        chosen = (np.arange(wanted) + 0.5) * len(self.bounds) // wanted
-        batches = replace(self, bounds=self.bounds[chosen.astype(int)]).total(_listed, rows)
+        sample = self._spread(self.bounds, wanted, rows)
+        if wanted < len(self.bounds) and sample.mask.mean() < _LEAST_PRESENT:
+            counts = np.concatenate(self.total(_counted, rows[:1]))
+            fuller = self.bounds[counts >= counts[counts > 0].mean()]
+            sample = self._spread(fuller, min(wanted, len(fuller)), rows)
+        return sample
+
+    def _spread(self, bounds: Integers, count: int, rows: Floats) -> Batch:
+        """Read so many of some stretches, evenly spread."""
+        chosen = (np.arange(count) + 0.5) * len(bounds) // count
+        batches = replace(self, bounds=bounds[chosen.astype(int)]).total(_listed, rows)
         if len(batches) == 1:
             return batches[0]
-        values, masks, bounds = zip(*batches, strict=True)
+        values, masks, places = zip(*batches, strict=True)
         joined = namespace(values[0]).concat(values, axis=1)
-        return Batch(joined, np.concatenate(masks), np.concatenate(bounds))
+        return Batch(joined, np.concatenate(masks), np.concatenate(places))
 
     def total(self, measure: Callable[[Batch], Any], rows: Floats, label: str = "Reading") -> Any:
         """Add up ``measure(batch)`` over all stretches of the signals ``rows @ channels``."""
@@ -141,6 +152,10 @@ def _sample_size(recording: Recording) -> int:
 
 def _listed(batch: Batch) -> list[Batch]:
     return [batch]
+
+
+def _counted(batch: Batch) -> list[Integers]:
+    return [batch.mask.sum(axis=1)]
 
 
 def _measure_span(

@@ -32,6 +32,10 @@ _WORTH_THREADS = 1 << 20
 _BLOCKS_IN_A_ROUND = 16
 
 
+class TooFewBlocksError(LagsepError):
+    """The data are too short for a jackknife."""
+
+
 def block_edges(recording: Recording, longest_lag: int, count: int | None = None) -> Integers:
     """Cut a recording into blocks of about equal size, keeping epochs whole if there are enough."""
     begins, ends = recording.segments.T
@@ -45,7 +49,9 @@ def block_edges(recording: Recording, longest_lag: int, count: int | None = None
             f"blocks must be a whole number of at least {FEWEST_USABLE}, not {count!r}."
         )
     if total - recording.n_channels < 2 * count:
-        raise LagsepError(f"{total:,} samples are too few for a jackknife with {count} blocks.")
+        raise TooFewBlocksError(
+            f"{total:,} samples are too few for a jackknife with {count} blocks."
+        )
 
     targets = np.arange(count) * total // count
     are_short = recording.lengths.max() <= _UNEVENNESS * total / _FEWEST_BLOCKS

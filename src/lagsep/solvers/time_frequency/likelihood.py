@@ -80,9 +80,14 @@ class Likelihood:
 
         tried = [name for name in GRIDS if try_all or name == "samples" or name in self.shares]
         merits = {name: self._merit(point, name) for name in tried}
-        spikes = merits["samples"]
-        if self._is_significant(2 * spikes.information * (spikes.weight < 0)):
+        kurtosis = point.terms["samples"].kurtosis
+        assert kurtosis is not None
+        # The information in a small excess of kurtosis is its square over 6.
+        if self._is_significant(np.minimum(kurtosis - 3, 0.0) ** 2 / 6):
             merits["light"] = self._merit(point, "light")
+            # The sum of two square waves is often zero, and so looks spiky too.
+            spikes = merits["samples"]
+            merits["samples"] = spikes._replace(weight=spikes.weight * (kurtosis > 3))
         self.shares = _shares(self._useful_weights(merits), len(point.rows))
         self.hessian = self._hessian(point, self.shares)
         self._adapted_at = point

@@ -27,8 +27,6 @@ _SAMPLES_PER_SOURCE = 50
 _DRIFT = 1 / 64
 #: Below this share of the mean density a band was filtered out, and is raised no further.
 _STOPBAND = 0.01
-#: What is slower than a window is mostly the sensors' baselines, and gets this further gain.
-_BASELINE = 0.2
 #: Gains that all lie within this ratio are not worth a pass over the samples.
 _NEARLY_FLAT = 1.5
 
@@ -117,7 +115,7 @@ def choose_prefilter(stretches: Array, mask: Booleans) -> Prefilter:
     above = slice(edge, 2 * edge + 1)
     rise = np.median(spectra[:, : edge + 1] / spectra[:, above].mean(axis=1, keepdims=True), axis=0)
     gains[: edge + 1] = gains[above].mean() / np.maximum(rise, 1.0)
-    gains[0] *= _BASELINE
+    gains[0] = 0.0  # What is slower than a window is mostly the sensors' baselines.
     return Prefilter(gains, decimation)
 
 

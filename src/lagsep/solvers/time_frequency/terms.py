@@ -60,7 +60,10 @@ class Evaluation(NamedTuple):
         The part of the score that is linear: each coefficient times its band's weight.
     hessian : ndarray of shape (k, k), or None
     merit : Merit or None
-        These two come only from a thorough evaluation.
+    kurtosis : ndarray of shape (k,), or None
+        That of the coefficients, if a tile is one of them.
+
+    The last three come only from a thorough evaluation.
     """
 
     loss: Floats
@@ -68,6 +71,7 @@ class Evaluation(NamedTuple):
     band_weights: Floats
     hessian: Floats | None = None
     merit: Merit | None = None
+    kurtosis: Floats | None = None
 
 
 class Bands:
@@ -171,7 +175,8 @@ def tiled(coefficients: Coefficients, bands: Bands, thorough: bool) -> Evaluatio
     excess = _over_bands(bands.powers * slope - linear)
     variance = _over_bands(bands.powers * score_power - linear**2)
     hessian = matrices[1] + bands.hessian(weights)
-    return Evaluation(loss, gradient, weights, hessian, Merit.of(excess, variance))
+    kurtosis = _over_bands(means[3] / (frames * bands.powers) ** 2)
+    return Evaluation(loss, gradient, weights, hessian, Merit.of(excess, variance), kurtosis)
 
 
 def _sum_tiles(
@@ -189,7 +194,7 @@ def _sum_tiles(
     sums = [xp.vecdot(xp.log(variances), ones), xp.vecdot(precisions, ones)]
     products = [xp.reshape(sources, chunk.shape) @ chunk.mT]
     if thorough:
-        sums.append(xp.vecdot(precisions, precisions))
+        sums += [xp.vecdot(precisions, precisions), xp.vecdot(energies, energies)]
         curvatures = precisions * (1 - 2 / frames * precisions * energies)
         products.append(curvatures @ energies.mT)
     return sums, products
