@@ -7,6 +7,7 @@ from support import autoregressions, conditioned, error, mixed
 
 from lagsep import LagsepWarning, infer, separate, simulate
 from lagsep.methods import METHODS
+from lagsep.reproduce import misfit
 
 quietly = pytest.mark.filterwarnings("ignore::lagsep.LagsepWarning")
 
@@ -110,6 +111,23 @@ def test_one_source_too_many_is_admitted_and_named(extra, words):
     assert len(badly_mixed) >= 10
     assert np.mean(np.array(badly_mixed) > 0.03) >= 0.9
     assert np.mean(named) >= 0.8
+
+
+@quietly
+def test_a_step_in_the_one_channel_of_a_source_is_admitted():
+    data = autoregressions((0.8, 0.2, -0.5), 10_000, seed=0)
+    data[4000:, 1] += 2 * data[:, 1].std()
+    fit = separate(data)
+    assert fit.diagnostics.grades[np.abs(fit.mixing[1]).argmax()] == "doubtful"
+    assert "a step" in fit.diagnostics.cause
+
+
+@quietly
+@pytest.mark.parametrize("kind", ["line", "delay-20", "delay-500"])
+def test_line_noise_and_delays_give_no_false_claims_about_swelling_sources(kind):
+    runs = [next(misfit.trial(np.random.default_rng(n), None, "swelling", kind)) for n in range(30)]
+    assert np.mean([run["falsely_clear"] for run in runs]) <= 0.05
+    assert np.mean([run["falsely_negligible"] for run in runs]) <= 0.05
 
 
 @pytest.mark.parametrize("volatility", [0, 0.7])

@@ -66,10 +66,15 @@ class Diagnostics:
     @property
     def grades(self) -> list[str]:
         """For each component, "clear" up to -15 dB, "fair" up to -6 dB, or else "doubtful"."""
-        doubtful = (self.interference > FAIR) | self.confused
         return np.select(
-            [doubtful, self.interference > CLEAR], ["doubtful", "fair"], "clear"
+            [self.doubtful, self.interference > CLEAR], ["doubtful", "fair"], "clear"
         ).tolist()
+
+    @property
+    def doubtful(self) -> Booleans:
+        """Whether each component is worse than -6 dB, `confused` with another, or `drifting`."""
+        drifts = np.isin(np.arange(len(self.interference)), self.drifting)
+        return (self.interference > FAIR) | self.confused | drifts
 
     @property
     def confused(self) -> Booleans:

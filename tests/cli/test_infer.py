@@ -77,7 +77,8 @@ def test_64_components_fit_on_a_screen_with_the_blink_among_them(run, shared_dat
     summary = run("infer", shared_data / "bci2000_64ch.edf", "--highpass", "1")
     assert len(summary.splitlines()) <= 45
     assert max(map(len, summary.splitlines())) <= 105
-    assert any(cells[1].startswith("Fp") for cells in list(lines(summary).values())[:8])
+    blinks = re.search(r"^- blink .*?components? (\d+)", summary, re.M)
+    assert blinks[1] in [name for name in lines(summary) if name.isdigit()][:5]
 
 
 def test_louder_sources_are_no_difference_and_a_moved_weight_is(run, record):

@@ -2,11 +2,12 @@
 
 from dataclasses import dataclass, replace
 
-from lagsep.arrays import Floats
+from lagsep.arrays import TINY, Floats
 from lagsep.asymptotics import PairErrors, Sources, effective_samples, expected_leaks
 from lagsep.diagnostics import Diagnostics
 from lagsep.errors import listing
-from lagsep.fitting.misfit import Misfit, as_frames, find_misfit
+from lagsep.fitting.misfit import Misfit, find_misfit
+from lagsep.fitting.misfit.frames import as_frames
 from lagsep.fitting.replicates import Fit
 from lagsep.fitting.sampling import confused_groups, describe_sources, sampling_errors, whiteness
 from lagsep.fitting.stationarity import drifting, unsteady
@@ -72,11 +73,13 @@ class Checks:
         # Bands that disagree move the estimate as much as noise of that size would.
         inflated = variances * (1 + self.n_samples * misfit.excess)
         with_misfit = expected_leaks(inflated, self.errors.freedom)
+        # What two components share may have leaked either way, and likelier where chance would too.
+        direction = variances / (variances + variances.T + TINY)
         sensor_noise = unmixing**2 @ self.model.noise**2
         return Diagnostics(
             interference=with_misfit.sum(axis=1) + misfit.foreign + sensor_noise,
             by_chance=leaks.sum(axis=1),
-            biases=with_misfit - leaks + misfit.leaks,
+            biases=with_misfit - leaks + direction * misfit.leaks,
             cause=misfit.cause,
             groups=self.groups,
             whiteness=whiteness(self.on_offer, unmixing, self.n_segments),

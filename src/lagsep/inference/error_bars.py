@@ -9,7 +9,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lagsep.arrays import TINY, Booleans, Floats
-from lagsep.diagnostics import FAIR
 from lagsep.errors import LagsepError
 from lagsep.fitting.replicates import Replicates
 from lagsep.inference.error_model import ErrorModel
@@ -52,8 +51,8 @@ class ErrorBars:
 
     @cached_property
     def undecided(self) -> Booleans:
-        """Whether each component has `interference` above 0.25 or is mixed with another, (k,)."""
-        return (self.interference > FAIR) | self.separation.diagnostics.confused
+        """Whether each component is `Diagnostics.doubtful`, of shape (k,)."""
+        return self.separation.diagnostics.doubtful
 
     def verdicts(
         self, tolerance: float = TOLERANCE, *, groups: Any = None, alpha: float = 0.05

@@ -21,6 +21,9 @@ _FEW = 8
 #: Conjugate gradients stop at this relative residual, or after so many iterations.
 _RESIDUAL = 0.05
 _ITERATIONS = 30
+#: They also stop at a direction this much flatter than the pairs' Hessian makes it. There the loss
+#: is held by its higher terms, and a linear step would go many times too far.
+_FLATTEST = 0.25
 #: The pairs' Hessian is kept if it leaves no more than this relative residual, 1 dB in variance.
 _PAIRS_SUFFICE = 0.12
 #: A refit that turns a source this far has lost it, and more would tell nothing.
@@ -81,7 +84,7 @@ def _measured_blocks(likelihood: Likelihood, point: Point) -> Floats:
 def _conjugate_gradients(
     times: Callable[[Floats], Floats], precondition: Callable[[Floats], Floats], targets: Floats
 ) -> Floats:
-    """Solve for each target, but stop where the curvature is not positive (Steihaug 1983)."""
+    """Solve for each target, but stop where the curvature is too low (after Steihaug 1983)."""
 
     def dot(first: Floats, second: Floats) -> Floats:
         return (first * second).sum(axis=(1, 2), keepdims=True)
@@ -95,7 +98,7 @@ def _conjugate_gradients(
     for _ in range(_ITERATIONS):
         images = times(directions)
         curvatures = dot(directions, images)
-        is_going &= curvatures > 0
+        is_going &= curvatures > _FLATTEST * norms
         lengths = is_going * norms / np.where(is_going, curvatures, 1)
         solutions += lengths * directions
         residuals -= lengths * images
