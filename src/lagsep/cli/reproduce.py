@@ -24,8 +24,6 @@ from lagsep.reproduce.runner import choose_cases, run_study
 from lagsep.reproduce.study import Material
 from lagsep.reproduce.tables import as_records, as_text
 
-#: Each of a recording's interleaved pieces must outlast 100 lags.
-_SHORTEST_RECORDING = 10_000
 _CONNECT_SECONDS = 5
 _TABLE = "table.csv"
 _FIGURE = "figure.png"
@@ -51,7 +49,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--jobs", type=positive, metavar="J", help="worker processes (default: one per core)")
     add("--scheduler", metavar="ADDRESS", help="run on this Dask cluster")
     add("--sounds", nargs="+", default=[], metavar="FILE", help="for studies that mix real sounds")
-    add("--recording", metavar="FILE", help="for studies that compare halves of a real recording")
+    add("--recording", metavar="FILE", help="for studies on a real recording")
     add("--highpass", type=float, metavar="HZ", help="filter that recording first")
 
 
@@ -132,9 +130,10 @@ def _material(arguments: Namespace) -> Material:
     rows = np.vstack(pieces[:-1])
     varying = np.fmax.reduce(rows) > np.fmin.reduce(rows)
     rows = rows[:, varying]
-    if len(rows) < _SHORTEST_RECORDING or rows.shape[1] < 2:
+    shortest = STUDIES[arguments.name].shortest_recording
+    if len(rows) < shortest or rows.shape[1] < 2:
         raise LagsepError(
-            f"Comparing halves needs {_SHORTEST_RECORDING:,} samples of 2 channels that vary. "
+            f"This study needs {shortest:,} samples of 2 channels that vary. "
             f"{arguments.recording} has {len(rows):,} of {rows.shape[1]}."
         )
     return Material(sounds, rows)

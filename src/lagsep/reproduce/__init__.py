@@ -1,8 +1,10 @@
 """Simulation studies: one file each, and the table of them."""
 
 from lagsep.reproduce import (
+    added_sources,
     agreement,
     calibration,
+    comparison,
     diagnostics,
     efficiency,
     illner_figure1,
@@ -11,6 +13,8 @@ from lagsep.reproduce import (
     illner_figure4,
     illner_table1,
     lags,
+    levels,
+    misfit,
     patterns,
     sparse,
     ziehe_figure1,
@@ -29,6 +33,10 @@ STUDIES: dict[str, Study] = {
     "ziehe-table1": ziehe_table1.STUDY,
     "ziehe-fig1": ziehe_figure1.STUDY,
     "calibration": calibration.STUDY,
+    "levels": levels.STUDY,
+    "misfit": misfit.STUDY,
+    "added-sources": added_sources.STUDY,
+    "compare": comparison.STUDY,
     "patterns": patterns.STUDY,
     "sparse": sparse.STUDY,
     "efficiency": efficiency.STUDY,

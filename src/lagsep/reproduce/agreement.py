@@ -22,7 +22,8 @@ def cases(material: Material) -> list[Labels]:
 def trial(rng: Generator, material: Material, data: str) -> Records:
     """Fit all channels of each half, and correlate the sources that the two fits recover."""
     assert material.recording is not None
-    halves, agreement = interleaved(material.recording, rng), {}
+    halves = interleaved(material.recording, rng)
+    agreement = {}
     for name, lags in CHOICES.items():
         one, other = (separate(half, lags, "sobi") for half in halves)
         # The first fit's sources are white in its own half, so a row of this is their share in one.

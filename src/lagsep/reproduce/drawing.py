@@ -11,7 +11,9 @@ if TYPE_CHECKING:
 
 _COLUMNS = 4
 #: Inches: the whole figure's width, a panel's height, and the room for a title and a legend.
-_WIDTH, _HEIGHT, _HEADING = 12.0, 2.4, 0.7
+_WIDTH = 12.0
+_HEIGHT = 2.4
+_HEADING = 0.7
 
 
 def draw(study: Study, rows: list[Row]) -> "Figure":
@@ -29,7 +31,8 @@ def draw(study: Study, rows: list[Row]) -> "Figure":
     series = [label for (label,) in distinct(rows, study.series)]
     colours = {label: COLOURS[index % len(COLOURS)] for index, label in enumerate(series)}
     for part, (measure, own, names, panels) in zip(parts, blocks, strict=True):
-        shape, first = (-(-len(panels) // _COLUMNS), min(len(panels), _COLUMNS)), None
+        shape = (-(-len(panels) // _COLUMNS), min(len(panels), _COLUMNS))
+        first = None
         legend: dict[str, Any] = {}
         for place, (values, panel) in enumerate(panels.items(), 1):
             ax = part.add_subplot(*shape, place, sharey=first)
@@ -49,7 +52,9 @@ def _panel(
 ) -> dict[str, Any]:
     """Join numbers along the axis by lines, or put names side by side. Return the legend."""
     levels = [level for (level,) in distinct(rows, study.x)]
-    named, groups, legend = isinstance(levels[0], str), distinct(rows, study.series), {}
+    named = isinstance(levels[0], str)
+    groups = distinct(rows, study.series)
+    legend = {}
     for index, ((label,), group) in enumerate(groups.items()):
         along = [row.labels.get(study.x, "") for row in group]
         if named:

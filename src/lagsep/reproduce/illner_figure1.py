@@ -21,7 +21,8 @@ _ALGORITHMS: dict[str, dict[str, Any]] = {
 
 def trial(rng: Generator, _: Material, model: str) -> Records:
     """Give one mixture to every algorithm. As in the paper, only converged runs are measured."""
-    truth, names = mixture(model, SAMPLES, rng=rng), list(_ALGORITHMS)
+    truth = mixture(model, SAMPLES, rng=rng)
+    names = list(_ALGORITHMS)
     # Whichever goes first finds the caches cold.
     fits = {
         name: timed(truth.data, lags=LAGS, tol=1e-6, max_iter=1000, **_ALGORITHMS[name])

@@ -16,7 +16,8 @@ def trial(rng: Generator, _: Material, model: str, pattern: str) -> Records:
         zeros = aligned(truth.mixing, inference.separation) == 0
         for criterion in ("aic", "bic", "aic-mod", "bic-mod", "h-test"):
             found = inference.select_pattern(criterion, undecided=False).zeros
-            missed, false = (zeros & ~found).any(), (found & ~zeros).any()
+            missed = (zeros & ~found).any()
+            false = (found & ~zeros).any()
             yield {
                 "estimator": estimator,
                 "criterion": criterion,

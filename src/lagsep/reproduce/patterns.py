@@ -16,7 +16,8 @@ def trial(rng: Generator, _: Material, volatility: float, lags: Lags, pattern: s
     """Select a pattern on model (i), with every default but the criterion."""
     truth = mixture("ar4", SAMPLES, mixing_matrix(pattern, rng=rng), volatility=volatility, rng=rng)
     fit = separate(truth.data, lags, "sobi")
-    inference, zeros = infer(fit, truth.data), aligned(truth.mixing, fit) == 0
+    inference = infer(fit, truth.data)
+    zeros = aligned(truth.mixing, fit) == 0
     for criterion in ("bic", "ebic"):
         found = inference.select_pattern(criterion).zeros
         yield {"criterion": criterion, "right": np.array_equal(found, zeros)}

@@ -12,7 +12,8 @@ from lagsep.progress import track
 from lagsep.reproduce.study import Labels, Material, Row, Study
 
 #: Each case is cut into about so many tasks, or into more of the largest size.
-_BATCHES, _LARGEST_BATCH = 8, 50
+_BATCHES = 8
+_LARGEST_BATCH = 50
 
 
 def choose_cases(cases: list[Labels], only: Mapping[str, Sequence[str]]) -> list[Labels]:

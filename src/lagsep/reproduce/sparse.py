@@ -12,7 +12,8 @@ from lagsep.reproduce.trials import LAGS, aligned
 from lagsep.simulate import mixing_matrix, mixture
 from lagsep.statistics import Lags
 
-_SOURCES, _SAMPLES = 20, 50_000
+_SOURCES = 20
+_SAMPLES = 50_000
 
 
 def trial(rng: Generator, _: Material, lags: Lags) -> Records:
@@ -21,10 +22,8 @@ def trial(rng: Generator, _: Material, lags: Lags) -> Records:
     zeros.flat[rng.choice(np.flatnonzero(1 - np.eye(_SOURCES)), zeros.size // 2, False)] = True
     truth = mixture(_SOURCES, _SAMPLES, mixing_matrix(zeros, rng=rng), rng=rng)
     fit = separate(truth.data, lags, "sobi")
-    zeros, plain = (
-        aligned(truth.mixing, fit) == 0,
-        minimum_distance_index(fit.unmixing, truth.mixing),
-    )
+    zeros = aligned(truth.mixing, fit) == 0
+    plain = minimum_distance_index(fit.unmixing, truth.mixing)
     for covariance in ("jackknife", "asymptotic"):
         inference = infer(fit, truth.data, covariance)
         for criterion in ("ebic", "bic"):

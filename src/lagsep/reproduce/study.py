@@ -64,6 +64,8 @@ class Study:
         The labels along a drawing's axis, and of its colours. Any others make panels.
     takes : {"sounds", "recording", None}
         The field of `Material` that the study can use.
+    shortest_recording : int
+        In samples. By default, each of a recording's interleaved pieces outlasts 100 lags.
     notes : callable
         ``notes(material, cases)`` says what was assumed, stood in for or left out.
     """
@@ -77,6 +79,7 @@ class Study:
     x: str
     series: str
     takes: str | None = None
+    shortest_recording: int = 10_000
     notes: Callable[[Material, list[Labels]], list[str]] = lambda *_: []
 
 

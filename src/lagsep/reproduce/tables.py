@@ -13,7 +13,8 @@ def as_text(study: Study, rows: list[Row]) -> str:
     for name, measure in study.measures.items():
         if not (own := [row for row in rows if row.measure == name]):
             continue
-        names, columns = label_names(own, study.across), distinct(own, study.across)
+        names = label_names(own, study.across)
+        columns = distinct(own, study.across)
         lines = []
         for labels, line in distinct(own, *names).items():
             cells = {(row.labels[study.across],): with_error(row.value, row.error) for row in line}

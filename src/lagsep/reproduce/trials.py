@@ -13,9 +13,11 @@ from lagsep.metrics import match_components
 from lagsep.separation import Separation
 from lagsep.simulate import Mixture
 
-LEVEL, SAMPLES = 0.05, 10_000
+LEVEL = 0.05
+SAMPLES = 10_000
 #: Illner et al. use lags 1..10 throughout, and test these two estimators.
-LAGS, ESTIMATORS = 10, {"SOBIdef": "sobi-def", "SOBIsym": "sobi"}
+LAGS = 10
+ESTIMATORS = {"SOBIdef": "sobi-def", "SOBIsym": "sobi"}
 #: A recording is dealt out to its interleaved halves in so many pieces.
 _PIECES = 64
 
