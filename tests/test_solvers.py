@@ -10,7 +10,7 @@ from lagsep import LagsepError, LagsepWarning, joint_diagonalize
 from lagsep.metrics import minimum_distance_index as distance
 from lagsep.solvers import ROTATION_SOLVERS, Stopping, acdc, fast, fixed_point, jacobi
 from lagsep.solvers.iteration import leading_eigenvectors
-from lagsep.solvers.landscape import Landscape
+from lagsep.solvers.peaks import PairTurns
 
 SOLVERS = {**ROTATION_SOLVERS, "acdc": acdc.solve}
 every_solver = pytest.mark.parametrize("solver", SOLVERS)
@@ -203,7 +203,7 @@ def test_the_fast_solver_is_not_below_jacobi_on_rugged_stacks():
 def test_well_separated_sources_are_not_searched():
     rng = np.random.default_rng(0)
     stack = mixed(rotation(12, rng), rng, noise=0.05)
-    assert not len(Landscape(stack, joint_diagonalize(stack)).rugged_rows())
+    assert not len(PairTurns(stack, joint_diagonalize(stack)).rugged_rows())
 
 
 # ACDC

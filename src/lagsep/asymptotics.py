@@ -101,7 +101,8 @@ def weighted_errors(spectra: Floats, weights: Floats, order: int) -> PairErrors:
     weights = weights * (points / np.vecdot(weights, spectra))[:, None]
     filtered = weights * spectra
     ratios, noise = (part @ spectra.T / points for part in (weights, weights * filtered))
-    shared, product = filtered @ filtered.T / points, ratios * ratios.T
+    shared = filtered @ filtered.T / points
+    product = ratios * ratios.T
     variances = np.abs(ratios.T * (ratios.T * noise - 2 * shared) + noise.T)
     covariances = shared * (product + 1) - ratios.T * noise - ratios * noise.T
     # Of the model's parameters, only those for the bands that carry weight can fit noise.
@@ -157,10 +158,13 @@ def _orthogonal_errors(
     Expanding the squares turns each into a few matrix products. Cosines and autocorrelations are
     both measured from 1, where they crowd for oversampled sources.
     """
-    spectra, lags = sources.spectra, sources.lags
-    points, drops = spectra.shape[1], sources.autocorrelations - 1
+    spectra = sources.spectra
+    lags = sources.lags
+    points = spectra.shape[1]
+    drops = sources.autocorrelations - 1
     responses = cosine_sums(profiles, lags, points) - profiles.sum(axis=1, keepdims=True)
-    once, mean_against = spectra * responses, spectra.T / points
+    once = spectra * responses
+    mean_against = spectra.T / points
     plain, linear, square = (part @ mean_against for part in (spectra, once, once * responses))
     first = own * linear + other * linear.T
     second = own**2 * square + other**2 * square.T + 2 / points * own * other * (once @ once.T)

@@ -22,9 +22,11 @@ class LagsepWarning(UserWarning):
 
 def warn(message: str) -> None:
     """Issue a `LagsepWarning` that points at the caller's own line."""
-    frame, level = _getframe(), 1
+    frame = _getframe()
+    level = 1
     while frame.f_back and frame.f_code.co_filename.startswith(_PACKAGE):
-        frame, level = frame.f_back, level + 1
+        frame = frame.f_back
+        level = level + 1
     warnings.warn(message, LagsepWarning, stacklevel=level)
 
 

@@ -95,7 +95,8 @@ def amari_index(unmixing: ArrayLike, mixing: ArrayLike) -> float:
 
 
 def _gain(unmixing: ArrayLike, mixing: ArrayLike) -> Floats:
-    left, right = np.asarray(unmixing, np.float64), np.asarray(mixing, np.float64)
+    left = np.asarray(unmixing, np.float64)
+    right = np.asarray(mixing, np.float64)
     if left.ndim != 2 or left.shape != right.shape[::-1]:
         raise LagsepError(
             f"Expected shapes (k, channels) and (channels, k), not {left.shape} and {right.shape}."

@@ -89,8 +89,10 @@ def prediction_filters(
     With `orders`, each source's filter stops growing at its own.
     """
     known = autocorrelations.T
-    filters, variances = np.zeros(known.shape), np.empty(known.shape)
-    filters[0], variances[0] = 1.0, known[0]
+    filters = np.zeros(known.shape)
+    variances = np.empty(known.shape)
+    filters[0] = 1.0
+    variances[0] = known[0]
     for order in range(1, len(known)):
         error = np.vecdot(filters[:order].T, known[order:0:-1].T)
         reflection = error / variances[order - 1]
@@ -137,13 +139,15 @@ def autoregressive_spectra(
     """
     known = autocorrelations.copy()
     known[:, 0] = 1 + _ROUNDING_NOISE
-    orders, best = tuple(range(known.shape[1])), None
+    orders = tuple(range(known.shape[1]))
+    best = None
     if n_samples is not None:
         innovations = prediction_filters(known)[1]
         # Past the digits that an ill-conditioned mixture leaves, the recursion breaks down.
         sound = np.cumprod(innovations > 0, axis=1, dtype=bool)
         best = best_orders(np.where(sound, innovations, 1.0), n_samples)
-        known, orders = known[:, : best.max() + 1], orders[: best.max() + 1]
+        known = known[:, : best.max() + 1]
+        orders = orders[: best.max() + 1]
     if best is None and known.size * len(orders) < _SOLVED_AT_ONCE:
         filters = np.linalg.solve(toeplitz(known), np.eye(len(orders))[0])
         scales = filters[:, :1]

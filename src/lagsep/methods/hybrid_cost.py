@@ -40,7 +40,8 @@ class Cost:
 
     def slope(self, rotation: Floats) -> Slope:
         """Evaluate in two passes over the samples: the covariances, and then their gradient."""
-        rows, size = rotation.astype(self.samples.dtype), len(rotation)
+        rows = rotation.astype(self.samples.dtype)
+        size = len(rotation)
         reach = max(term.lag for term in self.terms)
 
         def total(work: Any, *arguments: Any) -> list[Floats]:
@@ -53,39 +54,47 @@ class Cost:
 
         (products,) = total(self._products)
         pairs = np.maximum(products[:, -1:, -1:], 1.0)
-        f_means, g_means = products[:, :-1, -1:] / pairs, products[:, -1:, :-1] / pairs
+        f_means = products[:, :-1, -1:] / pairs
+        g_means = products[:, -1:, :-1] / pairs
         covariances = (products[:, :-1, :-1] / pairs - f_means * g_means) * (1 - np.eye(size))
         weights = np.array([term.weight for term in self.terms])[:, None, None]
         squares = (weights * covariances**2).sum(axis=0)
 
         # The cost's derivatives by the products, of which the last row and column give the means.
-        pulls = np.zeros_like(products)
-        pulls[:, :-1, :-1] = inner = weights * covariances / pairs
-        pulls[:, :-1, -1:], pulls[:, -1:, :-1] = -inner @ g_means.mT, -f_means.mT @ inner
-        push, own = total(self._gradient, pulls.astype(rows.dtype))
+        by_products = np.zeros_like(products)
+        by_products[:, :-1, :-1] = inner = weights * covariances / pairs
+        by_products[:, :-1, -1:] = -inner @ g_means.mT
+        by_products[:, -1:, :-1] = -f_means.mT @ inner
+        by_rotation, own = total(self._gradient, by_products.astype(rows.dtype))
 
         turns = np.array([np.subtract(*sensitivities(one)) for one in own / pairs])
         # That is all the curvature between independent sources. What dependence is left adds some.
-        bends = (weights * turns**2).sum(axis=0) / 2 + squares
-        bends += _DEPENDENCE * (squares + squares.T).sum(axis=0)
+        curvature = (weights * turns**2).sum(axis=0) / 2 + squares
+        curvature += _DEPENDENCE * (squares + squares.T).sum(axis=0)
         value = float(squares.sum()) / 2
         error = 8 * float(np.finfo(rows.dtype).eps) * (value * weights.sum()) ** 0.5
-        return _added(fast.slope(self.stack, rotation), -value, -push / 2, bends + bends.T, error)
+        return _added(
+            fast.slope(self.stack, rotation),
+            -value,
+            -by_rotation / 2,
+            curvature + curvature.T,
+            error,
+        )
 
     def _products(self, stretch: Stretch) -> tuple[list[Floats]]:
         return ([f @ g.T for f, g in map(stretch.factors, self.terms)],)
 
-    def _gradient(self, stretch: Stretch, pulls: Floats) -> tuple[Floats, list[Floats]]:
+    def _gradient(self, stretch: Stretch, by_products: Floats) -> tuple[Floats, list[Floats]]:
         """Take the derivatives by the products back to each sample, and from there to E."""
         back = {name: np.zeros_like(stretch.signals) for name in stretch.values}
-        for term, pull in zip(self.terms, pulls, strict=True):
+        for term, derivative in zip(self.terms, by_products, strict=True):
             f, g = stretch.factors(term)
-            back[term.f][:, stretch.at(0)] += pull[:-1] @ g
-            back[term.g][:, stretch.at(term.lag)] += pull.T[:-1] @ f
+            back[term.f][:, stretch.at(0)] += derivative[:-1] @ g
+            back[term.g][:, stretch.at(term.lag)] += derivative.T[:-1] @ f
         for name, part in back.items():
             part *= stretch.derivatives[name]
-        push = reduce(operator.iadd, back.values()) @ stretch.signals.T
-        return push, [stretch.own_sums(term) for term in self.terms]
+        by_rotation = reduce(operator.iadd, back.values()) @ stretch.signals.T
+        return by_rotation, [stretch.own_sums(term) for term in self.terms]
 
 
 def guide_slope(stack: Floats, samples: Floats, rotation: Floats) -> Slope:
@@ -94,7 +103,8 @@ def guide_slope(stack: Floats, samples: Floats, rotation: Floats) -> Slope:
     Eq. (4) has false minima, where the components are so well mixed that they look Gaussian.
     This criterion is at its lowest there, and its maximum is close to the true minimum.
     """
-    rows, count = rotation.astype(samples.dtype), float(samples[-1].sum(dtype=np.float64))
+    rows = rotation.astype(samples.dtype)
+    count = float(samples[-1].sum(dtype=np.float64))
 
     def tile(span: slice) -> Floats:
         signals = rows @ samples[:-1, span]
@@ -109,17 +119,21 @@ def guide_slope(stack: Floats, samples: Floats, rotation: Floats) -> Slope:
     )
     departures = means[:, :, -1] - [[0.0], [0.5**0.5]]
     negentropies = (_NEGENTROPY * departures**2).sum(axis=0)
-    pull = ((_NEGENTROPY * departures)[:, :, None] * means[:, :, :-1]).sum(axis=0)
+    derivative = ((_NEGENTROPY * departures)[:, :, None] * means[:, :, :-1]).sum(axis=0)
     # Turning a source away by an angle a leaves about cos(a)^8 of its negentropy.
     curvature = 4 * (negentropies[:, None] + negentropies)
     error = 8 * float(np.finfo(rows.dtype).eps)
-    return _added(fast.slope(stack, rotation), negentropies.sum(), pull, curvature, error)
+    return _added(fast.slope(stack, rotation), negentropies.sum(), derivative, curvature, error)
 
 
-def _added(linear: Slope, value: float, pull: Floats, curvature: Floats, error: float) -> Slope:
-    """Add to the first term another, which changes by 2 sum(pull * E) and has this rounding."""
-    gradient = (pull - pull.T).ravel()
-    both = 1 / linear.precondition(np.ones(pull.size)) + curvature.ravel() + 2 * np.abs(gradient)
+def _added(
+    linear: Slope, value: float, derivative: Floats, curvature: Floats, error: float
+) -> Slope:
+    """Add to the first term another, which changes by 2 sum(derivative * E), to within `error`."""
+    gradient = (derivative - derivative.T).ravel()
+    both = (
+        1 / linear.precondition(np.ones(derivative.size)) + curvature.ravel() + 2 * np.abs(gradient)
+    )
     return Slope(
         linear.value + value,
         linear.gradient + gradient,

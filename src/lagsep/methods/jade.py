@@ -28,7 +28,8 @@ def solve(whitened: Whitened, stopping: Stopping) -> Diagonalization:
 
 def cumulants(samples: Floats) -> Floats:
     """Return the matrices cum(i, j, :, :) for i <= j, those with i < j weighted to count twice."""
-    signals, size = samples[:-1], len(samples) - 1
+    signals = samples[:-1]
+    size = len(samples) - 1
     check_memory(
         _COPIES * size**3 * (size + 1) / 2,
         f"JADE's cumulants of {size} components",
@@ -37,10 +38,12 @@ def cumulants(samples: Floats) -> Floats:
     first, second = np.nonzero(np.tri(size).T)
     count = len(first)
     width = min(max(_BLOCK_VALUES // count, _SHORTEST_BLOCK), signals.shape[1])
-    moments, room = np.zeros((count, count)), np.empty((count, width))
+    moments = np.zeros((count, count))
+    room = np.empty((count, width))
     starts = range(0, signals.shape[1], width)
     for start in track(starts, "Cumulants", len(starts)):
-        block, row = signals[:, start : start + width], 0
+        block = signals[:, start : start + width]
+        row = 0
         products = room[:, : block.shape[1]]
         for index, signal in enumerate(block):
             np.multiply(signal, block[index:], out=products[row : row + size - index])

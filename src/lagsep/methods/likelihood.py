@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from lagsep import stacks
-from lagsep.arrays import TINY, Floats, to_numpy
+from lagsep.arrays import EPSILON, TINY, Floats, to_numpy
 from lagsep.asymptotics import PairErrors, Sources, expected_leaks, weighted_errors
 from lagsep.errors import LagsepError
 from lagsep.methods.base import Formula, LagRule, Method, Settings
@@ -43,6 +43,9 @@ _CONSISTENT = 3.0
 _LARGEST_MOVE = 1.2
 #: The trial fits stop at this share of the typical error.
 _PRECISION = 0.1
+#: The least curvature that a pair is given, and the rounding in the gradient's sums.
+_FLATTEST = 1e-10
+_GRADIENT_NOISE = 64 * EPSILON
 
 
 class Order(LagRule):
@@ -146,16 +149,16 @@ def slope(stack: Floats, rows: Floats) -> Slope:
     # equal spectra. Adding the gradient along that direction bounds the step there.
     ratios = weights @ autocovariances.T
     balanced = gradient / np.sqrt(ratios)
-    ratios *= 1 + np.abs(balanced - balanced.T) + 1e-10
-    determinants = np.maximum(ratios * ratios.T - 1, 1e-10)
+    ratios *= 1 + np.abs(balanced - balanced.T) + _FLATTEST
+    determinants = np.maximum(ratios * ratios.T - 1, _FLATTEST)
 
     def precondition(flat: Floats) -> Floats:
-        pull = flat.reshape(rows.shape)
-        return ((ratios.T * pull - pull.T) / determinants).ravel()
+        derivative = flat.reshape(rows.shape)
+        return ((ratios.T * derivative - derivative.T) / determinants).ravel()
 
     value = np.linalg.slogdet(rows)[1] - np.log(innovations).sum() / 2
-    rounding = 1e-15 * float(np.abs(weights).sum())
-    return Slope(float(value), gradient.ravel(), precondition, rounding, 1e-14)
+    rounding = 4 * EPSILON * float(np.abs(weights).sum())
+    return Slope(float(value), gradient.ravel(), precondition, rounding, _GRADIENT_NOISE)
 
 
 def errors(sources: Sources) -> PairErrors:

@@ -27,7 +27,8 @@ class Term(NamedTuple):
 
 # For a Gaussian y: the slope of y exp(-y^2 / 2) on y, and the scales that give variance 1.
 _LINEAR = 8**-0.5
-_ODD, _EVEN = (27**-0.5 - 1 / 8) ** -0.5, (3**-0.5 - 1 / 2) ** -0.5
+_ODD = (27**-0.5 - 1 / 8) ** -0.5
+_EVEN = (3**-0.5 - 1 / 2) ** -0.5
 
 
 def bell(y: Floats, height: float) -> Floats:
@@ -92,7 +93,9 @@ class Stretch:
 
     def own_sums(self, term: Term) -> Floats:
         """Return the sums (4, k), over each component by itself, that `sensitivities` needs."""
-        now, later, (f, g) = self.at(0), self.at(term.lag), self.factors(term)
+        now = self.at(0)
+        later = self.at(term.lag)
+        (f, g) = self.factors(term)
         return np.array(
             [
                 self.derivatives[term.f][:, now] @ self.mask[now],

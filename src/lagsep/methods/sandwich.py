@@ -75,7 +75,8 @@ def sandwich_errors(
 
     # The blocks would count a source's changing power as chance, and so hide it.
     excess = np.maximum(np.vecdot(squares, squares) / total - 3, 0.0)
-    spectra, diagonal = sources.spectra, slice(None, None, size + 1)
+    spectra = sources.spectra
+    diagonal = slice(None, None, size + 1)
     variances.flat[diagonal] = np.vecdot(spectra, spectra) / (2 * spectra.shape[1]) + excess / 4
     covariances.flat[diagonal] = 0.0
     return PairErrors(variances, covariances, sampled_freedom(variances / total, freedom))

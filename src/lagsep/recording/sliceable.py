@@ -31,8 +31,10 @@ def to_recording(data: Any) -> Recording:
     n_epochs, length, n_channels = shape
 
     def read_epochs(start: int, stop: int) -> Array:
-        first, last = start // length, -(-stop // length)
-        start, stop = start - first * length, stop - first * length
+        first = start // length
+        last = -(-stop // length)
+        start = start - first * length
+        stop = stop - first * length
         if last == first + 1:
             return real_rows(data[first, start:stop, ...])
         epochs = real_rows(data[first:last, ...])

@@ -13,8 +13,6 @@ from lagsep.errors import LagsepError
 
 Seed: TypeAlias = int | np.random.SeedSequence | np.random.Generator | None
 
-#: The recursion advances so many samples with each matrix product.
-_BLOCK = 64
 #: Random processes have partial autocorrelations up to this size.
 _REFLECTION = 0.7
 
@@ -111,38 +109,22 @@ class ARMA:
                 f"The AR coefficients {list(self.ar)} are too close to unstable to simulate."
             ) from None
 
-    @cached_property
-    def _response(self) -> Floats:
-        """The map from the state before a block, and the block's noise, to its values."""
-        order = len(self.ar)
-        size = order + max(_BLOCK, order)
-        response = np.eye(size)
-        for row in range(order, size):
-            response[row] += self.ar[::-1] @ response[row - order : row]
-        return response[order:]
-
     def _autocovariances(self, longest_lag: int) -> Floats:
-        weights, reach = np.array([1.0, *self.ma]), len(self.ma)
+        weights = np.array([1.0, *self.ma])
+        reach = len(self.ma)
         further = self._recurse(self._yule_walker[1:], np.zeros(longest_lag + reach))
         lags = np.abs(np.arange(-reach, longest_lag + reach + 1))
         covariances = np.concatenate([self._yule_walker, further])[lags]
         return np.convolve(covariances, np.correlate(weights, weights, "full"), "valid")
 
     def _recurse(self, state: Floats, noise: Floats) -> Floats:
-        """Run the autoregression on from its last values, in blocks and with no loop over time."""
-        order = len(state)
-        if not order or not len(noise):
+        """Run the autoregression on from its last values."""
+        from scipy.signal import lfilter, lfiltic
+
+        if not len(state) or not len(noise):
             return noise
-        from_state, from_noise = np.hsplit(self._response, [order])
-        size = len(from_noise)
-        blocks = np.append(noise, np.zeros(-len(noise) % size)).reshape(-1, size) @ from_noise.T
-        # Each round doubles the number of earlier blocks that a state accounts for.
-        states, carry, span = np.vstack([state, blocks[:-1, -order:]]), from_state[-order:], 1
-        while span < len(states) and np.abs(carry).max() > 1e-30:
-            states[span:] += states[:-span] @ carry.T
-            carry, span = carry @ carry, 2 * span
-        blocks += states @ from_state.T
-        return blocks.ravel()[: len(noise)]
+        polynomial = np.append(1.0, np.negative(self.ar))
+        return lfilter([1.0], polynomial, noise, zi=lfiltic([1.0], polynomial, state[::-1]))[0]
 
 
 def random_ar(n_sources: int, order: int = 4, *, rng: Seed = None) -> list[ARMA]:

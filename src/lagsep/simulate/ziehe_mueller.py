@@ -58,7 +58,8 @@ def data_set(
     -------
     Mixture
     """
-    n_sources, rng = choose(DATA_SETS, name, "data set"), np.random.default_rng(rng)
+    n_sources = choose(DATA_SETS, name, "data set")
+    rng = np.random.default_rng(rng)
     given = [] if sounds is None else _mono(sounds)
     sources = [] if name == "gaussians" else given[:n_sources]
     notes = []

@@ -49,9 +49,11 @@ def joint_diagonalize(
     array of shape (p, p)
         B, with its rows in no particular order.
     """
-    solve, stopping = choose(_SOLVERS, solver, "solver"), Stopping(tol, max_iter)
+    solve = choose(_SOLVERS, solver, "solver")
+    stopping = Stopping(tol, max_iter)
     stack = real_rows(as_sliceable(matrices))
-    xp, shape = namespace(stack), tuple(stack.shape)
+    xp = namespace(stack)
+    shape = tuple(stack.shape)
     if len(shape) != 3 or shape[1] != shape[2] or 0 in shape:
         raise LagsepError(f"Expected a stack of shape (K, p, p), not {shape}.")
     stack = xp.astype(stack, xp.float64)

@@ -9,16 +9,25 @@ from functools import partial
 import numpy as np
 
 from lagsep import stacks
-from lagsep.arrays import Array, Floats, beside, to_numpy
+from lagsep.arrays import EPSILON, TINY, Array, Floats, beside, to_numpy
 from lagsep.solvers import fast
 from lagsep.solvers.ascent import Memory, Slope, ascend
 from lagsep.solvers.result import Diagonalization, Stopping
 
-_EPSILON = float(np.finfo(np.float64).eps)
 #: Channels whose scales differ by more than this factor are taken to be in different units.
 _OTHER_UNITS = 16.0
+#: Balancing halves the logarithm of its error at each step, so this many reach rounding.
 _BALANCING_STEPS = 60
+#: Quasi-Newton steps between two sweeps, and the move below which a sweep finds nothing new.
 _BETWEEN_SWEEPS = 20
+_STILL = 0.01
+#: An exact fit is sought to this tolerance in so many steps, and may leave this off the diagonal.
+_TIGHT = 1e-11
+_TIGHT_STEPS = 200
+_EXACT = 1e-9
+#: Added to eigenvalues and curvatures that may vanish, so that steps stay finite.
+_RIDGE = 1e-12
+_FLATTEST = 1e-10
 
 
 def solve(stack: Array, start: Array | None, stopping: Stopping) -> Diagonalization:
@@ -26,16 +35,17 @@ def solve(stack: Array, start: Array | None, stopping: Stopping) -> Diagonalizat
     matrices = to_numpy(stack).astype(np.float64, copy=False)
     scales = _channel_scales(matrices)
     matrices = matrices / scales / scales[:, None]
-    norms = np.linalg.norm(matrices, axis=(1, 2), keepdims=True) + 1e-300
+    norms = np.linalg.norm(matrices, axis=(1, 2), keepdims=True) + TINY
     if start is None:
-        found, exact = _balanced_fit(matrices / norms, stopping)
+        solution, exact = _balanced_fit(matrices / norms, stopping)
     else:
-        found, exact = Diagonalization(to_numpy(start) * scales), False
+        solution = Diagonalization(to_numpy(start) * scales)
+        exact = False
     if not exact:
         # A matrix or two that outweigh all the others would leave the fit undetermined.
-        heaviest = _OTHER_UNITS**2 * np.sort(norms[norms > 1e-300])[-3:].min(initial=np.inf)
-        found = refine(matrices / np.maximum(norms / heaviest, 1.0), found.matrix, stopping)
-    return stopping.result(beside(found.matrix / scales, stack), found.n_iter, found.step)
+        heaviest = _OTHER_UNITS**2 * np.sort(norms[norms > TINY])[-3:].min(initial=np.inf)
+        solution = refine(matrices / np.maximum(norms / heaviest, 1.0), solution.matrix, stopping)
+    return stopping.result(beside(solution.matrix / scales, stack), solution.n_iter, solution.step)
 
 
 def refine(stack: Floats, start: Floats, stopping: Stopping) -> Diagonalization:
@@ -44,34 +54,38 @@ def refine(stack: Floats, start: Floats, stopping: Stopping) -> Diagonalization:
     They converge linearly, and very slowly on real data. So between sweeps, quasi-Newton steps
     on the same criterion go the rest of the way.
     """
-    columns, memory, n_iter = _unit(np.linalg.inv(start).T), Memory(), 0
+    columns = _unit(np.linalg.inv(start).T)
+    memory = Memory()
+    n_iter = 0
     while True:
         allowed = min(_BETWEEN_SWEEPS, stopping.max_iter - n_iter)
-        found = ascend(partial(slope, stack), columns, Stopping(stopping.tol, allowed), memory)
-        columns, n_iter = _unit(found.matrix), n_iter + found.n_iter
+        solution = ascend(partial(slope, stack), columns, Stopping(stopping.tol, allowed), memory)
+        columns = _unit(solution.matrix)
+        n_iter = n_iter + solution.n_iter
         if n_iter >= stopping.max_iter:
             break
         # A sweep can also leave a saddle, or carry a column through the span of the others.
         swept = sweep(stack, columns)
-        if found.converged and np.abs(swept - columns).max() < 0.01:
+        if solution.converged and np.abs(swept - columns).max() < _STILL:
             break
         here = slope(stack, columns)
         if slope(stack, swept).value > here.value + here.rounding:
             columns = swept
-        elif found.converged or found.n_iter < allowed:
+        elif solution.converged or solution.n_iter < allowed:
             break
-    return stopping.result(_unit(np.linalg.inv(columns).T), n_iter, found.step)
+    return stopping.result(_unit(np.linalg.inv(columns).T), n_iter, solution.step)
 
 
 def sweep(stack: Floats, columns: Floats) -> Floats:
     """Fit the diagonals (DC), and then each column with all else fixed (AC)."""
     loadings = _loadings(columns @ columns.T, stacks.diagonals(stack, columns))
-    inner, columns = loadings @ loadings.T, columns.copy()
+    inner = loadings @ loadings.T
+    columns = columns.copy()
     targets = np.tensordot(loadings, stack, 1)
     for index, target in enumerate(targets):
         others = inner[index] * (np.arange(len(inner)) != index)
         values, vectors = np.linalg.eigh(target - (columns.T * others) @ columns)
-        if values[-1] > 0 < inner[index, index]:
+        if values[-1] > 0 and inner[index, index] > 0:
             length = (values[-1] / inner[index, index]) ** 0.5
             columns[index] = vectors[:, -1] * np.copysign(length, vectors[:, -1] @ columns[index])
     return _unit(columns)
@@ -79,36 +93,38 @@ def sweep(stack: Floats, columns: Floats) -> Floats:
 
 def slope(stack: Floats, columns: Floats) -> Slope:
     """Evaluate half the sum of squares that the columns explain, with the best diagonals."""
-    size, images = len(columns), stacks.images(stack, columns)
-    diagonals, overlaps = (images @ columns[:, :, None])[:, :, 0], columns @ columns.T
+    size = len(columns)
+    images = stacks.images(stack, columns)
+    diagonals = (images @ columns[:, :, None])[:, :, 0]
+    overlaps = columns @ columns.T
     loadings = _loadings(overlaps, diagonals)
     inner = loadings @ loadings.T
     normal = inner * overlaps
-    pull = (loadings[:, None] @ images)[:, 0] - normal @ columns
+    by_column = (loadings[:, None] @ images)[:, 0] - normal @ columns
     value = float(np.vdot(diagonals, loadings)) / 2
-    gradient = 2 * pull @ columns.T
+    gradient = 2 * by_column @ columns.T
 
     # Curvature: `normal` couples the columns, and two with like diagonals can turn together.
-    power = np.sqrt(inner.diagonal()) + _EPSILON * abs(value) ** 0.5 + 1e-150
-    noise = 8 * _EPSILON * power * abs(size * value) ** 0.5
+    power = np.sqrt(inner.diagonal()) + EPSILON * abs(value) ** 0.5 + TINY**0.5
+    noise = 8 * EPSILON * power * abs(size * value) ** 0.5
     root = _inverse_root(normal / power / power[:, None]) / power
     left, strengths, right = np.linalg.svd(columns)
-    frame = left / (strengths + 1e-12) @ left.T
-    unrest = np.abs(root @ pull @ (left @ right).T)
+    frame = left / (strengths + _RIDGE) @ left.T
+    gradient_sizes = np.abs(root @ by_column @ (left @ right).T)
     likeness = inner / power / power[:, None] * (1 - np.eye(size))
-    likeness /= 1 + 2 * (unrest + unrest.T) / (power + power[:, None]) + 1e-10
+    likeness /= 1 + 2 * (gradient_sizes + gradient_sizes.T) / (power + power[:, None]) + _FLATTEST
 
     def precondition(direction: Floats) -> Floats:
         even = root @ direction.reshape(size, size) @ frame
         return (root.T @ ((even - likeness * even.T) / (2 - 2 * likeness**2)) @ frame).ravel()
 
-    rounding = 16 * _EPSILON * float(power.sum()) ** 2
+    rounding = 16 * EPSILON * float(power.sum()) ** 2
     return Slope(value, gradient.ravel(), precondition, rounding, np.repeat(noise, size))
 
 
 def _loadings(overlaps: Floats, diagonals: Floats) -> Array:
     """Return the best diagonals L, of shape (p, K), from A' A and the diagonals of A' C A."""
-    return np.linalg.solve(overlaps**2 * (1 + 16 * _EPSILON * np.eye(len(overlaps))), diagonals)
+    return np.linalg.solve(overlaps**2 * (1 + 16 * EPSILON * np.eye(len(overlaps))), diagonals)
 
 
 def _channel_scales(stack: Floats) -> Floats:
@@ -116,7 +132,8 @@ def _channel_scales(stack: Floats) -> Floats:
 
     Least squares would fit the channels with the largest units, and ignore the rest.
     """
-    sizes, scales = np.abs(stack).max(axis=0), np.ones(stack.shape[1])
+    sizes = np.abs(stack).max(axis=0)
+    scales = np.ones(stack.shape[1])
     for _ in range(_BALANCING_STEPS):
         norms = np.linalg.norm(sizes / scales / scales[:, None], axis=1)
         scales *= np.sqrt(np.where(norms > 0, norms, 1.0))
@@ -132,18 +149,22 @@ def _balanced_fit(stack: Floats, stopping: Stopping) -> tuple[Diagonalization, b
     rows = _balancer(stack)
     balanced = rows @ stack @ rows.T
     balanced = (balanced + balanced.mT) / 2
-    rounding = 64 * _EPSILON * np.vecdot(rows, rows).max()
+    rounding = 64 * EPSILON * np.vecdot(rows, rows).max()
 
     def is_exact(matrix: Floats) -> bool:
         rest = matrix @ balanced @ matrix.T * (1 - np.eye(len(matrix)))
-        return bool(np.abs(rest).max() <= rounding + 1e-9)
+        return bool(np.abs(rest).max() <= rounding + _EXACT)
 
-    tight = replace(stopping, tol=min(stopping.tol, 1e-11))
-    found = fast.solve(balanced, None, tight)
-    if not is_exact(found.matrix):
-        polished = refine(balanced, found.matrix, replace(tight, max_iter=min(tight.max_iter, 200)))
-        found = polished if polished.converged or is_exact(polished.matrix) else found
-    return Diagonalization(_unit(found.matrix @ rows), n_iter=found.n_iter), is_exact(found.matrix)
+    tight = replace(stopping, tol=min(stopping.tol, _TIGHT))
+    solution = fast.solve(balanced, None, tight)
+    if not is_exact(solution.matrix):
+        polished = refine(
+            balanced, solution.matrix, replace(tight, max_iter=min(tight.max_iter, _TIGHT_STEPS))
+        )
+        solution = polished if polished.converged or is_exact(polished.matrix) else solution
+    return Diagonalization(_unit(solution.matrix @ rows), n_iter=solution.n_iter), is_exact(
+        solution.matrix
+    )
 
 
 def _balancer(stack: Floats) -> Floats:
@@ -154,8 +175,8 @@ def _balancer(stack: Floats) -> Floats:
         tall = (rows @ stack @ rows.T).reshape(-1, size)
         _, strengths, vectors = np.linalg.svd(np.linalg.qr(tall, "r"))
         # Where the whole stack vanishes there is only rounding, which must not be blown up.
-        real = strengths > 16 * _EPSILON * np.sum((vectors @ rows) ** 2, axis=1)
-        if np.abs(strengths[real] - 1).max(initial=0.0) < 1e-11:
+        real = strengths > 16 * EPSILON * np.sum((vectors @ rows) ** 2, axis=1)
+        if np.abs(strengths[real] - 1).max(initial=0.0) < _TIGHT:
             break
         rows = vectors / np.sqrt(np.where(real, strengths, 1.0))[:, None] @ rows
     return rows
@@ -163,7 +184,7 @@ def _balancer(stack: Floats) -> Floats:
 
 def _inverse_root(matrix: Floats) -> Floats:
     values, vectors = np.linalg.eigh(matrix)
-    return vectors / np.sqrt(np.maximum(values, 1e-12)) @ vectors.T
+    return vectors / np.sqrt(np.maximum(values, _RIDGE)) @ vectors.T
 
 
 def _unit(rows: Array) -> Floats:

@@ -7,12 +7,18 @@ from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
-from lagsep.arrays import Array, namespace
+from lagsep.arrays import TINY, Array, namespace
 from lagsep.solvers.result import Diagonalization, Stopping
 
+#: How many steps L-BFGS remembers.
 _MEMORY = 10
+#: No pair of rows need turn by more than 45 degrees, which is a little over this.
 _LARGEST_STEP = 0.7
+#: The line search halves a step so many times before it gives up on its direction.
 _HALVINGS = 12
+#: The next step is taken to shrink so many times less than the last did, and at most to this share.
+_CAUTION = 5
+_FASTEST_RATE = 0.01
 #: Below this, two terms of the series of exp(E) are orthogonal to rounding.
 _SMALL_STEP = 3e-5
 
@@ -49,10 +55,14 @@ class Memory:
             return
         if not self.count:
             zeros = partial(namespace(step).zeros, dtype=step.dtype, device=step.device)
-            self.steps, self.changes = zeros((_MEMORY, *step.shape)), zeros((_MEMORY, *step.shape))
-            self.inverse, self.curvatures = zeros((_MEMORY, _MEMORY)), zeros(_MEMORY)
+            self.steps = zeros((_MEMORY, *step.shape))
+            self.changes = zeros((_MEMORY, *step.shape))
+            self.inverse = zeros((_MEMORY, _MEMORY))
+            self.curvatures = zeros(_MEMORY)
         slot = self.count % _MEMORY
-        self.steps[slot, :], self.changes[slot, :], self.curvatures[slot] = step, change, curvature
+        self.steps[slot, :] = step
+        self.changes[slot, :] = change
+        self.curvatures[slot] = curvature
         self.inverse[slot, :] = 0.0
         self.inverse[:, slot] = self.inverse @ (self.steps @ change) / -curvature
         self.inverse[slot, slot] = 1 / curvature
@@ -85,12 +95,17 @@ def ascend(
             return matrix + turn @ (matrix + turn @ matrix / 2)
         return 4 * xp.linalg.solve(twice - turn, matrix) - matrix
 
-    matrix, here, size = start, slope_at(start), 1e-300
+    matrix = start
+    here = slope_at(start)
+    size = TINY
     for n_iter in range(1, stopping.max_iter + 1):
         step = memory.step_from(here)
-        previous, size = size, float(xp.max(abs(step)))
+        previous = size
+        size = float(xp.max(abs(step)))
         # When steps shrink quickly, the one after this is known to be small without evaluating.
-        following = size * min(max(5 * size / previous, 0.01), 1.0) if memory.count else size
+        following = size
+        if memory.count:
+            following *= min(max(_CAUTION * size / previous, _FASTEST_RATE), 1.0)
         if following <= stopping.tol:
             return stopping.result(moved(step), n_iter, following)
         if xp.all(abs(here.gradient) <= here.noise):
@@ -109,7 +124,8 @@ def ascend(
             memory.count = 0
             continue
         memory.remember(step, here.gradient - there.gradient)
-        matrix, here = trial, there
+        matrix = trial
+        here = there
     return stopping.result(matrix, n_iter, size)
 
 

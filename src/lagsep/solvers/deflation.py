@@ -5,28 +5,32 @@ from contextlib import suppress
 import numpy as np
 
 from lagsep import stacks
-from lagsep.arrays import Floats
+from lagsep.arrays import EPSILON, Floats
 from lagsep.solvers import fast
 from lagsep.solvers.result import ROUGHLY, Diagonalization, Stopping
 
 #: Illner et al. start each row from the best of this many random vectors per dimension left.
 _DRAWS = 100
+#: The draws are scored in batches of about so many values.
 _BLOCK_VALUES = 1 << 18
-_EPSILON = float(np.finfo(np.float64).eps)
+#: Strengths within this share of the largest are in no particular order.
+_TIE = 1e-10
+#: Newton's steps are cut to this, in radians, beyond which the sphere is far from its tangent.
+_LARGEST_STEP = 0.3
 
 
 def solve(stack: Floats, stopping: Stopping, rng: np.random.Generator) -> Diagonalization:
     """Extract the rows of a rotation, strongest first."""
     size = stack.shape[1]
     draws = rng.standard_normal((_DRAWS * size, size))
-    found = _extract(stack, _own_axes(stack), stopping, draws)
+    solution = _extract(stack, _own_axes(stack), stopping, draws)
     # A row that is stronger than an earlier one shows that the earlier start missed the maximum.
     for _ in range(size):
-        strengths = _strengths(stack, found.matrix)
-        if not found.converged or np.all(np.diff(strengths) <= 1e-10 * strengths[0]):
+        strengths = _strengths(stack, solution.matrix)
+        if not solution.converged or np.all(np.diff(strengths) <= _TIE * strengths[0]):
             break
-        found = refine(stack, found.matrix[np.argsort(-strengths)], stopping)
-    return found
+        solution = refine(stack, solution.matrix[np.argsort(-strengths)], stopping)
+    return solution
 
 
 def refine(stack: Floats, start: Floats, stopping: Stopping) -> Diagonalization:
@@ -48,15 +52,20 @@ def _extract(
     stack: Floats, axes: Floats, stopping: Stopping, draws: Floats | None
 ) -> Diagonalization:
     """Take rows out of the space of `axes`. The iterations reported are the slowest row's."""
-    rows, n_iter, step = np.empty_like(axes), 1, 0.0
-    rest, scale = _along(axes, stack), float(np.linalg.norm(stack))
+    rows = np.empty_like(axes)
+    n_iter = 1
+    step = 0.0
+    rest = _along(axes, stack)
+    scale = float(np.linalg.norm(stack))
     for size in range(len(axes), 1, -1):
         start = np.eye(1, size)[0] if draws is None else _best(rest, draws[: _DRAWS * size, :size])
-        found = _climb(rest, start, stopping, scale)
-        n_iter, step = max(n_iter, found.n_iter), max(step, found.step)
-        rows[-size] = found.matrix @ axes
-        others = _complement(found.matrix, int(np.argmax(np.abs(start))))
-        axes, rest = others @ axes, _along(others, rest)
+        solution = _climb(rest, start, stopping, scale)
+        n_iter = max(n_iter, solution.n_iter)
+        step = max(step, solution.step)
+        rows[-size] = solution.matrix @ axes
+        others = _complement(solution.matrix, int(np.argmax(np.abs(start))))
+        axes = others @ axes
+        rest = _along(others, rest)
     rows[-1] = axes[0]
     return stopping.result(rows, n_iter, step)
 
@@ -69,16 +78,19 @@ def _best(stack: Floats, draws: Floats) -> Floats:
     size = stack.shape[1]
     own = stack.diagonal(0, 1, 2)
     on_axes = np.vecdot(own.T, own.T)
-    best, strongest = np.eye(1, size, int(on_axes.argmax()))[0], on_axes.max()
+    best = np.eye(1, size, int(on_axes.argmax()))[0]
+    strongest = on_axes.max()
     # (b' C b)^2 is at most |C b|^2, which rules most draws out at the price of one matrix.
-    flat, lengths = stack.reshape(-1, size), np.vecdot(draws, draws)
+    flat = stack.reshape(-1, size)
+    lengths = np.vecdot(draws, draws)
     hopeful = np.vecdot(draws @ (flat.T @ flat), draws) > strongest * lengths
     draws = draws[hopeful] / np.sqrt(lengths[hopeful, None])
     rows = max(_BLOCK_VALUES // len(flat), 64)
     for first in range(0, len(draws), rows):
         strengths = _strengths(stack, draws[first : first + rows])
         if strengths.max() > strongest:
-            best, strongest = draws[first + strengths.argmax()], strengths.max()
+            best = draws[first + strengths.argmax()]
+            strongest = strengths.max()
     return best
 
 
@@ -89,12 +101,13 @@ def _climb(stack: Floats, row: Floats, stopping: Stopping, scale: float) -> Diag
     does, and the paper's step b <- M b is one power iteration towards it.
     """
     count, size, _ = stack.shape
-    flat, identity = stack.reshape(-1, size), np.eye(size)
+    flat = stack.reshape(-1, size)
+    identity = np.eye(size)
     images = (flat @ row).reshape(count, size)
     values = images @ row
     for n_iter in range(1, stopping.max_iter + 1):
         strength = values @ values
-        rounding = 8 * _EPSILON * scale * (strength**0.5 + _EPSILON * scale)
+        rounding = 8 * EPSILON * scale * (strength**0.5 + EPSILON * scale)
         across = images - values[:, None] * row
         gradient = values @ across
         weighted = (values @ stack.reshape(count, -1)).reshape(size, size)
@@ -108,7 +121,7 @@ def _climb(stack: Floats, row: Floats, stopping: Stopping, scale: float) -> Diag
             step = np.linalg.solve(curvature, gradient)
             if (left := float(np.abs(step).max())) <= stopping.tol:
                 return stopping.result(_unit(row + step), n_iter, left)
-            moved = _unit(row + step * min(1.0, 0.3 / left))
+            moved = _unit(row + step * min(1.0, _LARGEST_STEP / left))
             images = (flat @ moved).reshape(count, size)
             values = images @ moved
         if moved is None or values @ values < strength - rounding:

@@ -3,23 +3,18 @@
 import math
 from functools import partial
 
-import numpy as np
-
-from lagsep.arrays import Array, namespace, to_numpy
+from lagsep.arrays import Array, namespace
 from lagsep.parallel import in_tiles
-from lagsep.solvers import jacobi
 from lagsep.solvers.ascent import Memory, Slope, ascend
 from lagsep.solvers.iteration import leading_eigenvectors
-from lagsep.solvers.landscape import Landscape
+from lagsep.solvers.peaks import SEARCHING, PairTurns, higher_peak
 from lagsep.solvers.result import Diagonalization, Stopping
-from lagsep.stacks import diagonals, images
+from lagsep.stacks import images
 
 #: Above this many multiplications per evaluation, float32 for the early steps pays.
 _WORTH_FLOAT32 = 1 << 20
-#: The search for a higher maximum: its most restarts, their multiplications per evaluation in
-#: all, how far each climbs, and the Jacobi sweeps that give one more start.
-_RESTARTS, _SEARCH_BUDGET = 4, 1 << 21
-_SEARCHING, _SWEEPS = Stopping(tol=3e-4, max_iter=300), Stopping(tol=0.05, max_iter=30)
+#: Keeps the product of two roots above zero for a stack that vanishes.
+_UNDERFLOW = 1e-200
 
 
 def solve(stack: Array, start: Array | None, stopping: Stopping) -> Diagonalization:
@@ -28,17 +23,16 @@ def solve(stack: Array, start: Array | None, stopping: Stopping) -> Diagonalizat
     From a given start it goes to the nearest maximum. Otherwise it also leaves saddles, and looks
     for a higher maximum where there may be several.
     """
-    xp = namespace(stack)
-    count, size, _ = stack.shape
     rotation = leading_eigenvectors(stack) if start is None else start
-    precisions = [stack]
-    if count * size**3 > _WORTH_FLOAT32 and stack.dtype == xp.float64:
-        precisions.insert(0, xp.astype(stack, xp.float32))
-    memory, n_iter, search = Memory(), 0, stopping.tol < _SEARCHING.tol
+    precisions = _precisions(stack)
+    memory = Memory()
+    n_iter = 0
+    may_search = stopping.tol < SEARCHING.tol
     while True:
         left = Stopping(stopping.tol, stopping.max_iter - n_iter)
-        found = ascend(partial(slope, precisions[0]), rotation, left, memory)
-        rotation, n_iter = found.matrix, n_iter + found.n_iter
+        solution = ascend(partial(slope, precisions[0]), rotation, left, memory)
+        rotation = solution.matrix
+        n_iter += solution.n_iter
         if n_iter >= stopping.max_iter:
             break
         if len(precisions) > 1:
@@ -46,39 +40,25 @@ def solve(stack: Array, start: Array | None, stopping: Stopping) -> Diagonalizat
             continue
         if start is not None:
             break
-        landscape = Landscape(stack, rotation)
-        if (turned := landscape.off_saddle()) is None and search:
-            turned, search = _higher_peak(stack, landscape), False
-        if turned is None:
+        turns = PairTurns(stack, rotation)
+        better = turns.off_saddle()
+        if better is None and may_search:
+            better = higher_peak(stack, turns, solve)
+            may_search = False
+        if better is None:
             break
-        rotation, memory = turned, Memory()
-    return stopping.result(rotation, n_iter, found.step)
+        rotation = better
+        memory = Memory()
+    return stopping.result(rotation, n_iter, solution.step)
 
 
-def _higher_peak(stack: Array, landscape: Landscape) -> Array | None:
-    """Where the criterion is rugged, climb from other starts, as many as a fixed budget buys."""
-    if not len(rows := landscape.rugged_rows()):
-        return None
+def _precisions(stack: Array) -> list[Array]:
+    """Return the stack in each precision that the solver goes through."""
+    xp = namespace(stack)
     count, size, _ = stack.shape
-    if not (tries := min(_SEARCH_BUDGET // (count * len(rows) ** 3), _RESTARTS)):
-        return None
-    rotated = to_numpy(landscape.rotated)
-    part = np.ascontiguousarray(rotated[:, rows[:, None], rows])
-    # Eigenvectors of fixed combinations turn with the stack, which keeps the fit equivariant.
-    weights = np.random.default_rng(0).standard_normal((tries, count))
-    starts = np.linalg.eigh(np.tensordot(weights, part, 1))[1].mT
-    turns = [solve(part, start, _SEARCHING).matrix for start in starts]
-    rivals = [landscape.turned(rows, max(turns, key=partial(_criterion, part)))]
-    if count * size**3 <= _SEARCH_BUDGET:
-        rivals.append(jacobi.solve(stack, None, _SWEEPS).matrix)
-    best = max(
-        (solve(stack, rival, _SEARCHING).matrix for rival in rivals), key=partial(_criterion, stack)
-    )
-    return best if _criterion(stack, best) > landscape.value * (1 + 1e-7) else None
-
-
-def _criterion(stack: Array, rotation: Array) -> float:
-    return float(namespace(stack).sum(diagonals(stack, rotation) ** 2))
+    if count * size**3 > _WORTH_FLOAT32 and stack.dtype == xp.float64:
+        return [xp.astype(stack, xp.float32), stack]
+    return [stack]
 
 
 def slope(stack: Array, rotation: Array) -> Slope:
@@ -92,21 +72,23 @@ def slope(stack: Array, rotation: Array) -> Slope:
         return (diagonals.mT @ mapped)[:, 0, :], diagonals[:, :, 0]
 
     count, size, _ = stack.shape
-    (pull, diagonals), *others = in_tiles(sums_over, count, size**2, stack)
+    (products, diagonals), *others = in_tiles(sums_over, count, size**2, stack)
     if others:
-        pull = sum((other[0] for other in others), start=pull)
+        products = sum((other[0] for other in others), start=products)
         diagonals = xp.concat([diagonals, *(other[1] for other in others)], axis=1)
-    # pull[i, j] is the sum over the stack of D[i, i] D[i, j], where D = B C B'.
-    pull = pull @ rows.T
+    # products[i, j] is the sum over the stack of D[i, i] D[i, j], where D = B C B'.
+    products = products @ rows.T
     if rows is not rotation:
-        pull, diagonals = xp.astype(pull, rotation.dtype), xp.astype(diagonals, rotation.dtype)
-    gradient = xp.reshape(pull - pull.T, (-1,))
+        products = xp.astype(products, rotation.dtype)
+        diagonals = xp.astype(diagonals, rotation.dtype)
+    gradient = xp.reshape(products - products.T, (-1,))
 
     inner = xp.reshape(diagonals @ diagonals.T, (-1,))
     power = inner[:: size + 1]
     paired = xp.reshape(power[:, None] + power, (-1,))
-    value, epsilon = float(xp.sum(power)), 2.0 ** (-52 if stack.dtype == xp.float64 else -23)
-    noise = xp.sqrt(paired + 1e-200) * (epsilon * math.sqrt(value + 1e-200))
+    value = float(xp.sum(power))
+    epsilon = float(xp.finfo(stack.dtype).eps)
+    noise = xp.sqrt(paired + _UNDERFLOW) * (epsilon * math.sqrt(value + _UNDERFLOW))
     # The curvature for one pair is the sum of (D[i, i] - D[j, j])^2. Adding the gradient keeps
     # a step near the pair's best angle where that is flat, and the noise stops aimless ones.
     curvature = abs(paired - 2 * inner) + abs(gradient) + 4 * noise

@@ -3,11 +3,14 @@
 import numpy as np
 
 from lagsep import stacks
-from lagsep.arrays import Array, beside, to_numpy
+from lagsep.arrays import TINY, Array, beside, to_numpy
 from lagsep.solvers import fast
 from lagsep.solvers.iteration import distance_left, leading_eigenvectors
-from lagsep.solvers.landscape import Landscape
+from lagsep.solvers.peaks import PairTurns
 from lagsep.solvers.result import Diagonalization, Stopping
+
+#: A share of the identity, too small to move the fixed point, for rows with no gradient.
+_ANCHOR = 1e-9
 
 
 def solve(stack: Array, start: Array | None, stopping: Stopping) -> Diagonalization:
@@ -18,10 +21,10 @@ def solve(stack: Array, start: Array | None, stopping: Stopping) -> Diagonalizat
     left = np.inf
     while left > stopping.tol and len(moves) < stopping.max_iter:
         images = stacks.images(matrices, rotation)
-        pull = ((images @ rotation[:, :, None]).mT @ images)[:, 0] @ rotation.T
-        # A row on which the whole stack vanishes has no pull. This keeps it where it is.
-        pull.flat[:: len(pull) + 1] += 1e-9 * pull.trace() + 1e-300
-        before, _, after = np.linalg.svd(pull)
+        gradient = ((images @ rotation[:, :, None]).mT @ images)[:, 0] @ rotation.T
+        # A row on which the whole stack vanishes has no gradient. This keeps it where it is.
+        gradient.flat[:: len(gradient) + 1] += _ANCHOR * gradient.trace() + TINY
+        before, _, after = np.linalg.svd(gradient)
         turn = before @ after
         rotation = turn @ rotation
         moves.append(float(np.abs(turn - turn.T).max()) / 2)
@@ -32,7 +35,8 @@ def solve(stack: Array, start: Array | None, stopping: Stopping) -> Diagonalizat
             left = max(left, float(np.abs(slope.precondition(real)).max()))
         if (
             left <= stopping.tol
-            and (turned := Landscape(matrices, rotation).off_saddle()) is not None
+            and (turned := PairTurns(matrices, rotation).off_saddle()) is not None
         ):
-            rotation, left = turned, np.pi / 4
+            rotation = turned
+            left = np.pi / 4
     return stopping.result(beside(rotation, stack), len(moves), left)

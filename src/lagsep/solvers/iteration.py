@@ -6,6 +6,10 @@ from lagsep.arrays import Array, namespace
 
 #: A move this small is rounding, and says nothing of the rate.
 _STILL = 1e-14
+#: Moves that do not shrink are taken to, by this share each.
+_SLOWEST = 1e-4
+#: A start needs only a rough leading combination.
+_POWER_ITERATIONS = 3
 
 
 def leading_eigenvectors(stack: Array) -> Array:
@@ -16,7 +20,7 @@ def leading_eigenvectors(stack: Array) -> Array:
     traces = xp.sum(flat[:, :: size + 1], axis=1) / size**0.5
     weights = xp.sqrt(xp.vecdot(flat, flat))
     # Power iterations on the stack less its multiples of the identity, which no rotation changes.
-    for _ in range(3):
+    for _ in range(_POWER_ITERATIONS):
         weights = flat @ (weights @ flat) - traces * (weights @ traces)
     return xp.linalg.eigh(xp.reshape(weights @ flat, (size, size)))[1].T
 
@@ -29,4 +33,4 @@ def distance_left(moves: Sequence[float]) -> float:
     if moves[-1] < _STILL:
         return moves[-1]
     rate = moves[-1] / max(moves[-2], _STILL) if len(moves) > 1 else 1.0
-    return moves[-1] / max(1 - rate, 1e-4)
+    return moves[-1] / max(1 - rate, _SLOWEST)

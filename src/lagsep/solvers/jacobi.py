@@ -16,7 +16,8 @@ def solve(stack: Array, start: Array | None, stopping: Stopping) -> Diagonalizat
     rotation = leading_eigenvectors(matrices) if start is None else to_numpy(start)
     # Each row b travels with its images C b, so that a turn need not touch the stack's columns.
     rows = np.concatenate([rotation[:, None], (rotation @ matrices).swapaxes(0, 1)], axis=1)
-    rows, noise = np.ascontiguousarray(rows), _ROUNDING * float(np.linalg.norm(matrices))
+    rows = np.ascontiguousarray(rows)
+    noise = _ROUNDING * float(np.linalg.norm(matrices))
     angles: list[float] = []
     left = np.inf
     while left > stopping.tol and len(angles) < stopping.max_iter:
@@ -33,20 +34,24 @@ def _sweep(rows: Floats, noise: float) -> tuple[Floats, float]:
     Neighbours turn and swap places, starting from the first and the second row by turns. After p
     such steps every two rows have met, and the pairs of one step are always adjacent in memory.
     """
-    size, spare = len(rows), np.empty_like(rows)
-    angles, turns = np.zeros((size, size // 2)), np.empty((size // 2, 2, 2))
+    size = len(rows)
+    spare = np.empty_like(rows)
+    angles = np.zeros((size, size // 2))
+    turns = np.empty((size // 2, 2, 2))
     for step in range(size):
         first = step % 2
         if not (count := (size - first) // 2):
             continue
         last = first + 2 * count
-        pairs, turn = rows[first:last].reshape(count, 2, -1, size), turns[:count]
+        pairs = rows[first:last].reshape(count, 2, -1, size)
+        turn = turns[:count]
         angles[step, :count] = angle = _best_angles(pairs, noise)
         turn[:, 0, 1] = turn[:, 1, 0] = np.cos(angle)
         turn[:, 1, 1] = np.sin(angle)
         turn[:, 0, 0] = -turn[:, 1, 1]
         np.matmul(turn, pairs.reshape(count, 2, -1), out=spare[first:last].reshape(count, 2, -1))
-        spare[:first], spare[last:] = rows[:first], rows[last:]
+        spare[:first] = rows[:first]
+        spare[last:] = rows[last:]
         rows, spare = spare, rows
     return rows, float(np.abs(angles).max(initial=0.0))
 

@@ -49,36 +49,40 @@ class Run(NamedTuple):
     length: int
 
 
-def batches_of(begins: Integers, ends: Integers, reach: int, size: int) -> Iterator[list[Run]]:
+def batches_of(begins: Integers, ends: Integers, padding: int, size: int) -> Iterator[list[Run]]:
     """Share out segments of at most `size` samples among blocks of that size."""
     lengths = ends - begins
     changes = ((lengths[1:] != lengths[:-1]) | (begins[1:] != ends[:-1])).nonzero()[0] + 1
     batch: list[Run] = []
-    room = size + reach
+    room = size + padding
     for first, last in pairwise([0, *changes.tolist(), len(begins)]):
         length = int(lengths[first])
         while first < last:
-            if room < length + reach:
+            if room < length + padding:
                 yield batch
-                batch, room = [], size + reach
-            count = min(last - first, room // (length + reach))
+                batch = []
+                room = size + padding
+            count = min(last - first, room // (length + padding))
             batch.append(Run(int(begins[first]), int(ends[first + count - 1]), length))
-            first, room = first + count, room - count * (length + reach)
+            first = first + count
+            room = room - count * (length + padding)
     yield batch
 
 
-def pack(recording: Recording, runs: list[Run], reach: int) -> tuple[Array, list[Filled]]:
-    """Read whole segments into one block, each centred and followed by `reach` zeros."""
-    widths = [(run.stop - run.start) // run.length * (run.length + reach) for run in runs]
-    block, offset, seen = None, 0, []
+def pack(recording: Recording, runs: list[Run], padding: int) -> tuple[Array, list[Filled]]:
+    """Read whole segments into one block, each centred and followed by `padding` zeros."""
+    widths = [(run.stop - run.start) // run.length * (run.length + padding) for run in runs]
+    block = None
+    offset = 0
+    fillings = []
     for run, width in zip(runs, widths, strict=True):
         rows = recording.read(run.start, run.stop)
         block = empty_block(rows, sum(widths)) if block is None else block
-        shape = (block.shape[0], -1, run.length + reach)
+        shape = (block.shape[0], -1, run.length + padding)
         view = namespace(block).reshape(block[:, offset : offset + width], shape)
-        seen.append(fill(view, rows, recording, run.start))
+        fillings.append(fill(view, rows, recording, run.start))
         offset += width
-    return block, seen
+    return block, fillings
 
 
 def empty_block(rows: Array, samples: int) -> Array:
@@ -103,10 +107,12 @@ def fill(
         What to subtract. By default, each segment's mean.
     """
     xp = namespace(block)
-    channels, segments = rows.shape[1], block.shape[1]
+    channels = rows.shape[1]
+    segments = block.shape[1]
     length = rows.shape[0] // segments
     source = xp.permute_dims(xp.reshape(rows, (segments, length, channels)), (2, 0, 1))
-    values, valid = block[:channels, :, :length], block[channels, :, :length]
+    values = block[:channels, :, :length]
+    valid = block[channels, :, :length]
     block[:, :, length:] = 0.0
 
     def copy(tile: slice) -> Floats | float:
@@ -128,7 +134,8 @@ def fill(
     given = None if centres is None else beside(centres.T, block)
 
     def centre(some: slice) -> tuple[Array, Array, Array]:
-        part, padded = values[some, ...], block[some, ...]  # Reductions are quicker unbroken.
+        part = values[some, ...]
+        padded = block[some, ...]  # Reductions are quicker unbroken.
         means = xp.sum(padded, axis=2) / divisor if given is None else given[some, :]
         part -= means[:, :, None]
         if gaps:
@@ -155,7 +162,8 @@ def _zero_gaps(values: Array, valid: Array) -> Floats:
     """Zero each sample in which any channel is missing, and count as `Filled.absences`."""
     xp = namespace(values)
     missing = xp.isnan(values)
-    gaps, empty = xp.any(missing, axis=0), xp.all(missing, axis=0)
+    gaps = xp.any(missing, axis=0)
+    empty = xp.all(missing, axis=0)
     values[missing] = 0.0
     valid[gaps] = 0.0
     values *= valid

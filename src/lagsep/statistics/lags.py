@@ -64,9 +64,11 @@ def resolve_lags(lags: Lags, sampling_rate: float | None) -> tuple[int, ...]:
 
 def describe_lags(lags: Sequence[int]) -> str:
     """Write lags in the short form that `resolve_lags` reads back, such as "1-10,20-90/10"."""
-    parts, first = [], 0
+    parts = []
+    first = 0
     while first < len(lags):
-        last, step = first, lags[min(first + 1, len(lags) - 1)] - lags[first]
+        last = first
+        step = lags[min(first + 1, len(lags) - 1)] - lags[first]
         while step > 0 and last + 1 < len(lags) and lags[last + 1] - lags[last] == step:
             last += 1
         if last - first < (1 if step == 1 else 4):

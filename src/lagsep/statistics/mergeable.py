@@ -44,10 +44,14 @@ def with_ends(moments: Moments, recording: Recording) -> Moments:
     """Add to the moments of an unbroken recording the rows that `Moments.join` needs."""
     if len(recording.segments) != 1:
         return moments
-    (start, stop), reach = recording.segments[0].tolist(), max(moments.lags)
+    (start, stop) = recording.segments[0].tolist()
+    longest_lag = max(moments.lags)
     head, tail = (
         np.array(to_numpy(recording.read(*rows)), np.float64)
-        for rows in [(start, min(start + reach, stop)), (max(stop - reach, start), stop)]
+        for rows in [
+            (start, min(start + longest_lag, stop)),
+            (max(stop - longest_lag, start), stop),
+        ]
     )
     return replace(moments, head=head, tail=tail)
 

@@ -140,14 +140,14 @@ class Moments:
         mean, _ = self._common_mean(later)
         products = self._about(mean) + later._about(mean)
         products += beside(_straddling(self.tail - mean, later.head - mean, self.lags), products)
-        reach = max(self.lags)
+        longest_lag = max(self.lags)
         return replace(
             self._merged(later, mean, products),
             extremes=widest(self._extremes_about(mean), later._extremes_about(mean)),
             longest=self.longest + later.longest,
             n_segments=max(self.n_segments, later.n_segments),
-            head=np.concatenate([self.head, later.head])[:reach],
-            tail=np.concatenate([self.tail, later.tail])[-reach:],
+            head=np.concatenate([self.head, later.head])[:longest_lag],
+            tail=np.concatenate([self.tail, later.tail])[-longest_lag:],
         )
 
     def save(self, path: PathLike) -> None:
@@ -197,7 +197,8 @@ class Moments:
         order = self.layout.match(other.layout, "the first input", "the second")
         if order == sorted(order):
             return other
-        xp, rows = namespace(other.products), beside(np.array([*order, -1]), other.products)
+        xp = namespace(other.products)
+        rows = beside(np.array([*order, -1]), other.products)
         return replace(
             other,
             mean=other.mean[order],
@@ -212,7 +213,8 @@ class Moments:
 def _straddling(before: Floats, after: Floats, lags: tuple[int, ...]) -> Floats:
     """Add up the products from centred rows `before` a cut to those `after` it."""
     rows = np.concatenate([before, after])
-    length, channels = len(before), rows.shape[1] + 1
+    length = len(before)
+    channels = rows.shape[1] + 1
     block = np.zeros((channels, length + max(lags)))
     block[:, : len(rows)] = np.column_stack([rows, np.ones(len(rows))]).T
     block[:, np.isnan(block).any(axis=0)] = 0.0

@@ -1,7 +1,7 @@
 """Two exact ways to add up lagged products, and the choice between them.
 
 Both take blocks with time along the last axis. ``add(block, length)`` adds x(t) x(t + lag)' for
-each t below `length`, so a block must run on for `reach` more samples, or zeros.
+each t below `length`, so a block must run on for `longest_lag` more samples, or zeros.
 """
 
 from functools import lru_cache, partial
@@ -60,27 +60,31 @@ class DirectProducts:
 class SpectralProducts:
     """Cross-spectra of overlapping windows, at a cost that hardly depends on the number of lags.
 
-    Each window holds `hop` samples, the `reach` that follow, and enough zeros that no product
+    Each window holds `hop` samples, the `longest_lag` that follow, and enough zeros that no product
     wraps round. Subtracting the products within the overlap leaves those that start in the hop.
     """
 
     def __init__(self, lags: tuple[int, ...], size: int) -> None:
         self.lags = lags
-        self.reach = max(lags)
-        self.hop = size - 2 * self.reach
+        self.longest_lag = max(lags)
+        self.hop = size - 2 * self.longest_lag
         self.windows = _CrossSpectra(size)
-        self.overlaps = _CrossSpectra(fast_length(2 * self.reach))
+        self.overlaps = _CrossSpectra(fast_length(2 * self.longest_lag))
 
     def add(self, block: Array, length: int) -> None:
         """Add the products that start in the first `length` samples of (channels, samples)."""
-        hop, reach = self.hop, self.reach
+        hop = self.hop
+        longest_lag = self.longest_lag
         whole = (length - 1) // hop
-        self.windows.add(block, 0, hop, hop + reach, whole, slice(whole * hop, length + reach))
-        self.overlaps.add(block, hop, hop, reach, whole, slice(length, length + reach))
+        self.windows.add(
+            block, 0, hop, hop + longest_lag, whole, slice(whole * hop, length + longest_lag)
+        )
+        self.overlaps.add(block, hop, hop, longest_lag, whole, slice(length, length + longest_lag))
 
     def total(self) -> Array:
         """Return the symmetrised sums, of shape (lags, channels, channels)."""
-        power, channels = self.windows.power, self.windows.channels
+        power = self.windows.power
+        channels = self.windows.channels
         xp = namespace(power)
         packed = xp.empty((len(self.lags), power.shape[1]), dtype=xp.float64, device=power.device)
 
@@ -103,8 +107,10 @@ class _CrossSpectra:
 
     def add(self, block: Array, start: int, hop: int, width: int, count: int, last: slice) -> None:
         """Add `count` windows of `width` samples that begin `hop` apart, and then a last one."""
-        xp, device = namespace(block), block.device
-        channels, frequencies = block.shape[0], self.size // 2 + 1
+        xp = namespace(block)
+        device = block.device
+        channels = block.shape[0]
+        frequencies = self.size // 2 + 1
         upper = beside(_triangle(channels)[0], block)
         if self.power is None:
             self.channels = channels
@@ -141,7 +147,8 @@ class _CrossSpectra:
 
     def at(self, lags: tuple[int, ...], pairs: slice) -> Array:
         """Transform back to the sums of products, of shape (lags, pairs)."""
-        xp, power = namespace(self.power), self.power[:, pairs]
+        xp = namespace(self.power)
+        power = self.power[:, pairs]
         if len(lags) <= _TABLE_LAGS and self.size <= _TABLE_SIZE:
             return beside(_inverse_transform(lags, self.size), power) @ power
         every = xp.fft.irfft(xp.astype(power, xp.complex128), n=self.size, axis=0)
@@ -155,18 +162,19 @@ def fastest_products(lags: tuple[int, ...], channels: int, samples: int, block: 
 
 
 @lru_cache(64)
-def _fastest_size(n_lags: int, reach: int, channels: int, samples: int, block: int) -> int:
+def _fastest_size(n_lags: int, longest_lag: int, channels: int, samples: int, block: int) -> int:
     """Return the best window size, or 0 for direct products.
 
     The coefficients are nanoseconds, fitted to timings on an AVX2 machine. Both ways are exact, so
     a poor guess costs only time.
     """
-    blocks, pairs = -(-samples // block), channels**2
+    blocks = -(-samples // block)
+    pairs = channels**2
     costs = {0: n_lags * (samples * channels * (0.6 + 0.035 * channels) + 3e3 * blocks)}
-    size = fast_length(max(3 * reach, 32))
-    while reach and size < 64 * reach + 256:
-        points = size + 2 * reach
-        windows = samples / (size - 2 * reach) + blocks / 2
+    size = fast_length(max(3 * longest_lag, 32))
+    while longest_lag and size < 64 * longest_lag + 256:
+        points = size + 2 * longest_lag
+        windows = samples / (size - 2 * longest_lag) + blocks / 2
         per_point = (
             windows * (2.2 * channels + 0.026 * pairs) + blocks * (300 + 0.3 * pairs) + pairs
         )
@@ -198,9 +206,11 @@ def _windows(rows: Array, hop: int, width: int, count: int) -> Array:
     """Cut (channels, samples) into (channels, count, width); NumPy can do so without a copy."""
     if isinstance(rows, np.ndarray):
         across, along = rows.strides
-        shape, strides = (len(rows), count, width), (across, hop * along, along)
+        shape = (len(rows), count, width)
+        strides = (across, hop * along, along)
         return np.lib.stride_tricks.as_strided(rows, shape, strides)
-    xp, device = namespace(rows), rows.device
+    xp = namespace(rows)
+    device = rows.device
     index = hop * xp.arange(count, device=device)[:, None] + xp.arange(width, device=device)
     taken = xp.take(rows, xp.reshape(index, (-1,)), axis=1)
     return xp.reshape(taken, (rows.shape[0], count, width))

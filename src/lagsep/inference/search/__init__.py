@@ -80,7 +80,8 @@ def _local_search(estimate: Estimate, candidates: Booleans, penalty: float) -> t
     covariance = estimate.errors.among(estimate.mixing[channels], columns)
 
     def descended(start: Booleans) -> tuple[float, Booleans]:
-        sweep, found = Sweep(estimate.mixing[entries], covariance, start[entries]), start.copy()
+        sweep = Sweep(estimate.mixing[entries], covariance, start[entries])
+        found = start.copy()
         sweep.descend(penalty)
         found[entries] = sweep.zeros
         statistic = sweep.values @ (estimate.mixing[entries] * sweep.zeros / sweep.deviations)

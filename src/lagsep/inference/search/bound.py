@@ -10,10 +10,12 @@ from typing import NamedTuple
 import numpy as np
 
 from lagsep.arrays import Booleans, Floats, Integers
-from lagsep.inference.search.descent import REDUNDANT
+from lagsep.inference.search.descent import LEAST_GAIN, REDUNDANT
 
 #: About how many values one search may compute.
 WORK = 4e7
+#: Lets Cholesky factor a form with redundant entries.
+_RIDGE = 1e-12
 
 
 class Leaves(NamedTuple):
@@ -26,14 +28,15 @@ class Leaves(NamedTuple):
 def likelihood_leaves(values: Floats, covariance: Floats, penalty: float, ceiling: float) -> Leaves:
     """Search for y_h' inv(S_hh) y_h + c (n - |h|) below a ceiling."""
     deviations = np.sqrt(covariance.diagonal())
-    values, matrices = (
-        values[None] / deviations,
-        covariance[None] / deviations / deviations[:, None],
-    )
-    zeros, costs = np.zeros(values.shape, bool), np.zeros(1)
-    work, complete = WORK, True
+    values = values[None] / deviations
+    matrices = covariance[None] / deviations / deviations[:, None]
+    zeros = np.zeros(values.shape, bool)
+    costs = np.zeros(1)
+    work = WORK
+    complete = True
     for entry, left in enumerate(reversed(range(len(covariance)))):
-        pivots, lines = matrices[:, 0, 0], matrices[:, 0, 1:]
+        pivots = matrices[:, 0, 0]
+        lines = matrices[:, 0, 1:]
         free = pivots > REDUNDANT
         pivots = np.where(free, pivots, 1.0)
         slopes = lines / pivots[:, None]
@@ -46,11 +49,16 @@ def likelihood_leaves(values: Floats, covariance: Floats, penalty: float, ceilin
         variances = np.concatenate([variances, variances - slopes * lines])
         bounds = costs + _least_to_come(values**2 / np.maximum(variances, REDUNDANT), penalty)
 
+        # A node costs about this many values from here to its leaf. While the proof stands, most
+        # nodes will be cut before that, so more may go on.
         room = work / (left**3 / 3 + 20 * left**2 + 50 * left + 50) * (4 if complete else 1)
         kept, whole = _survivors(bounds, ceiling, min(room, WORK / 8 / (left + 4) ** 2))
-        complete, work = complete and whole, work - len(kept) * (left**2 + 20 * left)
+        complete = complete and whole
+        work = work - len(kept) * (left**2 + 20 * left)
         is_zero, parents = np.divmod(kept, len(zeros))
-        zeros, costs, values = zeros[parents], costs[kept], values[kept]
+        zeros = zeros[parents]
+        costs = costs[kept]
+        values = values[kept]
         zeros[:, entry] = is_zero
         matrices = matrices[parents, 1:, 1:]
         first = len(kept) - int(is_zero.sum())
@@ -62,15 +70,19 @@ def modified_leaves(form: Floats, penalty: float, ceiling: float) -> Leaves:
     """Search for the sum of form[h, h] + c (n - |h|) below a ceiling."""
     size = len(form)
     # As a sum of squares in which the nth involves only the first n entries.
-    factor = np.linalg.cholesky((form + 1e-12 * np.diag(form.diagonal()))[::-1, ::-1])[::-1, ::-1]
-    zeros, costs, sums = np.zeros((1, size), bool), np.zeros(1), np.zeros((1, size))
+    factor = np.linalg.cholesky((form + _RIDGE * np.diag(form.diagonal()))[::-1, ::-1])[::-1, ::-1]
+    zeros = np.zeros((1, size), bool)
+    costs = np.zeros(1)
+    sums = np.zeros((1, size))
     complete = True
     for entry in range(size):
         steps = sums[:, 0], sums[:, 0] + factor[entry, entry]
         costs = np.concatenate([costs + penalty + steps[0] ** 2, costs + steps[1] ** 2])
         kept, whole = _survivors(costs, ceiling, WORK / (size + 10) ** 2)
         is_zero, parents = np.divmod(kept, len(zeros))
-        zeros, costs, complete = zeros[parents], costs[kept], complete and whole
+        zeros = zeros[parents]
+        costs = costs[kept]
+        complete = complete and whole
         zeros[:, entry] = is_zero
         sums = sums[parents, 1:] + is_zero[:, None] * factor[entry, entry + 1 :]
     return _leaves(zeros, costs, ceiling, complete)
@@ -90,7 +102,8 @@ def _least_to_come(evidence: Floats, penalty: float) -> Floats:
 
 def _survivors(bounds: Floats, ceiling: float, room: float) -> tuple[Integers, bool]:
     """Return the nodes that go on, in order, and whether they are all that could win."""
-    kept, most = np.flatnonzero(bounds < ceiling - 1e-7), max(int(room), 1)
+    kept = np.flatnonzero(bounds < ceiling - LEAST_GAIN)
+    most = max(int(room), 1)
     if len(kept) <= most:
         return kept, True
     return np.sort(kept[np.argpartition(bounds[kept], most - 1)[:most]]), False

@@ -12,14 +12,19 @@ from lagsep.inference.estimate import Estimate
 from lagsep.inference.search.descent import Sweep
 from lagsep.progress import track
 
+#: Passes end when nothing changes, which takes two or three. Beliefs can also go in a circle.
 _PASSES = 8
+#: The others' zeros never leave an error less than this share of its variance.
+_LEAST_SHARE = 1e-10
 
 
 def search_columns(estimate: Estimate, candidates: Booleans, penalty: float) -> Booleans:
     """Find good zeros among the candidates, starting from those that look zero one by one."""
-    errors, size = estimate.errors, candidates.shape[1]
+    errors = estimate.errors
+    size = candidates.shape[1]
     zeros = candidates & (estimate.evidence < penalty)
-    means, variances = np.eye(size), errors.variances.copy()
+    means = np.eye(size)
+    variances = errors.variances.copy()
     # The best-determined columns go first, so that the others hear from them.
     order = np.argsort(variances.sum(axis=0), kind="stable")
     order = order[candidates.sum(axis=0)[order] > 0].tolist()
@@ -27,7 +32,8 @@ def search_columns(estimate: Estimate, candidates: Booleans, penalty: float) -> 
         before = zeros.copy()
         for column in track(order, "Zero pattern", len(order)):
             rows = estimate.mixing[candidates[:, column]]
-            mean, variance = means[:, column], variances[:, column]
+            mean = means[:, column]
+            variance = variances[:, column]
             start = zeros[candidates[:, column], column]
             sweep = Sweep(rows @ mean, rows * variance @ rows.T, start)
             sweep.descend(penalty)
@@ -41,7 +47,7 @@ def search_columns(estimate: Estimate, candidates: Booleans, penalty: float) -> 
             means[column] = gain * (precision * mean - sweep.values[found] @ rows)
             means[column, column] = 1.0
             prior = errors.variances[column]
-            variances[column] = np.maximum(prior - gain * shared * precision, 1e-10 * prior)
+            variances[column] = np.maximum(prior - gain * shared * precision, _LEAST_SHARE * prior)
         if turn and np.array_equal(zeros, before):
             break
     return zeros

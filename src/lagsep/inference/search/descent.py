@@ -10,6 +10,8 @@ from lagsep.arrays import Booleans, Floats
 
 #: An entry that keeps less of its variance than this, given the zeros, is implied by them.
 REDUNDANT = 1e-9
+#: A move must lower the cost by this much, which is well above its rounding.
+LEAST_GAIN = 1e-7
 
 
 class Sweep:
@@ -23,28 +25,35 @@ class Sweep:
     def __init__(self, values: Floats, covariance: Floats, zeros: Booleans) -> None:
         self.deviations = np.sqrt(covariance.diagonal())
         matrix = covariance / self.deviations / self.deviations[:, None]
-        values, inside = values / self.deviations, np.flatnonzero(zeros)
-        ridge = 1e-3 * REDUNDANT * np.eye(len(inside))
+        values = values / self.deviations
+        inside = np.flatnonzero(zeros)
+        ridge = REDUNDANT / 1000 * np.eye(len(inside))  # Cholesky must get past redundant ones.
         pivots = np.linalg.cholesky(matrix[inside][:, inside] + ridge).diagonal()
         inside = inside[pivots**2 > REDUNDANT]
         inverse = np.linalg.inv(matrix[inside][:, inside])
-        slopes, multipliers = inverse @ matrix[inside], inverse @ values[inside]
+        slopes = inverse @ matrix[inside]
+        multipliers = inverse @ values[inside]
         values -= values[inside] @ slopes
         matrix -= matrix[inside].T @ slopes
-        slopes[:, inside], values[inside] = -inverse, multipliers
-        matrix[inside], matrix[:, inside] = slopes, slopes.T
-        self.matrix, self.values = matrix, values
+        slopes[:, inside] = -inverse
+        values[inside] = multipliers
+        matrix[inside] = slopes
+        matrix[:, inside] = slopes.T
+        self.matrix = matrix
+        self.values = values
         self.zeros = np.zeros(len(values), bool)
         self.zeros[inside] = True
 
     def flip(self, entry: int) -> None:
         """Make an entry a zero, or release it."""
-        line, value = self.matrix[entry].copy(), self.values[entry]
+        line = self.matrix[entry].copy()
+        value = self.values[entry]
         pivot = line[entry]
         self.matrix -= np.outer(line, line / pivot)
         self.values -= line * (value / pivot)
         self.matrix[entry] = self.matrix[:, entry] = line / abs(pivot)
-        self.matrix[entry, entry], self.values[entry] = -1 / pivot, value / abs(pivot)
+        self.matrix[entry, entry] = -1 / pivot
+        self.values[entry] = value / abs(pivot)
         self.zeros[entry] ^= True
 
     def descend(self, penalty: float) -> None:
@@ -58,9 +67,10 @@ class Sweep:
     def _best_move(self, penalty: float) -> list[int]:
         pivots = self.matrix.diagonal()
         free = self.zeros | (pivots > REDUNDANT)
-        pivots, prices = np.where(free, pivots, 1.0), np.where(self.zeros, penalty, -penalty)
+        pivots = np.where(free, pivots, 1.0)
+        prices = np.where(self.zeros, penalty, -penalty)
         changes = np.where(free, self.values**2 / pivots + prices, np.inf)
-        if changes.min() < -1e-7:
+        if changes.min() < -LEAST_GAIN:
             return [int(changes.argmin())]
         # A clear non-zero is never the first of a pair: as a swap, it follows the release.
         first = np.flatnonzero(self.zeros | (changes < penalty))
@@ -71,7 +81,7 @@ class Sweep:
         free[np.arange(len(first)), first] = False
         both = (self.values - slopes * self.values[first, None]) ** 2 / np.where(free, after, 1.0)
         both = np.where(free, both + prices + changes[first, None], np.inf)
-        if both.min(initial=0.0) > -1e-7:
+        if both.min(initial=0.0) > -LEAST_GAIN:
             return []
         row, second = divmod(int(both.argmin()), len(pivots))
         return [int(first[row]), second]

@@ -5,16 +5,20 @@ import numpy as np
 from lagsep.arrays import Booleans, Floats
 from lagsep.inference.error_model import ErrorModel
 from lagsep.inference.estimate import Estimate
+from lagsep.inference.search.descent import LEAST_GAIN
 
+#: Passes over the columns end when nothing changes. This is only against a circle.
 _PASSES = 50
 
 
 def inverse(errors: ErrorModel) -> ErrorModel:
     """Return the inverse of a covariance of E, which has the same form."""
-    variances, deviations = errors.variances, np.sqrt(errors.scales.diagonal())
+    variances = errors.variances
+    deviations = np.sqrt(errors.scales.diagonal())
     determinants = variances * variances.T - errors.covariances**2
     units = np.outer(deviations, deviations)
-    scales, precisions = np.linalg.inv(errors.scales / units) / units, variances.T / determinants
+    scales = np.linalg.inv(errors.scales / units) / units
+    precisions = variances.T / determinants
     np.fill_diagonal(precisions, scales.diagonal())
     return ErrorModel(precisions, -errors.covariances / determinants, scales)
 
@@ -29,7 +33,8 @@ def descend_modified(
     estimate: Estimate, candidates: Booleans, penalty: float, start: Booleans
 ) -> Booleans:
     """Flip one or two entries of a column at a time, until no such move lowers the cost."""
-    precision, zeros = inverse(estimate.errors), start.copy()
+    precision = inverse(estimate.errors)
+    zeros = start.copy()
     change = estimate.unmixing @ (estimate.mixing * zeros)
     for _ in range(_PASSES):
         before = zeros.copy()
@@ -50,10 +55,10 @@ def _descend(form: Floats, slopes: Floats, zeros: Booleans, penalty: float) -> B
         signs = np.where(zeros, -1.0, 1.0)
         changes = form.diagonal() + signs * (2 * slopes - penalty)
         move = [int(changes.argmin())]
-        if changes.min() > -1e-7:
+        if changes.min() > -LEAST_GAIN:
             both = changes + changes[:, None] + 2 * form * signs * signs[:, None]
             np.fill_diagonal(both, 0.0)
-            if both.min() > -1e-7:
+            if both.min() > -LEAST_GAIN:
                 break
             move = list(divmod(int(both.argmin()), len(zeros)))
         slopes = slopes + signs[move] @ form[move]
