@@ -27,6 +27,7 @@ nav:
       - Removing blinks in MNE: mne.md
       - Separating sounds: sounds.md
       - Methods: methods.md
+      - Sensor noise and the number of sources: noise.md
       - Lags and diagnostics: lags.md
       - Plots and the report: plots.md
       - scikit-learn: scikit-learn.md

@@ -25,7 +25,7 @@ def fit_ica(
     inst: Any,
     lags: Lags = "auto",
     method: str = "auto",
-    n_components: int | float | None = None,
+    n_components: int | float | str | None = None,
     *,
     picks: Any = None,
     reject: Mapping[str, float] | None = None,
@@ -101,8 +101,8 @@ def fit_ica(
     ica.method = separation.method
     ica.max_iter = separation.options["max_iter"]
     ica.fit_params = {"lags": list(separation.lags), **separation.options}
-    if n_components is not None and n_components > 1:  # read_ica would refuse a 1.
-        ica.n_components = int(n_components)
+    if n_components is not None and separation.n_components > 1:  # read_ica would refuse a 1.
+        ica.n_components = separation.n_components
     ica.n_components_ = separation.n_components
     ica.n_iter_ = int(separation.n_iter)
     ica.n_samples_ = separation.n_samples

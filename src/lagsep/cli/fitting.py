@@ -1,6 +1,6 @@
 """The arguments that shape a fit, the fit itself, and how it is described."""
 
-from argparse import ArgumentParser, Namespace
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from dataclasses import replace
 from typing import Any
 
@@ -14,6 +14,13 @@ from lagsep.separation import Separation
 #: The method for sound with delays, which `cli.rooms` fits.
 CONVOLUTIVE = "convolutive"
 
+
+def _count(text: str) -> int | str:
+    if text != "auto" and not text.lstrip("+-").isdecimal():
+        raise ArgumentTypeError(f"expected a whole number or auto, not {text!r}")
+    return text if text == "auto" else int(text)
+
+
 _OPTIONS: dict[str, dict[str, Any]] = {
     "--lags": {
         "help": "a count such as 12, a duration such as 0.5s, or a list such as 1-10,20,200ms "
@@ -25,7 +32,11 @@ _OPTIONS: dict[str, dict[str, Any]] = {
         "help": "%(choices)s (auto is time-frequency, or sobi with --lags or --solver)",
     },
     "--solver": {"metavar": "NAME", "help": "for sobi: auto (default), jacobi or fixed-point"},
-    "--components": {"metavar": "K", "type": int, "help": "how many to keep (default: the rank)"},
+    "--components": {
+        "metavar": "K",
+        "type": _count,
+        "help": "how many to keep, or auto (default: the rank)",
+    },
     "--highpass": {
         "metavar": "HZ",
         "type": float,

@@ -88,7 +88,8 @@ def fit(recording: Recording, arguments: Namespace) -> "ConvolutiveSeparation":
     from lagsep.convolutive.pipeline import separate_convolutive
 
     fitted, given = fitting.prepare(recording, arguments)
-    room = separate_convolutive(fitted, given["n_components"])
+    count = None if given["n_components"] == "auto" else given["n_components"]
+    room = separate_convolutive(fitted, count)
     return room if arguments.method else replace(room, notes=[_CHOSEN, *room.notes])
 
 

@@ -39,7 +39,9 @@ def run(arguments: Namespace, infer: Inferring | None = None) -> Outcome:
     if rooms.wanted(recording, arguments):
         return rooms.separate(recording, arguments, inferring=infer is not None)
     if folder:
-        most = min(arguments.components or recording.n_channels, recording.n_channels)
+        most = recording.n_channels
+        if isinstance(arguments.components, int):
+            most = min(arguments.components, most)
         folder.check(results.source_names(arguments, recording, most))
 
     if infer:

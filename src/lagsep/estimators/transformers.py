@@ -201,10 +201,12 @@ class TimeFrequency(_Separator):
 
     Parameters
     ----------
-    n_components : int, optional
+    n_components : int or "auto", optional
         As in `lagsep.separate`.
     precision : float
         Stop when a step is within this share of the sampling error.
+    sensor_noise : bool
+        Allow for noise in each sensor, where the data show it.
     sampling_rate, keep_glitches, max_iter
         As in `lagsep.separate`.
 
@@ -219,15 +221,17 @@ class TimeFrequency(_Separator):
 
     def __init__(
         self,
-        n_components: int | None = None,
+        n_components: int | str | None = None,
         *,
         precision: float = PRECISION,
+        sensor_noise: bool = True,
         sampling_rate: float | None = None,
         keep_glitches: bool = False,
         max_iter: int = 2000,
     ) -> None:
         self.n_components = n_components
         self.precision = precision
+        self.sensor_noise = sensor_noise
         self.sampling_rate = sampling_rate
         self.keep_glitches = keep_glitches
         self.max_iter = max_iter
@@ -238,7 +242,7 @@ class SOBI(_FromMoments):
 
     Parameters
     ----------
-    n_components : int, optional
+    n_components : int or "auto", optional
         How many principal components of the standardised channels to keep. By default, the rank.
     lags : int, duration, sequence or "auto"
         K means 1..K, and a sequence is taken as it is.
@@ -265,7 +269,7 @@ class SOBI(_FromMoments):
 
     def __init__(
         self,
-        n_components: int | None = None,
+        n_components: int | str | None = None,
         *,
         lags: Lags = "auto",
         method: str = "sobi",
@@ -302,7 +306,7 @@ class TDSEP(_FromMoments):
 
     def __init__(
         self,
-        n_components: int | None = None,
+        n_components: int | str | None = None,
         *,
         lags: Lags = "auto",
         method: str = "tdsep",
@@ -339,7 +343,7 @@ class AMUSE(_FromMoments):
 
     def __init__(
         self,
-        n_components: int | None = None,
+        n_components: int | str | None = None,
         *,
         lags: Lags = "auto",
         sampling_rate: float | None = None,
@@ -364,7 +368,7 @@ class ACDC(_FromMoments):
 
     def __init__(
         self,
-        n_components: int | None = None,
+        n_components: int | str | None = None,
         *,
         lags: Lags = "auto",
         sampling_rate: float | None = None,

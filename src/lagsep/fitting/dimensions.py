@@ -8,6 +8,8 @@ from lagsep.arrays import EPSILON, Booleans
 from lagsep.errors import LagsepError, counted, is_whole, listing
 from lagsep.fitting.rank import numerical_rank
 from lagsep.limits import MAX_VALUE
+from lagsep.methods.sensor_noise import count_sources
+from lagsep.recording import Recording
 from lagsep.statistics import Moments, Statistics
 
 #: A constant such as 0.1 does not centre to exactly zero, but to within this share of itself.
@@ -29,7 +31,9 @@ def varying_channels(moments: Moments) -> tuple[Booleans, list[str]]:
     return varying, [f"Left out because constant: {listing(constant, 20)}."]
 
 
-def count_components(statistics: Statistics, rank: int, asked: Any) -> tuple[int, list[str]]:
+def count_components(
+    statistics: Statistics, recording: Recording | None, rank: int, asked: Any
+) -> tuple[int, list[str]]:
     """Return how many components to fit, and notes on why they are fewer than the channels."""
     variances, _ = statistics.principal_axes
     notes = []
@@ -42,8 +46,11 @@ def count_components(statistics: Statistics, rank: int, asked: Any) -> tuple[int
         )
     if asked is None:
         return rank, notes
+    if isinstance(asked, str) and asked == "auto":
+        count, note = _count_sources(statistics, recording, rank)
+        return count, [*notes, note]
     if not is_whole(asked, 1):
-        raise LagsepError(f"n_components must be a positive whole number, not {asked!r}.")
+        raise LagsepError(f"n_components must be a positive whole number or 'auto', not {asked!r}.")
     if asked > numerical_rank(variances):
         raise LagsepError(f"{asked} components were asked for, but the rank is {rank}.")
     if asked < rank:
@@ -53,3 +60,14 @@ def count_components(statistics: Statistics, rank: int, asked: Any) -> tuple[int
             "the standardised channels."
         )
     return int(asked), notes
+
+
+def _count_sources(
+    statistics: Statistics, recording: Recording | None, rank: int
+) -> tuple[int, str]:
+    if recording is None:
+        raise LagsepError("n_components='auto' needs the samples, not only their moments.")
+    count = count_sources(statistics, recording.with_offset(0.0), rank)
+    if count is None:
+        return rank, "Kept every component, since none was shown to hold sensor noise alone."
+    return count, f"Found {counted(count, 'source')}. The rest of the data is sensor noise."

@@ -16,7 +16,7 @@ from lagsep.fitting.replicates import Fit
 from lagsep.fitting.request import Request
 from lagsep.fitting.screening import Screened, screen
 from lagsep.fitting.short_segments import scales_after_centring
-from lagsep.methods import Settings
+from lagsep.methods import Model, Settings
 from lagsep.parallel import own_threads
 from lagsep.separation import Separation
 from lagsep.statistics import Lags, Moments, Statistics
@@ -27,7 +27,7 @@ def separate(
     data: Any,
     lags: Lags = "auto",
     method: str = "auto",
-    n_components: int | None = None,
+    n_components: int | str | None = None,
     solver: str = "auto",
     *,
     sampling_rate: float | None = None,
@@ -52,8 +52,10 @@ def separate(
         "auto" is "time-frequency", unless lags, a solver or `Moments` are given, which mean "sobi".
         The papers' methods are "sobi" (also called "sobi-sym" and "tdsep"), "sobi-def", "amuse",
         "tdsep-avg", "acdc", "tdsep-hybrid" and "jade". "mle" is for autoregressive sources.
-    n_components : int, optional
-        How many principal components of the standardised channels to keep. By default, the rank.
+    n_components : int or "auto", optional
+        By default, the rank. "auto" leaves out what is shown to be sensor noise. Fewer than the
+        rank span the leading principal components of the standardised channels, unless
+        "time-frequency" finds that many sources in sensor noise.
     solver : {"auto", "jacobi", "fixed-point"}
         The route to the "sobi" estimate. "auto" is the fast one; the others are the papers'.
     sampling_rate : float, optional
@@ -125,7 +127,7 @@ def _fit(screened: Screened, request: Request) -> tuple[Fit, list[str]]:
     varying, channel_notes = varying_channels(moments)
     statistics = Statistics(moments.sums.at(screened.lags), varying)
     rank = find_rank(statistics, screened.survey, recording.resolution if recording else None)
-    n_components, count_notes = count_components(statistics, rank, request.n_components)
+    n_components, count_notes = count_components(statistics, recording, rank, request.n_components)
     settings = Settings(n_components, rank, request.stopping, request.options)
     notes = screened.notes + channel_notes + count_notes
 
@@ -177,6 +179,12 @@ def _describe(fitted: Fit, request: Request, notes: list[str]) -> Separation:
         pattern=None,
         diagnostics=checks.diagnostics,
         layout=screened.layout,
-        notes=notes + scale_notes,
+        notes=notes + scale_notes + _noise_notes(model),
         warnings=shortfall + screened.warnings + delays + doubts(checks, request.method),
     )
+
+
+def _noise_notes(model: Model) -> list[str]:
+    if not model.noise.any():
+        return []
+    return ["Allowed for noise in each sensor. Some of it stays in the components."]

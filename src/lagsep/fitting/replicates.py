@@ -108,9 +108,9 @@ class Fit:
         recording = self.screened.recording
         assert recording is not None
         assert self.method.refits is not None
-        linear = self.method.refits(self.statistics, self.model, edges, exact)
+        linear = self.method.refits(self.statistics, self.settings, self.model, edges, exact)
         mixings = list(linear.by_time)
-        if exact:
+        if exact and not self.model.noise.any():  # A fit with noise varies both by itself.
             sums = self.statistics.sums
             without = partial(_covariance_without, sums.at(()))
             covariances = map_blocks(without, recording, self.screened.survey, sums.lags, edges)

@@ -17,7 +17,7 @@ class Request:
     name: str
     method: Method
     lags: Lags
-    n_components: int | None
+    n_components: int | str | None
     sampling_rate: float | None
     keep_glitches: bool
     device: str | None
@@ -29,7 +29,7 @@ class Request:
         cls,
         lags: Lags = "auto",
         method: str = "auto",
-        n_components: int | None = None,
+        n_components: int | str | None = None,
         solver: str = "auto",
         *,
         sampling_rate: float | None = None,

@@ -1,12 +1,12 @@
 """The estimators: one file each, and the table of them."""
 
-from lagsep.methods import acdc, averaged, deflation, hybrid, jade, likelihood, sobi, time_frequency
+from lagsep.methods import acdc, averaged, deflation, hybrid, jade, likelihood, sensor_noise, sobi
 from lagsep.methods.base import Method, Model, Settings
 
 __all__ = ["METHODS", "Method", "Model", "Settings"]
 
 METHODS: dict[str, Method] = {
-    "time-frequency": time_frequency.METHOD,
+    "time-frequency": sensor_noise.METHOD,
     "sobi": sobi.METHOD,
     "sobi-sym": sobi.METHOD,
     "tdsep": sobi.METHOD,

@@ -133,8 +133,8 @@ class Method:
     rough_errors : callable or None
         ``rough_errors(statistics, model, sources)`` does that in its place, where refits are dear.
     refits : callable or None
-        ``refits(statistics, model, edges, exact)`` gives linearised `Refits` for the blocks of time
-        between edges, in place of calls of `estimate`. Unless `exact`, it may cut corners.
+        ``refits(statistics, settings, model, edges, exact)`` gives linearised `Refits` for the
+        blocks of time between edges, in place of `estimate`. Unless `exact`, it may cut corners.
     remedy : str
         What to tell a user whose components this method cannot tell apart.
     """
@@ -145,7 +145,7 @@ class Method:
     options: Mapping[str, Any] = field(default_factory=dict)
     formula: Formula | None = None
     rough_errors: Callable[[Statistics, Model, Sources], PairErrors] | None = None
-    refits: Callable[[Statistics, Model, Integers, bool], Refits] | None = None
+    refits: Callable[[Statistics, Settings, Model, Integers, bool], Refits] | None = None
     remedy: str = (
         "Their autocorrelations are alike at these lags. Try other lags, or, if the sources are "
         "not Gaussian, method 'tdsep-hybrid' or 'jade'."

@@ -172,7 +172,6 @@ METHOD = Method(
     estimate,
     gather=Stretches.of,
     options={"precision": PRECISION},
-    refits=refits,
     remedy=(
         "They are alike in spectrum, in when they are loud and in how spiky they are. A longer "
         "recording may tell them apart."

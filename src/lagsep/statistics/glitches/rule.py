@@ -5,7 +5,6 @@ the narrowest, which sees through drift. `outliers` tells what departs from them
 """
 
 import math
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,7 +13,7 @@ from lagsep.arrays import Array, Booleans, Floats, Integers, to_numpy
 from lagsep.recording import Recording
 from lagsep.recording.readers import Read
 from lagsep.statistics.glitches.outliers import Limits
-from lagsep.statistics.glitches.stretches import Stretches, departures, medians
+from lagsep.statistics.grid import Grid, departures, medians
 
 #: The rows under the two local medians. The third is that of a whole segment.
 _WIDE = 256
@@ -24,8 +23,6 @@ _EXCERPT_ROWS = 8192
 _FEWEST_ROWS = 90
 #: A channel that holds one value for so many rows is stuck.
 STUCK_ROWS = 8
-#: Stretches are judged in batches of about so many values, which stay in the processor's cache.
-_BATCH_VALUES = 1 << 16
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,7 +66,7 @@ class GlitchRule:
         glitches : ndarray of bool, of the same shape
             A glitch that is not confined to one channel is marked in all that are judged.
         """
-        stretches = Stretches.covering(self.segments, self.length, start, stop)
+        stretches = Grid.covering(self.segments, self.length, start, stop)
         if not (self.limits and len(stretches)):
             block = read(start, stop)
             return block, np.zeros(block.shape, bool)
@@ -77,7 +74,7 @@ class GlitchRule:
         block = read(low, max(stop, int(stretches.stops[-1])))
         here = to_numpy(block)
         glitches = np.zeros((stop - start, here.shape[1]), bool)
-        for batch in _batches(stretches, here.shape[1]):
+        for batch in stretches.batches(here.shape[1]):
             values = batch.cut(here, low).take(self.columns, axis=2)
             stretch, place, column = self._mark(values, batch.segments).nonzero()
             rows = batch.starts[stretch] + place
@@ -100,11 +97,8 @@ def learn_rule(recording: Recording) -> GlitchRule:
     """Learn what is a glitch from a bounded excerpt of a recording, taken before any filter."""
     longest = int(recording.lengths.max(initial=1))
     length = min(_WIDE, _NARROW * math.ceil(longest / _NARROW))
-    stretches = Stretches.covering(recording.segments, length, 0, recording.n_samples)
-    wanted = math.ceil(max(_EXCERPT_ROWS, 16 * recording.n_channels) / length)
-    share = min(wanted / max(len(stretches), 1), 1.0)
-    if share < 1:
-        stretches = stretches[((np.arange(wanted) + 0.5) / share).astype(np.intp)]
+    wanted = max(_EXCERPT_ROWS, 16 * recording.n_channels)
+    stretches, share = Grid.spread(recording.segments, length, wanted)
     values = stretches.read(recording.unfiltered())
     values[np.isinf(values)] = np.nan  # They are refused where the recording is read in full.
     columns = _live_channels(values)
@@ -127,12 +121,6 @@ def learn_rule(recording: Recording) -> GlitchRule:
             values[limits[width].mark(values, departed)] = np.nan
     seen = np.count_nonzero(np.isnan(values)) > n_gaps
     return GlitchRule(recording.segments, length, columns, levels, limits, middles, bool(seen))
-
-
-def _batches(stretches: Stretches, n_channels: int) -> Iterator[Stretches]:
-    size = max(_BATCH_VALUES // (stretches.length * n_channels), 1)
-    for first in range(0, len(stretches), size):
-        yield stretches[first : first + size]
 
 
 def _departures(

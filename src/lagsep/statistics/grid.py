@@ -1,8 +1,10 @@
 """Short stretches at fixed places in a recording, and their medians.
 
-A row is always judged within the same stretch, so no verdict depends on how rows are read.
+A row always lies in the same stretch, so nothing made from them depends on how rows are read.
 """
 
+import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Self
 
@@ -11,9 +13,12 @@ import numpy as np
 from lagsep.arrays import Floats, Integers, to_numpy
 from lagsep.recording import Recording
 
+#: A batch has about so many values, which stay in the processor's cache.
+_BATCH_VALUES = 1 << 16
+
 
 @dataclass(frozen=True, slots=True)
-class Stretches:
+class Grid:
     """Where some stretches of one length lie. Each attribute but `length` has an entry for each.
 
     Attributes
@@ -47,12 +52,28 @@ class Stretches:
         stops = np.minimum(firsts + length, ends[owners])
         return cls(length, low + owners, np.maximum(stops - length, begins[owners]), stops, firsts)
 
+    @classmethod
+    def spread(cls, segments: Integers, length: int, n_rows: int) -> tuple["Grid", float]:
+        """Return evenly spread stretches with about `n_rows`, and their share of all."""
+        stretches = cls.covering(segments, length, 0, int(segments.max(initial=0)))
+        wanted = math.ceil(n_rows / length)
+        if wanted >= len(stretches):
+            return stretches, 1.0
+        share = wanted / len(stretches)
+        return stretches[((np.arange(wanted) + 0.5) / share).astype(np.intp)], share
+
+    def batches(self, n_channels: int) -> Iterator["Grid"]:
+        """Yield them a few at a time."""
+        size = max(_BATCH_VALUES // (self.length * n_channels), 1)
+        for first in range(0, len(self), size):
+            yield self[first : first + size]
+
     def __len__(self) -> int:
         return len(self.starts)
 
-    def __getitem__(self, chosen: Integers | slice) -> "Stretches":
+    def __getitem__(self, chosen: Integers | slice) -> "Grid":
         fields = (self.segments, self.starts, self.stops, self.firsts)
-        return Stretches(self.length, *(field[chosen] for field in fields))
+        return Grid(self.length, *(field[chosen] for field in fields))
 
     @property
     def rows(self) -> Integers:

@@ -1,0 +1,127 @@
+"""Measure the default on mixtures with sensor noise, beside SOBI and the tiles alone.
+
+Usage: python benchmarks/noise.py [RUNS]
+"""
+
+import sys
+import time
+import warnings
+from functools import partial
+
+import numpy as np
+from common import DATA, duration, print_table
+from scipy.signal import lfilter
+
+import lagsep
+from lagsep import simulate
+from lagsep.metrics import match_components, minimum_distance_index
+
+SAMPLES = 20_000
+FITS = {"SOBI": {"method": "sobi"}, "Tiles alone": {"sensor_noise": False}, "Default": {}}
+
+
+def filtered(rng, denominators):
+    noise = rng.standard_normal((len(denominators), SAMPLES + 500))
+    return np.array([lfilter([1], *pair)[500:] for pair in zip(denominators, noise, strict=True)]).T
+
+
+def rhythms(rng, count):
+    frequencies = np.linspace(0.15, 1.6, count) * rng.uniform(0.95, 1.05, count)
+    return filtered(rng, [[1, -1.94 * np.cos(each), 0.97**2] for each in frequencies])
+
+
+def swelling(rng, count):
+    envelopes = np.exp(0.08 * filtered(rng, [[1, -0.995]] * count))
+    return envelopes * rng.standard_normal((SAMPLES, count))
+
+
+def shifted(series, rng, count):
+    chosen = [series[index % len(series)] for index in range(count)]
+    return np.array([np.roll(each, rng.integers(len(each)))[:SAMPLES] for each in chosen]).T
+
+
+def source_makers():
+    """Return, by name, functions from a generator and a count to sources (samples, count)."""
+    makers = {
+        "Rhythms": rhythms,
+        "AR(1)": lambda rng, count: filtered(rng, [[1, a] for a in np.linspace(-0.85, 0.7, count)]),
+        "Random AR(4)": lambda rng, count: simulate.mixture(count, SAMPLES, rng=rng).sources,
+        "White, swelling": swelling,
+        "White, Laplace": lambda rng, count: rng.laplace(size=(SAMPLES, count)),
+    }
+    if DATA.is_dir():
+        files = sorted(DATA.glob("speech/*.flac"))
+        makers["Speech"] = partial(shifted, [np.asarray(lagsep.read(file))[:, 0] for file in files])
+    return makers
+
+
+def standardised(sources):
+    return (sources - sources.mean(axis=0)) / sources.std(axis=0)
+
+
+def mixed(rng, sources, channels, level, colour=0.0):
+    """Return data and their mixing matrix. Sensors' noise is 0.5 to 1.5 times `level`."""
+    mixing = rng.uniform(-1, 1, (channels, sources.shape[1]))
+    clean = sources @ mixing.T
+    noise = filtered(rng, [[1, -a] for a in colour * rng.uniform(0.5, 1.5, channels)])
+    deviations = level * clean.std() * rng.uniform(0.5, 1.5, channels)
+    return clean + noise / noise.std(axis=0) * deviations, mixing
+
+
+def square(make, count, runs):
+    """Return each fit's median index, and the default's median time."""
+    indices, seconds = [], []
+    for rng in np.random.default_rng(0).spawn(runs):
+        data, mixing = mixed(rng, standardised(make(rng, count)), count, 0.25)
+        for options in FITS.values():
+            start = time.perf_counter()
+            indices.append(
+                minimum_distance_index(lagsep.separate(data, **options).unmixing, mixing)
+            )
+        seconds.append(time.perf_counter() - start)
+    medians = np.median(np.reshape(indices, (runs, -1)), axis=0)
+    return [f"{index:.3f}" for index in medians] + [duration(np.median(seconds))]
+
+
+def weight_error(fit, mixing):
+    order, signs = match_components(fit.unmixing, mixing)
+    return np.sqrt(np.mean((fit.mixing[:, order] * signs - mixing) ** 2))
+
+
+def tall(make, colour, runs):
+    """Return how often the count is right, each fit's median error, and the time with counting."""
+    right, errors, seconds = 0, [], []
+    for rng in np.random.default_rng(0).spawn(runs):
+        count, channels = int(rng.integers(3, 9)), int(rng.integers(12, 31))
+        sources = standardised(make(rng, count))
+        data, mixing = mixed(rng, sources, channels, 10**-0.5, colour)
+        start = time.perf_counter()
+        right += lagsep.separate(data, n_components="auto").n_components == count
+        seconds.append(time.perf_counter() - start)
+        fits = [lagsep.separate(data, n_components=count, **options) for options in FITS.values()]
+        fits.append(lagsep.separate(sources @ mixing.T, n_components=count))
+        errors.append([weight_error(fit, mixing) for fit in fits])
+    medians = [f"{error:.4f}" for error in np.median(errors, axis=0)]
+    return [f"{right} of {runs}", *medians, duration(np.median(seconds))]
+
+
+def main():
+    runs, makers = int(sys.argv[1]) if sys.argv[1:] else 20, source_makers()
+    warnings.simplefilter("ignore", lagsep.LagsepWarning)
+    print(f"As many sources as channels, noise of 0.25 s.d.: median index over {runs} runs\n")
+    rows = ([name, k, *square(make, k, runs)] for name, make in makers.items() for k in (4, 8))
+    print_table(["Sources", "Channels", *FITS, "Time"], rows)
+    print("3 to 8 sources in 12 to 30 channels at 10 dB: median error of a weight\n")
+    colours = {"white": 0.0, "coloured": 0.3}
+    rows = (
+        [name, noise, *tall(make, colour, runs)]
+        for name, make in makers.items()
+        for noise, colour in colours.items()
+    )
+    print_table(
+        ["Sources", "Noise", "Count right", *FITS, "Default, no noise", "Time with counting"], rows
+    )
+
+
+if __name__ == "__main__":
+    main()

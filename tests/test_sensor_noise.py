@@ -1,0 +1,245 @@
+from dataclasses import replace
+
+import dask.array as da
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy.fft import dct
+from scipy.signal import lfilter, resample_poly
+from support import autoregressions, conditioned, error, has_note, mixed
+
+import lagsep
+from lagsep import LagsepError, infer, separate
+from lagsep.cli import main
+from lagsep.metrics import match_components
+from lagsep.recording import as_recording
+from lagsep.solvers.sensor_noise.information import Gradient, Information
+from lagsep.solvers.sensor_noise.model import NoisyMixture
+from lagsep.solvers.sensor_noise.scoring import descend, refit_mixings
+from lagsep.solvers.sensor_noise.start import blind_start
+from lagsep.statistics.cells import Cells, Division, Spectra, read_frames
+
+
+def rhythms(rng, samples, count):
+    frequencies = np.linspace(0.2, 1.6, count)
+    noise = rng.standard_normal((count, samples + 500))
+    rows = [
+        lfilter([1], [1, -1.94 * np.cos(frequency), 0.97**2], each)[500:]
+        for frequency, each in zip(frequencies, noise, strict=True)
+    ]
+    return np.transpose(rows)
+
+
+def swelling(rng, samples, count):
+    envelopes = autoregressions([0.995] * count, samples, rng.integers(1000))
+    return rng.standard_normal((samples, count)) * np.exp(0.8 * envelopes)
+
+
+def laplace(rng, samples, count):
+    return rng.laplace(size=(samples, count))
+
+
+def noisy(kind=rhythms, count=4, channels=4, level=0.25, samples=20_000, seed=0, colour=0.0):
+    """Return data, their mixing matrix, and the standard deviations of their noise."""
+    rng = np.random.default_rng(seed)
+    sources = kind(rng, samples, count)
+    mixing = conditioned(count, 4, seed)
+    if channels > count:
+        mixing = rng.uniform(-1, 1, (channels, count))
+    clean = (sources - sources.mean(axis=0)) / sources.std(axis=0) @ mixing.T
+    noise = lfilter([1], [1, -colour], rng.standard_normal(clean.shape), axis=0)
+    deviations = level * clean.std(axis=0)
+    return clean + noise / noise.std(axis=0) * deviations, mixing, deviations
+
+
+def weight_error(fit, mixing):
+    order, signs = match_components(fit.unmixing, mixing)
+    return np.sqrt(np.mean((fit.mixing[:, order] * signs - mixing) ** 2))
+
+
+def blocks_of(data, count=1):
+    recording, rows = as_recording(data), np.eye(data.shape[1])
+    division = Division.by_band(rows, Spectra.of(read_frames(recording, len(data))[0], rows))
+    return division, division.read(recording, np.linspace(0, len(data), count + 1).astype(int))
+
+
+def test_cells_are_the_products_of_scipys_cosine_transform():
+    data = mixed(samples=40 * 256)[0] + 7
+    division, blocks = blocks_of(data, 7)
+    cells = sum(blocks[1:], start=blocks[0])
+    coefficients = dct(data.reshape(40, 256, 5), axis=1, norm="ortho")
+    for band, products in enumerate(cells.products):
+        own = coefficients[:, division.edges[band] : division.edges[band + 1]].reshape(-1, 5)
+        assert_allclose(products, own.T @ own, atol=1e-9)
+        assert cells.counts[band] == len(own)
+
+
+def test_the_gradient_and_the_information_are_the_likelihoods_derivatives():
+    rng = np.random.default_rng(0)
+    model = NoisyMixture(
+        rng.standard_normal((4, 2)),
+        rng.uniform(0.5, 2, (6, 2)),
+        rng.standard_normal((4, 5)),
+        0.3 * rng.standard_normal((2, 5)),
+        np.linspace(0.1, 3, 6),
+    )
+    counts = rng.uniform(50, 100, 6)
+    # Where the data are as the model expects, the curvature is the information.
+    cells = Cells(model.covariances * counts[:, None, None], counts, model.frequencies)
+
+    def moved(change):
+        return replace(
+            model,
+            mixing=model.mixing + change[:8].reshape(4, 2),
+            cepstra=model.cepstra + change[8:18].reshape(2, 5),
+            powers=model.powers + change[18:].reshape(6, 2),
+        )
+
+    def gradient(change):
+        found = Gradient.at(moved(change), cells)
+        return np.r_[found.shared, found.powers.ravel()]
+
+    steps, away = 1e-5 * np.eye(30), 0.1 * rng.standard_normal(30)
+    slopes = [moved(away - step).loss(cells) - moved(away + step).loss(cells) for step in steps]
+    assert_allclose(gradient(away), np.array(slopes) / 2e-5, atol=1e-5)
+    full = np.array([gradient(-step) - gradient(step) for step in steps]) / 2e-5
+    schur = full[:18, :18] - full[:18, 18:] @ np.linalg.solve(full[18:, 18:], full[18:, :18])
+    information = Information.at(model, counts, model.powers > 0)
+    assert_allclose(information.reduced, schur, atol=1e-3)
+
+
+def test_one_step_refits_are_the_full_refits():
+    _, blocks = blocks_of(noisy(count=3, channels=6)[0], 8)
+    cells = sum(blocks[1:], start=blocks[0])
+    model = descend(blind_start(cells, np.eye(6), 3), cells).model
+    full = np.array([descend(model, cells - block).model.mixing for block in blocks])
+    quick = refit_mixings(model, cells, blocks)
+    assert np.abs(quick - full).max() < 0.1 * np.abs(full - model.mixing).max()
+
+
+@pytest.mark.parametrize("kind", [rhythms, swelling])
+def test_half_of_sobis_index_with_as_many_sources_as_channels(kind):
+    indices = []
+    for seed in range(3):
+        data, mixing, deviations = noisy(kind, seed=seed)
+        fit = separate(data)
+        indices.append([error(fit, mixing), error(separate(data, method="sobi"), mixing)])
+        assert_allclose(fit.noise, deviations, rtol=0.2)
+        assert has_note(fit, "noise in each sensor")
+    ours, sobi = np.mean(indices, axis=0)
+    assert ours < sobi / 2
+
+
+def test_a_source_under_the_noise_is_found():
+    rng = np.random.default_rng(0)
+    sources, mixing = rhythms(rng, 20_000, 4), conditioned(4, 30)
+    data = sources / sources.std(axis=0) @ mixing.T + 0.1 * rng.standard_normal((20_000, 4))
+    assert error(separate(data), mixing) < error(separate(data, 20), mixing) / 3
+
+
+def test_smooth_spectra_lean_on_the_sensors_being_alike():
+    def smooth(rng, samples, count):
+        return autoregressions([0.85, 0.1, -0.7], samples, rng.integers(1000))
+
+    cases = [noisy(smooth, 3, 3, samples=50_000, seed=seed) for seed in range(4)]
+    ours = np.mean([error(separate(data), mixing) for data, mixing, _ in cases])
+    assert ours < np.mean([error(separate(data, 12), mixing) for data, mixing, _ in cases]) / 2
+
+
+def test_no_noise_is_fitted_where_there_is_none():
+    fitted = [separate(mixed(seed=seed)[0]).noise.any() for seed in range(20)]
+    assert sum(fitted) <= 1
+    assert not separate(resample_poly(mixed(samples=2000)[0], 10, 1)).noise.any()
+    assert not separate(noisy()[0], sensor_noise=False).noise.any()
+
+
+@pytest.mark.filterwarnings("ignore::lagsep.LagsepWarning")
+@pytest.mark.parametrize("name", ["foetal_ecg.dat", "eeglab_data.set", "bci2000_64ch.edf"])
+def test_real_recordings_keep_the_tiles_and_all_their_components(shared_data, name):
+    data = np.asarray(lagsep.read(shared_data / name))[:8000]
+    fit = separate(data, n_components="auto")
+    assert (fit.n_components, fit.noise.any()) == (data.shape[1], False)
+
+
+@pytest.mark.filterwarnings("ignore::lagsep.LagsepWarning")
+def test_eeg_that_its_authors_cleaned_loses_only_its_rounding(shared_data):
+    data = np.asarray(lagsep.read(shared_data / "eegmat_500hz.edf"))[:8000]
+    fit = separate(data, method="sobi", n_components="auto")
+    left = data - fit.sources(data) @ fit.mixing.T
+    assert fit.n_components < 21
+    assert np.all(left.std(axis=0) < 0.01 * data.std(axis=0))
+
+
+@pytest.mark.parametrize("colour", [0.0, 0.3])
+@pytest.mark.parametrize("kind", [rhythms, swelling, laplace])
+@pytest.mark.parametrize(("count", "channels"), [(3, 12), (8, 12), (5, 30)])
+def test_sources_are_counted(kind, count, channels, colour):
+    data = noisy(kind, count, channels, 10**-0.5, 5000, colour=colour)[0]
+    assert separate(data, n_components="auto").n_components == count
+
+
+def test_counting_serves_any_method_and_needs_the_samples():
+    data = noisy(count=3, channels=8)[0]
+    assert has_note(separate(data, method="sobi", n_components="auto"), "Found 3 sources")
+    assert separate(mixed()[0], n_components="auto").n_components == 5
+    with pytest.raises(LagsepError, match="needs the samples"):
+        separate(lagsep.lagged_moments(data, 10), n_components="auto")
+
+
+@pytest.mark.parametrize("kind", [rhythms, swelling, laplace])
+def test_a_tall_fit_beats_principal_components(kind):
+    data, mixing, deviations = noisy(kind, 3, 8, 0.5, 40_000, colour=0.3)
+    fit = separate(data, n_components=3)
+    plain = separate(data, n_components=3, sensor_noise=False)
+    ours, theirs = (np.linalg.norm(f.mixing @ f.mixing.T - mixing @ mixing.T) for f in (fit, plain))
+    assert ours < theirs / 2
+    if kind is not laplace:  # Within their subspace, only the tiles can separate white sources.
+        assert weight_error(fit, mixing) < weight_error(plain, mixing) / 2
+    assert_allclose(fit.noise, deviations, rtol=0.06)
+    assert_allclose(fit.unmixing @ fit.mixing, np.eye(3), atol=1e-9)
+
+
+def test_units_offsets_gaps_and_an_average_reference():
+    data, mixing, _ = noisy(count=3, channels=10)
+    clean = weight_error(separate(data, n_components=3), mixing)
+    units = np.geomspace(1e-9, 1e3, 10)
+    holed = np.c_[(data + 1e4) * units, np.full(len(data), 0.1)]
+    holed[np.random.default_rng(0).random(len(data)) < 0.01, 2] = np.nan
+    fit = separate(holed, n_components="auto")
+    fit = replace(
+        fit, mixing=fit.mixing[:10] / units[:, None], unmixing=fit.unmixing[:, :10] * units
+    )
+    assert weight_error(fit, mixing) < 2 * clean
+    referenced = separate(data - data.mean(axis=1, keepdims=True), n_components="auto")
+    assert weight_error(referenced, mixing - mixing.mean(axis=0)) < 2 * clean
+
+
+def test_a_long_recording_is_used_whole_wherever_it_lies():
+    data, mixing, _ = noisy(count=3, channels=12, samples=300_000)
+    fit = separate(data, n_components=3)
+    short = separate(data[:25_000], n_components=3)
+    assert error(fit, mixing) < error(short, mixing) / 2
+    chunked = separate(da.from_array(data, (70_001, 12)), n_components=3)
+    assert_allclose(chunked.mixing, fit.mixing, atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("kind", "count", "channels"), [(rhythms, 3, 3), (rhythms, 3, 8), (laplace, 3, 8)]
+)
+def test_error_bars_cover_the_truth(kind, count, channels):
+    scores = []
+    for seed in range(8):
+        data, mixing, _ = noisy(kind, count, channels, 0.4, 10_000, seed)
+        fit = separate(data, n_components=count)
+        order, signs = match_components(fit.unmixing, mixing)
+        errors = infer(fit, data).standard_errors[:, order]
+        scores.append((fit.mixing[:, order] * signs - mixing) / errors)
+    # The truth is for the sources' power in this very sample, so sizes err less than is claimed.
+    assert 0.2 < np.sqrt(np.mean(np.square(scores))) < 1.3
+
+
+def test_the_command_counts_and_saves_the_noise(tmp_path):
+    data, _, deviations = noisy(count=3, channels=6)
+    np.save(tmp_path / "x.npy", data)
+    assert not main(["separate", str(tmp_path / "x.npy"), "--components=auto", f"-o{tmp_path}/out"])
+    assert_allclose(lagsep.load(tmp_path / "out" / "fit.npz").noise, deviations, rtol=0.1)
