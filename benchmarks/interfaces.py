@@ -27,7 +27,7 @@ def ways_in(data):
     yield "500 epochs", partial(fit, data.reshape(500, -1, channels))
     yield "300 segments of many lengths", partial(fit, np.split(data, _cuts(len(data), 300)))
     yield "NaN in 1% of the samples", partial(fit, gappy)
-    yield 'lags="auto"', partial(lagsep.separate, data)
+    yield 'lags="auto"', partial(lagsep.separate, data, method="sobi")
     yield 'method="mle"', partial(lagsep.separate, data, method="mle")
     yield 'method="mle", 100 lags', partial(fit, data, method="mle")
     yield "jackknife", partial(lagsep.infer, plain, data)
