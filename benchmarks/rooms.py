@@ -2,8 +2,8 @@
 
     python benchmarks/rooms.py [accuracy] [trust] [paths] [hour] [--seed N] [--speech FOLDER]
 
-The defaults were tuned on the rooms of seed 0. Another seed gives other rooms and places, and
-another folder of 16 kHz FLAC files gives other talkers.
+The defaults were tuned on the rooms of seeds 0 and 1. Another seed gives other rooms and places,
+and another folder of 16 kHz FLAC files gives other talkers.
 """
 
 import argparse
@@ -173,7 +173,7 @@ if __name__ == "__main__":
     parts = {part.__name__: part for part in (accuracy, trust, paths, hour)}
     parser = argparse.ArgumentParser()
     parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(parts))
-    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--seed", type=int, default=2)
     parser.add_argument("--speech", type=Path, default=DATA / "speech")
     arguments = parser.parse_args()
     warnings.simplefilter("ignore", lagsep.LagsepWarning)

@@ -1,5 +1,6 @@
 """Accuracy, the figure of trust, and the paths."""
 
+from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
@@ -11,8 +12,12 @@ import lagsep
 from lagsep import LagsepWarning
 from lagsep.convolutive.alignment import aligned_order
 from lagsep.convolutive.directions import delay_response
+from lagsep.convolutive.excerpts import read_sound
 from lagsep.convolutive.frames import Sound, power
+from lagsep.convolutive.lengthening import second_pass
 from lagsep.convolutive.likelihood import Products
+from lagsep.convolutive.model import Model
+from lagsep.recording import as_recording
 
 
 def separate(images, **options):
@@ -33,6 +38,19 @@ def test_three_talkers():
     rng = np.random.default_rng(1)
     images = room(talkers(3, rng), 3, rng)
     assert error_db(images, separate(images).images(images.sum(axis=0))).max() < -10
+
+
+def test_a_second_pass_mends_the_order_of_a_long_frame():
+    rng = np.random.default_rng(1)
+    images = room(talkers(3, rng), 3, rng)
+    mixture = images.sum(axis=0)
+    fit = separate(images)
+    unmixing = fit.model.unmixing.copy()
+    unmixing[: fit.frame // 8] = unmixing[: fit.frame // 8, [1, 2, 0]]
+    wrong = Model.of(unmixing, fit.model.covariance)
+    mended = second_pass(read_sound(as_recording(mixture))[0], wrong, 1024)
+    assert error_db(images, replace(fit, model=wrong).images(mixture)).max() > -5
+    assert error_db(images, replace(fit, model=mended).images(mixture)).max() < -10
 
 
 def test_echoes_lengthen_the_frame():

@@ -9,7 +9,7 @@ import numpy as np
 
 from lagsep.arrays import Floats
 from lagsep.convolutive.frames import TINY, Sound, Spectra, band_means, power, spread_bands
-from lagsep.convolutive.model import Model, interpolate, unmixed
+from lagsep.convolutive.model import Model, interpolate, separated, unmixed
 from lagsep.convolutive.spectral import FRAMES_TO_ALIGN, separate_spectra
 from lagsep.errors import LagsepError, counted
 from lagsep.progress import track
@@ -71,6 +71,14 @@ def lengthened(sound: Sound, model: Model, sources: Spectra) -> Model:
         unmixing = start + spread_bands(steps, len(start)) * (target - start)
         model = Model.of(unmixing, longer.covariance)
     return model
+
+
+def second_pass(sound: Sound, model: Model, first: int) -> Model:
+    """Go back to frames that are many enough to order the sources by, and lengthen them again."""
+    frame = min(2 * first, model.frame)
+    start = model.heard_at(model.loudest())[:: model.frame // frame]
+    model = separate_spectra(sound.spectra(frame), start.shape[1], start)
+    return lengthened(sound, model, separated(sound, model).spectra(frame, window_power=2))
 
 
 def _overlap(sources: Spectra) -> Floats:

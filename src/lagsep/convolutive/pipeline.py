@@ -1,6 +1,6 @@
 """The steps of separating a room, in order."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ from lagsep.convolutive.counting import rank_sources
 from lagsep.convolutive.excerpts import read_sound
 from lagsep.convolutive.frames import Sound, covariance_of
 from lagsep.convolutive.free_field import fit_free_field
-from lagsep.convolutive.lengthening import first_frame, lengthened, longer_frames
+from lagsep.convolutive.lengthening import first_frame, lengthened, longer_frames, second_pass
 from lagsep.convolutive.model import Model, separated
 from lagsep.convolutive.paths import BLOCKS, measure_paths
 from lagsep.convolutive.result import ConvolutiveSeparation, RoomDiagnostics
@@ -171,16 +171,25 @@ def _best_fit(sound: Sound, first: Model) -> _Fit:
             note = "The sources are steady, so only a gain and a delay were fitted to each path."
             return _Fit(model, sources, interference, [note])
 
-    model = lengthened(sound, first, first_spectra)
+    fit = _judged(sound, lengthened(sound, first, first_spectra), short_frame)
+    if steady.sum() > 1:
+        note = (
+            f"{steady.sum()} sources keep a steady loudness. Where there are echoes, such sources "
+            "cannot be told apart, and each component is an arbitrary mixture of them."
+        )
+        return replace(
+            fit, interference=fit.interference + steady * (steady.sum() - 1), notes=[note]
+        )
+    if len(steady) > 2 and fit.interference.max() > _FAILED:
+        # The order of three or more sources can be settled wrongly while they are still blurred.
+        second = _judged(sound, second_pass(sound, fit.model, first.frame), short_frame)
+        return min(fit, second, key=lambda one: one.interference.sum())
+    return fit
+
+
+def _judged(sound: Sound, model: Model, short_frame: int) -> _Fit:
     sources = separated(sound, model)
-    interference = trust.interference(sound, sources, model.frame, short_frame)
-    if steady.sum() < 2:
-        return _Fit(model, sources, interference, [])
-    note = (
-        f"{steady.sum()} sources keep a steady loudness. Where there are echoes, such sources "
-        "cannot be told apart, and each component is an arbitrary mixture of them."
-    )
-    return _Fit(model, sources, interference + steady * (steady.sum() - 1), [note])
+    return _Fit(model, sources, trust.interference(sound, sources, model.frame, short_frame), [])
 
 
 def _doubts(interference: Floats) -> list[str]:
