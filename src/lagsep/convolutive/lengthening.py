@@ -76,6 +76,8 @@ def lengthened(sound: Sound, model: Model, sources: Spectra) -> Model:
 def second_pass(sound: Sound, model: Model, first: int) -> Model:
     """Go back to frames that are many enough to order the sources by, and lengthen them again."""
     frame = min(2 * first, model.frame)
+    if len(sound.starts(frame)) < FRAMES_TO_ALIGN:
+        frame = first
     start = model.heard_at(model.loudest())[:: model.frame // frame]
     model = separate_spectra(sound.spectra(frame), start.shape[1], start)
     return lengthened(sound, model, separated(sound, model).spectra(frame, window_power=2))
