@@ -104,6 +104,22 @@ def test_digital_silence_and_gaps(images):
     assert error_db(images[:, ~gaps], estimates[:, ~gaps]).max() < -15
 
 
+@pytest.mark.parametrize(
+    ("rows", "value", "count"),
+    [
+        (slice(9000, 9001), 1e4, "1 sample"),
+        (slice(0, 3), 1e30, "3 samples"),
+        (slice(9000, 19_000), 0, "10,000 samples"),
+    ],
+)
+def test_glitches_and_dropouts_are_left_out(images, mixture, rows, value, count):
+    data = mixture.copy()
+    data[rows, 0] = value
+    fit = separate(data)
+    assert f"Left out {count} " in fit.notes[0]
+    assert error_db(images, fit.images(mixture)).max() < -14
+
+
 @pytest.mark.parametrize("scale", [1e-100, 1e100, [1, 1e-6]])
 def test_units_and_offsets_do_not_matter(mixture, fit, scale):
     data = (mixture + 100) * scale

@@ -102,6 +102,12 @@ def test_steady_sources_with_echoes_are_a_failure():
     assert "steady loudness" in fit.notes[0]
 
 
+def test_white_noises_without_delays_are_a_failure():
+    noises = np.random.default_rng(0).standard_normal((2, 24_000))
+    with pytest.warns(LagsepWarning, match="failed"):
+        separate(free_field(noises, [[1, 0.6], [0.6, 1]], np.zeros((2, 2))))
+
+
 def test_the_figure_of_trust_is_near_the_truth(images, fit):
     claimed = fit.diagnostics.interference_db
     assert np.abs(claimed - interference_db(fit, images)).max() < 6

@@ -6,7 +6,7 @@ import numpy as np
 
 from lagsep.arrays import Booleans, Floats, to_numpy
 from lagsep.convolutive.frames import Sound
-from lagsep.errors import LagsepError, listing
+from lagsep.errors import LagsepError, counted, listing
 from lagsep.progress import track
 from lagsep.recording import Recording
 
@@ -17,6 +17,9 @@ _MOST_VALUES = 1 << 23
 _EXCERPT = 1 << 16
 #: Digital silence is shortened to so many samples, so that it is not counted as evidence.
 _SILENCE = 2048
+#: A glitch is so many times the tenth largest value of its channel.
+_GLITCH = 30
+_MOST_GLITCHES = 10
 #: A channel is a copy of the others if they explain all but this share of its variance.
 _COPY = 1e-6
 #: Noise at -100 dB is added, so that no frequency's covariance is singular.
@@ -53,9 +56,14 @@ def read_sound(recording: Recording) -> tuple[Sound, Channels, list[str]]:
     empty = np.isnan(signals).all(axis=1)
     signals[empty] = 0
     signals = signals.compress(~_long_silence(signals), axis=1)
-    valid = np.isfinite(signals.sum(axis=0))
+    whole = np.isfinite(signals.sum(axis=0))
+    valid = whole & ~_dropouts(signals) & ~_glitches(signals, whole)
     if not valid.any():
-        raise LagsepError("No sample has a value in every channel.")
+        raise LagsepError("No sample has sound in every channel.")
+    if faulty := int(whole.sum() - valid.sum()):
+        notes.append(
+            f"Left out {counted(faulty, 'sample')} in which a channel had a glitch or dropped out."
+        )
 
     # Without its first value, a constant channel is exactly zero, whatever rounding does later.
     first = signals[:, valid.argmax()].copy()
@@ -112,6 +120,31 @@ def _long_silence(signals: Floats) -> Booleans:
     silent = np.zeros(signals.shape[1], bool)
     silent[_SILENCE + 1 :] = changes[_SILENCE:] == changes[:-_SILENCE]
     return silent
+
+
+def _dropouts(signals: Floats) -> Booleans:
+    """Mark long stretches in which one channel is stuck while the others go on."""
+    stuck = np.zeros(signals.shape[1], bool)
+    for signal in signals:
+        ends = np.flatnonzero(_long_silence(signal[None]))
+        # A channel that is stuck throughout is dead, and is left out instead.
+        if ends.size and np.nanmax(signal) > np.nanmin(signal):
+            stuck[ends] = True
+            for first in ends[np.diff(ends, prepend=-1) > 1]:
+                stuck[first - _SILENCE : first] = True
+    return stuck
+
+
+def _glitches(signals: Floats, whole: Booleans) -> Booleans:
+    """Mark the few samples that dwarf all others, and would leave no precision for the sound."""
+    found = np.zeros_like(whole)
+    if whole.sum() > _MOST_GLITCHES:
+        for signal in signals:
+            values = signal[whole]
+            sizes = np.abs(values - np.median(values[:: 1 + len(values) // 1000]))
+            usual = np.partition(sizes, -_MOST_GLITCHES)[-_MOST_GLITCHES]
+            found[whole] |= sizes > _GLITCH * usual
+    return found
 
 
 def _channels(

@@ -21,6 +21,14 @@ from lagsep.convolutive.model import Model
 _MOST_STEPS = 100
 
 
+def shows_delays(covariance: Matrices, n_frames: int) -> bool:
+    """Say whether covariances are further from real than chance. If not, any rotation may fit."""
+    scales = np.sqrt(np.einsum("fmm->fm", covariance).real)
+    coherency = covariance / scales[:, :, None] / scales[:, None]
+    # Chance gives 1/2.
+    return bool(n_frames * np.mean(coherency.imag**2, axis=0).max() > 2)
+
+
 def fit_free_field(covariance: Matrices) -> Model:
     """Fit as many sources as microphones to their covariance at each frequency."""
     from scipy.optimize import minimize

@@ -64,9 +64,8 @@ def measure_paths(microphones: Spectra, sources: Spectra, rebuilding: Floats) ->
         clarity = (own / (own + _CLEAR * rest)) ** 2
         weights = clarity / (rest + _ECHO * own)
         cross = _block_sums(microphones * (weights * sources[:, source].conj())[:, None])
-        responses = (
-            _with_each_left_out(cross) / _with_each_left_out(_block_sums(weights * own))[..., None]
-        )
+        divisors = _with_each_left_out(_block_sums(weights * own)) + TINY
+        responses = _with_each_left_out(cross) / divisors[..., None]
         responses = np.tensordot(responses, rebuilding.T, 1)
         columns.append(_column(responses, np.vecdot(clarity, own), clarity.sum(axis=1)))
     return Paths(*(np.stack(values, axis=-1) for values in zip(*columns, strict=True)))

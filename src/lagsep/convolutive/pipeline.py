@@ -10,7 +10,7 @@ from lagsep.convolutive import trust
 from lagsep.convolutive.counting import rank_sources
 from lagsep.convolutive.excerpts import read_sound
 from lagsep.convolutive.frames import Sound, covariance_of
-from lagsep.convolutive.free_field import fit_free_field
+from lagsep.convolutive.free_field import fit_free_field, shows_delays
 from lagsep.convolutive.lengthening import first_frame, lengthened, longer_frames, second_pass
 from lagsep.convolutive.model import Model, separated
 from lagsep.convolutive.paths import BLOCKS, measure_paths
@@ -161,7 +161,8 @@ def _best_fit(sound: Sound, first: Model) -> _Fit:
     short_frame = first.frame // 2
     first_spectra = separated(sound, first).spectra(first.frame, window_power=2)
     steady = trust.steady(first_spectra)
-    if steady.sum() > 1 and len(steady) == len(sound.signals):
+    delayed = shows_delays(first.covariance, first_spectra.shape[2])
+    if steady.sum() > 1 and len(steady) == len(sound.signals) and delayed:
         # Undoing a delay takes a filter many times as long.
         longest = max(longer_frames(sound, first.frame), default=first.frame)
         model = fit_free_field(covariance_of(sound.spectra(longest, window_power=2)))
@@ -174,8 +175,8 @@ def _best_fit(sound: Sound, first: Model) -> _Fit:
     fit = _judged(sound, lengthened(sound, first, first_spectra), short_frame)
     if steady.sum() > 1:
         note = (
-            f"{steady.sum()} sources keep a steady loudness. Where there are echoes, such sources "
-            "cannot be told apart, and each component is an arbitrary mixture of them."
+            f"{steady.sum()} sources keep a steady loudness. With echoes, or with no delays at "
+            "all, this method cannot tell them apart, and gives arbitrary mixtures of them."
         )
         return replace(
             fit, interference=fit.interference + steady * (steady.sum() - 1), notes=[note]
