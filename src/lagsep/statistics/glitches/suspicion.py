@@ -19,6 +19,11 @@ _KURTOSIS = 4.5
 _DRIFTING = 200
 #: A channel with so many times its excerpt's variance has a burst that the excerpt missed.
 _UNSEEN = 3.0
+_UNSEEN_IF_STEADY = 1.15
+#: Ten glitches do harm if the square of each is this share of the root of the number of samples.
+_ONE_OF_A_FEW = 0.45
+#: So many rows of the excerpt are looked at.
+_ENOUGH_ROWS = 5120
 #: Values beyond so many robust standard deviations are outliers.
 _OUTLYING = 4.2
 #: In real signals, outlying values and jumps have under so many times the energy of the others.
@@ -54,6 +59,7 @@ def suspicious(variances: Floats, peaks: Floats, n_samples: int, excerpt: Floats
     if _are_stuck(excerpt[:-1], variances):
         return True
 
+    excerpt = excerpt[:, :, : max(_ENOUGH_ROWS // excerpt.shape[1], 2)]
     levels = excerpt[:-1].reshape(len(peaks), -1)
     jumps = (excerpt[:-1, :, 1:] - excerpt[:-1, :, :-1]).reshape(len(peaks), -1)
     if not excerpt[-1].all():
@@ -69,9 +75,11 @@ def suspicious(variances: Floats, peaks: Floats, n_samples: int, excerpt: Floats
     doubtful |= np.vecdot(squares, squares) > _KURTOSIS * levels.shape[1]
     if not doubtful.any():
         return False
-    if (variances * levels.shape[1] > _UNSEEN * np.vecdot(levels, levels))[doubtful].any():
-        return True
-    return _are_outlying(levels[doubtful], jumps[doubtful])
+    levels = levels[doubtful]
+    unseen = np.max(variances[doubtful] * levels.shape[1] / (np.vecdot(levels, levels) + TINY))
+    # The sampling error falls with the root of the length, and one glitch's harm with the length.
+    missed = unseen > _UNSEEN_IF_STEADY or highest > _ONE_OF_A_FEW * math.sqrt(n_samples)
+    return bool(unseen > _UNSEEN) or _are_outlying(levels, jumps[doubtful], bool(missed))
 
 
 def _are_stuck(levels: Floats, variances: Floats) -> bool:
@@ -87,8 +95,11 @@ def _are_stuck(levels: Floats, variances: Floats) -> bool:
     return bool(np.any((np.ptp(runs, axis=1) == 0) & (runs[:, 0] ** 2 > 2 * variances[channel])))
 
 
-def _are_outlying(levels: Floats, jumps: Floats) -> bool:
-    """Say whether values (channels, rows) and their jumps hold more than signal."""
+def _are_outlying(levels: Floats, jumps: Floats, missed: bool) -> bool:
+    """Say whether values (channels, rows) and their jumps hold more than signal.
+
+    `missed` says that the rest of the recording holds more than a steady signal like theirs would.
+    """
     # A spike comes straight back, where a heartbeat goes on the same way.
     rough = np.vecdot(jumps[:, 1:], jumps[:, :-1]) < 0
     jumps = np.abs(jumps)
@@ -108,8 +119,9 @@ def _are_outlying(levels: Floats, jumps: Floats) -> bool:
         (rough & (jump_energies > _JUMP_ENERGY)) | (abrupt & (level_energies > _LEVEL_ENERGY))
     ):
         return True
-    # In a steady signal, any outlier may be a glitch.
-    return _is_steady(jumps)
+    # In a steady signal far less stands out: three times the sampling error of a variance.
+    mild = max(level_energies.max(), jump_energies.max() / 2) > 3 * math.sqrt(2 / sizes.shape[1])
+    return bool(mild or missed) and _is_steady(jumps)
 
 
 def _medians(values: Floats) -> Floats:
