@@ -238,6 +238,15 @@ def test_error_bars_cover_the_truth(kind, count, channels):
     assert 0.2 < np.sqrt(np.mean(np.square(scores))) < 1.3
 
 
+def test_noise_that_was_fitted_is_interference_but_no_misfit():
+    data, mixing, deviations = noisy()
+    fit = separate(data)
+    assert fit.diagnostics.cause is None
+    order = match_components(fit.unmixing, mixing).order
+    expected = 10 * np.log10(np.linalg.inv(mixing) ** 2 @ deviations**2)
+    assert_allclose(fit.diagnostics.interference_db[order], expected, atol=1)
+
+
 def test_the_command_counts_and_saves_the_noise(tmp_path):
     data, _, deviations = noisy(count=3, channels=6)
     np.save(tmp_path / "x.npy", data)

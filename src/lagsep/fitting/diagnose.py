@@ -8,6 +8,7 @@ from lagsep.diagnostics import Diagnostics
 from lagsep.errors import listing
 from lagsep.fitting.misfit import Misfit, find_misfit
 from lagsep.fitting.misfit.frames import as_frames
+from lagsep.fitting.misfit.noise import with_independent_noise
 from lagsep.fitting.replicates import Fit
 from lagsep.fitting.sampling import confused_groups, describe_sources, sampling_errors, whiteness
 from lagsep.fitting.stationarity import drifting, unsteady
@@ -64,7 +65,10 @@ class Checks:
     def diagnostics(self) -> Diagnostics:
         """Add up sampling error, misfit and sensor noise."""
         unmixing = self.model.unmixing
-        frames = None if self.excerpt is None else as_frames(unmixed(self.excerpt, unmixing))
+        frames = None
+        if self.excerpt is not None:
+            components = unmixed(self.excerpt, unmixing)
+            frames = as_frames(with_independent_noise(components, unmixing * self.model.noise))
         misfit = find_misfit(frames, self.drifting) if frames else Misfit.none(len(unmixing))
         variances = self.errors.variances / self.n_samples
         if self.assume_steady:

@@ -1,7 +1,5 @@
 """Whether the default's tests, intervals and patterns hold with volatility and with noise."""
 
-from typing import Any
-
 import numpy as np
 from numpy.random import Generator
 
@@ -34,7 +32,7 @@ def trial(rng: Generator, _: Material, design: str) -> Records:
     truth = mixture(_PROCESSES, n_samples, mixing, volatility=volatility, rng=rng)
     deviation = np.sqrt(noise * truth.data.var(axis=0).mean())
     data = truth.data + deviation * rng.standard_normal(truth.data.shape)
-    count: Any = "auto" if channels > size else None
+    count = "auto" if channels > size else None
     fit = separate(data, n_components=count)
     if fit.n_components != size:
         yield {"right": False}
