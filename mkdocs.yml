@@ -20,7 +20,12 @@ plugins:
             show_root_heading: true
             show_source: false
 nav:
-  - A first analysis: index.md
+  - Start here: index.md
+  - Walks:
+      - Cleaning EEG: walks/eeg.md
+      - The foetal ECG: walks/ecg.md
+      - Talkers in a room: walks/room.md
+      - Who reaches whom in a noisy mixture: walks/noisy.md
   - Guides:
       - Which source reaches which channel: inference.md
       - Cleaning and labels: cleaning.md

@@ -1,10 +1,15 @@
-"""Every Python example in the README and the manual runs, top to bottom on each page."""
+"""The examples of the README and the manual run, and the walks come to their answers."""
 
 import re
+import runpy
 from pathlib import Path
 
 import matplotlib.pyplot as plt
+import numpy as np
 import pytest
+from scipy.signal import find_peaks
+
+import lagsep
 
 ROOT = Path(__file__).parents[1]
 PAGES = {
@@ -12,13 +17,51 @@ PAGES = {
     for page in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
     if (examples := re.findall(r"^```python\n(.*?)^```", page.read_text("utf-8"), re.M | re.S))
 }
+follow = runpy.run_path(str(ROOT / "docs" / "walks.py"))["follow"]
+
+
+@pytest.fixture(autouse=True)
+def empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    plt.switch_backend("agg")
+    yield
+    plt.close("all")
 
 
 @pytest.mark.parametrize("page", PAGES)
-def test_examples_run(page, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    plt.switch_backend("agg")
+def test_examples_run(page):
     scope = {}
     for example in PAGES[page]:
         exec(compile(example, page, "exec"), scope)
-    plt.close("all")
+
+
+def test_the_eeg_walk_removes_the_blinks(shared_data):
+    walk = follow("eeg", shared_data)
+    before = walk["filtered"].select(["FPz"]).load()[:, 0]
+    after = lagsep.highpass(lagsep.read("cleaned.set"), 1.0).select(["FPz"]).load()[:, 0]
+    peaks, _ = find_peaks(before, height=150e-6, distance=64)
+    assert len(peaks) > 10
+    assert abs(after[peaks].mean()) < 0.15 * before[peaks].mean()
+
+
+def test_the_ecg_walk_leaves_the_foetus(shared_data):
+    mother, foetus = follow("ecg", shared_data)["verdicts"].T
+    assert (mother == "reaches").all()
+    assert (foetus == "reaches").tolist() == [True] * 5 + [False] * 3
+
+    lead = lagsep.read("foetus.csv").load()[:, 1]
+    beats, _ = find_peaks(lead - lead.mean(), height=2 * lead.std(), distance=50)
+    assert 60 * 250 / np.median(np.diff(beats)) == pytest.approx(133, abs=3)
+
+
+def test_the_room_walk_leaves_one_talker(shared_data):
+    first = follow("room", shared_data)["first"]
+    error = lagsep.read("alone.wav").load() - first
+    assert error.var() < 0.1 * first.var()
+
+
+def test_the_noisy_walk_finds_the_weights_and_the_noise():
+    walk = follow("noisy")
+    assert np.allclose(walk["fit"].mixing, walk["mixing"], atol=0.03)
+    assert np.allclose(walk["fit"].noise, 0.5, rtol=0.05)
+    assert ((walk["inference"].verdicts() == "reaches") == (walk["mixing"] > 0.1)).all()

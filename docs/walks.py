@@ -1,0 +1,99 @@
+"""Follow the manual's walks, and draw their pictures again: python docs/walks.py RECORDINGS.
+
+RECORDINGS is a folder that holds the files which the walks name. A picture is the figure that the
+code above it draws. Quoted lines that a command no longer prints are listed, for you to correct.
+"""
+
+import contextlib
+import io
+import re
+import shlex
+import shutil
+import sys
+import tempfile
+import warnings
+from pathlib import Path
+
+import matplotlib.pyplot as plt
+from PIL import Image
+
+from lagsep import LagsepWarning, cli
+
+DOCS = Path(__file__).resolve().parent
+RECORDINGS = {
+    "eeg": ["eeglab_data.set", "eeglab_data.fdt"],
+    "ecg": ["foetal_ecg.dat"],
+    "room": ["sisec_live_image1.flac", "sisec_live_image2.flac"],
+    "noisy": [],
+}
+# A block of code or a command with its output, and the picture that follows it, if any.
+STEP = re.compile(r"^```(python|console)\n(.*?)^```\n(?:\n!\[[^\n]*\]\(\.\./(\S+)\))?", re.M | re.S)
+
+
+def follow(walk, recordings=None, draw=False):
+    """Run a walk's steps in the current folder, and return the variables that its code sets."""
+    for name in RECORDINGS[walk]:
+        shutil.copyfile(next(recordings.rglob(name)), name)
+    plt.switch_backend("agg")
+    variables = {}
+    for kind, text, picture in STEP.findall((DOCS / "walks" / f"{walk}.md").read_text("utf-8")):
+        if kind == "console":
+            run_command(text)
+            continue
+        with warnings.catch_warnings(action="ignore", category=LagsepWarning):
+            exec(compile(text, f"{walk}.md", "exec"), variables)
+        if draw and picture:
+            png = io.BytesIO()
+            plt.savefig(png, format="png", dpi=100)
+            save_small(png, DOCS / picture)
+        plt.close("all")
+    return variables
+
+
+def run_command(block):
+    """Run the command in a block's first line, and list the other lines that it does not print."""
+    command, *quoted = block.splitlines()
+    with contextlib.redirect_stdout(io.StringIO()) as output:
+        status = cli.main(shlex.split(command.removeprefix("$ lagsep ")))
+    if status:
+        raise RuntimeError(f"{command} ended with status {status}.")
+    printed = output.getvalue().splitlines()
+    for line in quoted:
+        if line != "..." and line not in printed:
+            print(f"{command}\n    no longer prints: {line}")
+
+
+def photograph_report(report):
+    """Take the picture of a report with its first component ticked. This needs Chromium."""
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(
+            executable_path=shutil.which("chromium"),
+            args=["--disable-gpu", "--disable-background-networking", "--disable-component-update"],
+        )
+        page = browser.new_page(viewport={"width": 1300, "height": 1600})
+        page.goto(report.resolve().as_uri())
+        page.locator("#rows input").first.check()
+        page.wait_for_timeout(400)
+        save_small(io.BytesIO(page.locator("#bench").screenshot()), DOCS / "figures/report.png")
+
+
+def save_small(png, path):
+    """Save a picture with a palette, which makes it a third as large."""
+    picture = Image.open(png).convert("RGB")
+    small = picture.quantize(256, Image.Quantize.FASTOCTREE, dither=Image.Dither.NONE)
+    small.save(path, optimize=True)
+
+
+def main(recordings):
+    """Follow each walk in a folder of its own."""
+    for walk in RECORDINGS:
+        with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+            follow(walk, recordings, draw=True)
+            if walk == "eeg":
+                photograph_report(Path("out/report.html"))
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]).resolve())
