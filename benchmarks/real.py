@@ -2,8 +2,11 @@
 
 Usage: python benchmarks/real.py [RUNS] [CACHE]
 
-All methods have their defaults, but AMICA stops after 400 iterations and not 2,000. It still takes
-most of the time. With a folder as CACHE, the peers' results are kept there for the next run.
+The methods have their defaults, with two exceptions. AMICA stops after 400 iterations and not 2,000,
+and still takes most of the time. UwedgeICA gets 20 partitions and 6 lags, since its default of two
+partitions and no lag separates nothing here.
+
+With a folder as CACHE, the peers' results are kept there for the next run.
 """
 
 import sys
@@ -49,7 +52,9 @@ def with_amica(data):
 
 
 def with_uwedge(data):
-    return UwedgeICA().fit(end_to_end(data)).V_
+    data = end_to_end(data)
+    peer = UwedgeICA(partitionsize=len(data) // 20, timelags=[1, 2, 3, 5, 8, 12], tol=1e-8)
+    return peer.fit(data / data.std()).V_
 
 
 OURS = {"lagsep": partial(ours, "auto"), "SOBI": partial(ours, "sobi")}
