@@ -133,6 +133,14 @@ def test_sources_that_differ_only_when_slow_are_not_taken_for_drift():
     assert mean_error(make, runs=12) < 1.6 * sobi
 
 
+def test_sources_that_differ_in_fine_detail_get_longer_frames():
+    def make(rng):
+        echoes = [simulate.ARMA(ma=[0.0] * lag + [0.6]) for lag in (61, 74, 88)]
+        return simulate.mixture(echoes, rng=rng).sources
+
+    assert mean_error(make) < 1.4 * mean_error(make, partial(separate, method="sobi"))
+
+
 def test_auto_means_sobi_when_its_settings_or_moments_are_given():
     data, _ = mixed()
     assert separate(data).method == "time-frequency"

@@ -75,7 +75,7 @@ class Solution:
     @classmethod
     def at(cls, sample: Sample, rows: Floats, stride: int = 1) -> "Solution":
         """Suit a likelihood to rows that unmix the sample's stretches, and take no step."""
-        likelihood = Likelihood(sample.stretches, sample.mask, stride)
+        likelihood = Likelihood(sample.stretches, sample.mask, sample.prefilter.is_sharp, stride)
         point = likelihood.evaluate(rows)
         likelihood.adapt(point)
         return cls(sample, likelihood, Descent(rows, point, 0))
@@ -88,12 +88,13 @@ class Solution:
     def refined(self) -> "Solution":
         """Go from a coarse likelihood to that of the whole sample, and take no step."""
         rows = self.descent.rows
-        likelihood = Likelihood(self.sample.stretches, self.sample.mask)
+        sample = self.sample
+        likelihood = Likelihood(sample.stretches, sample.mask, sample.prefilter.is_sharp)
         is_suited = likelihood.take_over(self.likelihood)
         point = likelihood.evaluate(rows)
         if not is_suited:
             likelihood.adapt(point)
-        return Solution(self.sample, likelihood, Descent(rows, point, 0))
+        return Solution(sample, likelihood, Descent(rows, point, 0))
 
     def settled(self) -> "Solution":
         """Suit the likelihood to the rows that the descent ended with, one short step on."""

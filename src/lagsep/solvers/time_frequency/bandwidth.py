@@ -3,6 +3,7 @@
 import numpy as np
 
 from lagsep.arrays import TINY, Array, Booleans, Floats, to_numpy
+from lagsep.solvers.time_frequency.terms import FLOOR
 
 #: A 1/f spectrum rises above the noise's ripple in the lowest third of the band, and is not cut.
 LEAST_DECIMATION = 4
@@ -18,6 +19,11 @@ _ERRORS = 4
 _GROUPS = 8
 #: The bottom of a spectrum is one part in so many.
 _SLOW = 8
+#: So many bands are worth their cost if they give this share of the sources this many times the
+#: information.
+_FINE_BANDS = 256
+_MANY = 0.25
+_DETAIL_GAIN = 1.25
 
 
 def oversampling(spectra: Floats, windows: Array) -> int:
@@ -46,6 +52,29 @@ def differ_only_when_slow(spectra: Floats, windows: Array) -> bool:
     density, error = _density(spectra, windows)
     is_any = np.ones(len(density), bool)
     return _are_alike(density, density.shape[1] // _SLOW, error) and _are_gaussian(windows, is_any)
+
+
+def differ_in_detail(spectra: Floats, windows: Array) -> bool:
+    """Say whether bands four times as narrow would tell many sources from their nearest others."""
+    size, count, length = windows.shape
+    if length < 2 * _FINE_BANDS or size < 2:
+        return False
+    fine = spectra[:, 1:].reshape(size, _FINE_BANDS, -1).mean(axis=2)
+    fine += FLOOR * fine.mean(axis=1, keepdims=True)
+    coarse = fine.reshape(size, _BANDS, -1).mean(axis=2)
+    # Each of two estimated spectra adds its relative variance to their contrast.
+    chance = 2 / max(count * length / 4 / _FINE_BANDS - 1, 1)
+    in_detail = (_least_contrasts(fine) + 1) / (1 + chance) - 1
+    gaining = in_detail > _DETAIL_GAIN * _least_contrasts(coarse) + chance
+    return bool(gaining.mean() >= _MANY)
+
+
+def _least_contrasts(density: Floats) -> Floats:
+    """Return, for each spectrum, the Whittle information that parts it from the nearest other."""
+    ratios = density @ (1 / density).T / density.shape[1]
+    contrasts = ratios * ratios.T - 1
+    np.fill_diagonal(contrasts, np.inf)
+    return contrasts.min(axis=1)
 
 
 def _density(spectra: Floats, windows: Array) -> tuple[Floats, float]:

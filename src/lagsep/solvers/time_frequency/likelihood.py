@@ -12,6 +12,8 @@ from lagsep.solvers.time_frequency.transform import Grid
 
 #: Single samples suit spikes, short frames suit bursts, and long frames suit rhythms.
 GRIDS = {"samples": Grid(1, 1), "short": Grid(8, 4), "long": Grid(64, 4)}
+#: These are the long frames for sources that differ in the fine detail of their spectra.
+_SHARP = Grid(256, 4)
 #: Each grid has a term with a variance for each tile, under its own name. These are the other
 #: terms, and the grids that they work on.
 OTHER_TERMS = {"light": "samples", "white": "samples", "steady": "long"}
@@ -37,6 +39,8 @@ class Point(NamedTuple):
 class Likelihood:
     """The loss on stretches of samples (k, stretches, length), or on one tile in `stride`.
 
+    If the sources' spectra are sharp, its long frames are longer.
+
     Attributes
     ----------
     samples : int
@@ -46,7 +50,8 @@ class Likelihood:
         Like the shares, as of the last call of `adapt`.
     """
 
-    def __init__(self, stretches: Array, mask: Booleans, stride: int = 1) -> None:
+    def __init__(self, stretches: Array, mask: Booleans, is_sharp: bool, stride: int = 1) -> None:
+        self._grids = GRIDS | {"long": _SHARP} if is_sharp else GRIDS
         self._stretches = stretches
         self._mask = mask
         self._stride = stride
@@ -57,7 +62,7 @@ class Likelihood:
     def coefficients(self, name: str) -> Coefficients:
         """Return those on one of the grids. They are computed when they are first wanted."""
         if name not in self._coefficients:
-            grid = GRIDS[name].fitted_to(self._mask.shape[1])
+            grid = self._grids[name].fitted_to(self._mask.shape[1])
             self._coefficients[name] = Coefficients(grid, self._stretches, self._mask, self._stride)
         return self._coefficients[name]
 
@@ -75,7 +80,7 @@ class Likelihood:
         """
         long = self.coefficients("long")
         frames = long.tiles * long.grid.frames
-        self.kernels = terms.smoothing_kernels(self._bands(point, "long"), frames)
+        self.smoothers = terms.choose_smoothers(self._bands(point, "long"), frames)
         point.terms.pop("steady", None)
 
         tried = [name for name in GRIDS if try_all or name == "samples" or name in self.shares]
@@ -104,7 +109,7 @@ class Likelihood:
             return False
         self.shares = coarse.shares
         self.hessian = coarse.hessian
-        self.kernels = coarse.kernels
+        self.smoothers = coarse.smoothers
 
         # Sources that all have one spectrum need no long frames.
         shares = dict(coarse.shares)
@@ -134,7 +139,7 @@ class Likelihood:
             grid = OTHER_TERMS.get(name, name)
             bands = self._bands(point, grid)
             if name == "steady":
-                point.terms[name] = terms.steady(bands, self.kernels)
+                point.terms[name] = terms.steady(bands, self.smoothers)
             elif name == "white":
                 point.terms[name] = terms.white(bands)
             elif name == "light":

@@ -13,6 +13,7 @@ from lagsep.arrays import Array, Booleans, Floats, beside, fast_length, namespac
 from lagsep.parallel import in_tiles
 from lagsep.solvers.time_frequency.bandwidth import (
     LEAST_DECIMATION,
+    differ_in_detail,
     differ_only_when_slow,
     oversampling,
 )
@@ -41,10 +42,13 @@ class Prefilter:
         At equal steps from zero to the Nyquist frequency. None leaves the samples as they are.
     decimation : int
         One sample in so many is kept.
+    is_sharp : bool
+        Whether the sources' spectra differ in finer detail than the usual frames resolve.
     """
 
     gains: Floats | None = None
     decimation: int = 1
+    is_sharp: bool = False
 
     def apply(self, stretches: Array, mask: Booleans) -> tuple[Array, Booleans]:
         """Filter stretches (k, stretches, length) whose gaps are bridged, and thin their mask."""
@@ -104,11 +108,12 @@ def choose_prefilter(stretches: Array, mask: Booleans) -> Prefilter:
     # Whitening the mean spectrum would sharpen spikes, and also let the weakest bands, where noise
     # lives, count as much as the strongest. Go halfway: to the square root of the spectrum.
     gains = np.maximum(shape, _STOPBAND) ** -0.25
+    is_sharp = decimation == 1 and differ_in_detail(spectra * gains**2, windows)
     if decimation == 1 and gains.max() < _NEARLY_FLAT * gains.min():
-        return Prefilter()
+        return Prefilter(is_sharp=is_sharp)
     if decimation == 1 and differ_only_when_slow(spectra, windows):
         # What looks like drift is all that there is to go by, against the weak bands above it.
-        return Prefilter(shape**-0.5)
+        return Prefilter(shape**-0.5, is_sharp=True)
 
     # Drift that most sources show is in every sensor, and is lowered as far below the rest as
     # it was above. A few slow sources keep their power, without which their weights are lost.
@@ -116,7 +121,7 @@ def choose_prefilter(stretches: Array, mask: Booleans) -> Prefilter:
     rise = np.median(spectra[:, : edge + 1] / spectra[:, above].mean(axis=1, keepdims=True), axis=0)
     gains[: edge + 1] = gains[above].mean() / np.maximum(rise, 1.0)
     gains[0] = 0.0  # What is slower than a window is mostly the sensors' baselines.
-    return Prefilter(gains, decimation)
+    return Prefilter(gains, decimation, is_sharp)
 
 
 def _windows(stretches: Array, mask: Booleans) -> Array:

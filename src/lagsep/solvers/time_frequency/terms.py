@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lagsep.arrays import Array, Floats, beside, namespace, to_numpy
+from lagsep.arrays import Array, Floats, Integers, beside, namespace, to_numpy
 from lagsep.solvers.time_frequency.coefficients import Coefficients
 
 #: This share of a source's mean power is added to every variance. Whatever is weaker, such as
@@ -18,9 +18,11 @@ from lagsep.solvers.time_frequency.coefficients import Coefficients
 FLOOR = 0.15
 #: A tile's few coefficients say little of its variance, so this share of its band's is added too.
 PRIOR = 0.15
-#: The standard deviations, in bands, of the kernels that may smooth a spectrum. None is flat: two
-#: white sources would then feel no pull at all, and their refits would not show that they are lost.
-_SMOOTHING = (0.1, 1, 2, 4, 8, 16)
+#: The standard deviations of the kernels that may smooth a spectrum, as shares of the whole band.
+#: None is flat: two white sources would feel no pull, and their refits would not show them lost.
+_WIDTHS = (0, 1 / 256, 1 / 64, 1 / 32, 1 / 16, 1 / 8, 1 / 4)
+#: Two more kernels, for spectra like 1/f, have these shares of their own frequency.
+_RELATIVE_WIDTHS = (1 / 8, 1 / 2)
 
 
 class Merit(NamedTuple):
@@ -103,39 +105,41 @@ class Bands:
         return weights.T @ self.powers / len(weights)
 
 
-def steady(bands: Bands, kernels: Floats) -> Evaluation:
-    """Evaluate steady Gaussian sources, whose spectra are smoothed by kernels (k, bands, bands).
+def steady(bands: Bands, smoothers: Integers) -> Evaluation:
+    """Evaluate steady Gaussian sources, each with its spectrum smoothed by one of the kernels.
 
     The loss is half the mean logarithm of the spectrum, as in Whittle's likelihood.
     """
-
-    def smooth(values: Floats) -> Floats:
-        return (kernels @ values.T[:, :, None])[:, :, 0].T
-
-    variances = smooth(bands.powers) + bands.floors
+    kernels, _ = _kernels(len(bands.powers))
+    used = [(kernels[index], smoothers == index) for index in set(smoothers.tolist())]
+    variances = sum(kernel @ bands.powers * users for kernel, users in used) + bands.floors
     precisions = 1 / variances
-    weights = smooth(precisions) + FLOOR * _over_bands(precisions)
+    weights = sum(kernel.T @ precisions * users for kernel, users in used)
+    weights += FLOOR * _over_bands(precisions)
     loss = _over_bands(np.log(variances)) / 2
     return Evaluation(loss, bands.gradient(weights), weights, bands.hessian(weights))
 
 
-def smoothing_kernels(bands: Bands, frames: int) -> Floats:
+def choose_smoothers(bands: Bands, frames: int) -> Integers:
     """Give each source the kernel that Akaike's criterion prefers, for so many frames."""
     kernels, freedom = _kernels(len(bands.powers))
     powers = bands.powers + bands.floors
     smooth = kernels @ powers
     misfit = frames / 2 * (np.log(smooth) + powers / smooth).sum(axis=1)
-    return kernels[(misfit + freedom[:, None]).argmin(axis=0)]
+    return (misfit + freedom[:, None]).argmin(axis=0)
 
 
 @lru_cache(maxsize=8)
 def _kernels(bands: int) -> tuple[Floats, Floats]:
-    """Return symmetric Gaussian smoothers that reflect at the ends, and their traces."""
+    """Return Gaussian smoothers (kernels, bands, bands), and their degrees of freedom."""
     centres = np.arange(bands)
-    images = np.array([centres, -1 - centres, 2 * bands - 1 - centres])
-    distances = centres[:, None, None] - images
-    widths = np.minimum(_SMOOTHING, bands / 4).reshape(-1, 1, 1, 1)  # One reflection holds no more.
-    kernels = np.exp(-0.5 * np.minimum((distances / widths) ** 2, 100)).sum(axis=2)
+    widths = np.vstack(
+        [np.outer(_WIDTHS, np.full(bands, bands)), np.outer(_RELATIVE_WIDTHS, centres + 0.5)]
+    )
+    widths = np.maximum(widths, 0.1)[:, :, None]
+    kernels = np.zeros((len(widths), bands, bands))
+    for image in centres, -1 - centres, 2 * bands - 1 - centres:  # A spectrum reflects at its ends.
+        kernels += np.exp(-0.5 * np.minimum(((centres[:, None] - image) / widths) ** 2, 100))
     kernels /= kernels.sum(axis=2, keepdims=True)
     return kernels, np.trace(kernels, axis1=1, axis2=2)
 
