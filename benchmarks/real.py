@@ -2,7 +2,7 @@
 
 Usage: python benchmarks/real.py [RUNS] [CACHE]
 
-The methods have their defaults, with two exceptions. AMICA stops after 400 iterations and not 2,000,
+The methods have their defaults, with two exceptions. AMICA stops after 400 iterations, not 2,000,
 and still takes most of the time. UwedgeICA gets 20 partitions and 6 lags, since its default of two
 partitions and no lag separates nothing here.
 
