@@ -192,6 +192,38 @@ def test_a_dead_channel_gains_no_signal(cutoff, value):
     assert abs((dead - BRAIN)[BLINKS > 19, 0].mean()) < 0.1 * 20
 
 
+@pytest.mark.parametrize("size", [5, 12])
+def test_a_swap_is_found_among_channels_of_one_size(size):
+    coefficients, mixing = np.linspace(0.9, -0.9, size), conditioned(size, 30, seed=3)
+    mixing /= np.linalg.norm(mixing, axis=1, keepdims=True)
+    fitted, other = (autoregressions(coefficients, seed=seed) @ mixing.T for seed in (0, 1))
+    fit, rng = separate(fitted, 10), np.random.default_rng(0)
+    with pytest.raises(LagsepError, match="ch0 and ch1 seem to be in another order"):
+        fit.remove(other[:, np.r_[1, 0, 2:size]], 0)
+    for order in (rng.permutation(size) for _ in range(10 if size == 5 else 0)):
+        with pytest.raises(LagsepError, match="another order"):
+            fit.remove(other[:, order], 0)
+
+
+@pytest.mark.parametrize("length", [3, 30, 110, 400])
+@pytest.mark.parametrize(("size", "n_components"), [(2, 2), (3, 3), (5, 2)])
+def test_short_pieces_of_slow_data_are_never_refused(length, size, n_components):
+    coefficients = np.linspace(0.98, 0.8, size)
+    data = autoregressions(coefficients, 20_000) @ conditioned(size, 1.5).T
+    fit = separate(data, 10, n_components=n_components)
+    pieces = list(data[: 40 * length].reshape(40, length, size))
+    for before, after in zip(pieces, fit.remove(pieces, 0), strict=True):
+        assert_allclose(after.mean(axis=0), before.mean(axis=0), atol=1e-9)
+
+
+def test_mild_drift_that_the_weights_would_magnify_does_not_spread():
+    mixing = conditioned(5, 300)
+    data = autoregressions(samples=len(TIMES)) @ mixing.T
+    drift = np.outer(np.linspace(-1, 1, len(TIMES)), data.std(axis=0) * (np.arange(5) == 2))
+    fit = separate(data, 10)
+    assert (fit.remove(data + drift, 0).std(axis=0) < (data + drift).std(axis=0)).all()
+
+
 def test_centred_data_of_the_fits_length_are_checked_too():
     centred = DATA - DATA.mean(axis=0)
     with pytest.raises(LagsepError, match="another order"):

@@ -141,6 +141,61 @@ def test_pulses_like_blinks_at_the_back_of_the_head_are_none():
     assert lagsep.label(*true_fit([BLINKS], [under("O1", 0.4)]))[0] == ()
 
 
+@pytest.fixture(autouse=True)
+def same_noise_in_any_order(monkeypatch):
+    monkeypatch.setitem(globals(), "RNG", np.random.default_rng(1))
+
+
+def first_label(source, weights, names=NAMES):
+    return lagsep.label(*true_fit([source / source.std()], [weights], names))[0]
+
+
+def test_what_is_nearly_a_blink_is_none():
+    assert first_label(pulses([9, 22, 33, 45], 0.15) + 0.1 * background(), Y, None) == ()
+    spikes = pulses(BLINK_TIMES, 0.02) + 0.3 * band(0.7, 2)
+    assert "blink" not in first_label(spikes + 0.9 * band(0.5, 1), FOREHEAD)
+    plateaus = pulses(np.arange(2.5, 60, 5), 0.35, lambda u: np.exp(-(u**4)))
+    assert "blink" not in first_label(plateaus + 0.1 * background(), FOREHEAD)
+    # Evoked responses to frequent stimuli are as wide as blinks, but lower.
+    wave = np.sin(2 * np.pi * np.outer(TIMES, [0.9, 1.7, 2.3, 3.1])).sum(axis=1) / 2**0.5
+    evoked = pulses(np.cumsum(np.resize([2.9, 4.3, 3.4], 16)), 0.15) + 0.9 * wave
+    assert first_label(evoked, under("Pz", 0.5), None) == ()
+
+
+def test_ripples_do_not_dilute_a_few_tall_blinks():
+    ripples = 0.05 * pulses(np.cumsum(RNG.uniform(0.6, 1.2, 65)), 0.1) + 0.01 * background()
+    assert first_label(pulses([5, 17, 24, 38, 46], 0.15) + 3 * ripples, FOREHEAD) == ("blink",)
+
+
+def test_a_frontal_map_must_have_the_eyes_shape():
+    patchy = FOREHEAD + 0.6 * np.isin(NAMES, ["C3", "P4", "O1"])
+    assert first_label(GAZE, patchy) == ()
+
+
+def test_fast_activity_that_falls_off_is_no_muscle():
+    falling = sum(band(low, 2 * low) for low in (6, 12, 24, 48))
+    assert first_label(falling, under("T7", 0.3)) == ()
+    assert first_label(band(13, 33) + 0.3 * background(), under("C3", 0.3)) == ()
+
+
+def test_among_few_channels_one_alone_may_well_see_the_brain():
+    fit, recording = true_fit([GAZE], [LONE])
+    few = [NAMES.index(name) for name in ["C3", "F3", "F4", "Cz", "P3", "P4", "Fz"]]
+    mixing = fit.mixing[few]
+    fit = replace(fit, mean=fit.mean[few], deviations=fit.deviations[few], mixing=mixing)
+    fit = replace(fit, unmixing=np.linalg.inv(mixing), layout=recording.take(few).layout)
+    assert lagsep.label(fit, recording)[0] == ()
+
+
+def test_positions_that_say_nothing_of_the_eyes_are_not_used():
+    fit, recording = true_fit([BLINKS], [np.r_[FOREHEAD, -1, -1]], [*NAMES, "E1", "E2"])
+    cheeks = np.vstack([standard_positions(NAMES), [[-0.5, 1.2], [0.5, 1.2]]])
+    assert lagsep.label(fit, replace(recording, positions=cheeks))[0] == ("blink",)
+    fit, recording = true_fit([BLINKS], [under("Cz", 0.6)], None)
+    at_the_back = np.column_stack([X, Y]) / 3 - [0, 0.5]
+    assert lagsep.label(fit, replace(recording, positions=at_the_back))[0] == ("blink",)
+
+
 def test_what_follows_the_blinks_is_part_of_them():
     closing = np.gradient(pulses(BLINK_TIMES, 0.15))
     second = closing / closing.std() + 1.2 * band(0.7, 4)

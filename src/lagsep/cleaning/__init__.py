@@ -53,7 +53,7 @@ def stream_remove(fit: "Separation", recording: Recording, components: list[int]
     channels = replace(recording.take(columns), sampling_rate=rate)
     survey = Survey.of(channels)
     familiar = _are_the_fits_own(fit, channels, survey)
-    usable = channels if familiar or fit.keep_glitches else _without_glitches(channels, survey)
+    usable = channels if familiar or fit.keep_glitches else _without_glitches(fit, channels, survey)
     whole = OneBand(model, survey if usable is channels else Survey.of(usable))
 
     bands: OneBand | TwoBands = whole
@@ -90,9 +90,9 @@ def _are_the_fits_own(fit: "Separation", channels: Recording, survey: Survey) ->
     return bool(telling.all() and np.allclose(found, expected, rtol=_SAME_MEAN, atol=0))
 
 
-def _without_glitches(channels: Recording, survey: Survey) -> Recording:
+def _without_glitches(fit: "Separation", channels: Recording, survey: Survey) -> Recording:
     """Return the channels with gaps for their glitches, or themselves if there are none."""
-    if survey.may_hold_glitches(channels.n_samples):
+    if fit.glitches or survey.may_hold_glitches(channels.n_samples):
         rule = learn_rule(channels)
         if rule.seen or find_glitches(channels, rule):
             return without_glitches(channels, rule)

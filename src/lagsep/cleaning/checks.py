@@ -1,5 +1,7 @@
 """Whether a fit describes the data that it is to clean, which may be another recording's."""
 
+from itertools import permutations
+
 import numpy as np
 
 from lagsep.arrays import TINY, Floats, Integers
@@ -24,8 +26,8 @@ _CHANCE = 100
 _SIZE_SLACK = 0.05
 #: Trying every swap takes the cube of the number of channels. More have only their sizes compared.
 _MOST_SWAPPED = 64
-#: The way from the order of the sizes takes many swaps, so it is tried only for fewer still.
-_MOST_SWAPPED_TWICE = 16
+#: Of so few channels, every order is tried.
+_MOST_PERMUTED = 5
 
 
 def relative_sizes(model: Model, excerpt: Excerpt) -> tuple[Floats, float]:
@@ -107,19 +109,20 @@ def _misplaced(model: Model, excerpt: Excerpt) -> list[str]:
     as_given = np.arange(len(sizes))
     by_size = np.argsort(model.deviations)[np.argsort(np.argsort(sizes))]
     orders = [by_size]
-    if len(sizes) <= _MOST_SWAPPED:
-        orders.append(_swapped(model.unmixing, covariances, as_given))
-    if len(sizes) <= _MOST_SWAPPED_TWICE:
-        orders.append(_swapped(model.unmixing, covariances, by_size))
+    if len(sizes) <= _MOST_PERMUTED:
+        orders = [np.array(order) for order in permutations(as_given)]
+    elif len(sizes) <= _MOST_SWAPPED:
+        orders.append(_swapped(model.unmixing, covariances))
 
     def size_misfit(order: Integers) -> float:
         return float(np.log(sizes / model.deviations[order]).std())
 
-    for order in orders:
-        gain = given - _dependence(model.unmixing[:, order], covariances)
-        if gain > least_gain and size_misfit(order) < size_misfit(as_given) + _SIZE_SLACK:
-            return [model.names[channel] for channel in np.flatnonzero(order != as_given)]
-    return []
+    plausible = [one for one in orders if size_misfit(one) < size_misfit(as_given) + _SIZE_SLACK]
+    dependences = [_dependence(model.unmixing[:, order], covariances) for order in plausible]
+    if not given - min(dependences, default=given) > least_gain:
+        return []
+    best = plausible[np.argmin(dependences)]
+    return [model.names[channel] for channel in np.flatnonzero(best != as_given)]
 
 
 def _dependence(unmixing: Floats, covariances: Floats) -> float:
@@ -132,12 +135,12 @@ def _dependence(unmixing: Floats, covariances: Floats) -> float:
     return float(np.log(variances).sum() - determinants.sum())
 
 
-def _swapped(unmixing: Floats, covariances: Floats, start: Integers) -> Integers:
+def _swapped(unmixing: Floats, covariances: Floats) -> Integers:
     """Swap two channels at a time, while that lowers the product of the sources' variances.
 
     A swap leaves the determinant as it is, so that product is all that changes in `_dependence`.
     """
-    order = start.copy()
+    order = np.arange(unmixing.shape[1])
     for _ in order:
         weights = unmixing[:, order]
         # Swapping i and j adds ``shift[i, j] * (x[i] - x[j])`` to a source.

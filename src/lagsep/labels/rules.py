@@ -16,13 +16,11 @@ _RHYTHM = 0.15
 _SLOW = 0.65
 #: The share of a map that the eyes' field must explain.
 _OCULAR = 0.75
-#: A blink is so many seconds wide at half its height. Epileptic spikes are narrower, and the slow
-#: waves of sleep are wider and swing to both sides.
-_NARROWEST_BLINK = 0.05
+#: A blink is at most so many seconds wide at half its height. The slow waves of sleep are wider,
+#: and swing to both sides. Epileptic spikes are too narrow to be slow.
 _WIDEST_BLINK = 0.45
 _MOST_REBOUND = 0.7
-#: The fewest pulses that make blinks, with the eyes' map and with no map at all.
-_FEWEST_BLINKS = 3
+#: With no map to go by, fewer pulses than this may be anything.
 _FEWEST_UNPLACED_BLINKS = 5
 #: With no map, rare pulses must be this many standard deviations high, twice what noise reaches.
 _TOWERING = 6.0
@@ -102,19 +100,18 @@ def labels(component: Evidence) -> tuple[str, ...]:
 def shows_blinks(component: Evidence) -> bool:
     """Say whether a component's own pulses are blinks."""
     pulses = component.pulses
-    if not _NARROWEST_BLINK <= pulses.width <= _WIDEST_BLINK or component.slow < _SLOW:
+    if pulses.width > _WIDEST_BLINK or component.slow < _SLOW:
         return False
     if _is_heart(component) or _is_one_channel(component):
         return False
-    count = int(pulses.places.sum())
     if (component.blink_map or 0.0) > _OCULAR:
-        return count >= _FEWEST_BLINKS and pulses.share > _PULSES
+        return pulses.share > _PULSES
     if component.blink_map is not None and not _is_in_eog(component):
         return False
     # With no map to go by, the pulses alone must rule out brain waves and the turning of the eyes.
     towering = pulses.share > _PULSES and pulses.height > _TOWERING
     plain = pulses.rebound < _MOST_REBOUND and (towering or pulses.share > _MOST)
-    return plain and count >= _FEWEST_UNPLACED_BLINKS
+    return plain and int(pulses.places.sum()) >= _FEWEST_UNPLACED_BLINKS
 
 
 def _is_line(component: Evidence) -> bool:
