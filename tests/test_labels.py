@@ -156,9 +156,9 @@ def test_what_is_nearly_a_blink_is_none():
     assert "blink" not in first_label(spikes + 0.9 * band(0.5, 1), FOREHEAD)
     plateaus = pulses(np.arange(2.5, 60, 5), 0.35, lambda u: np.exp(-(u**4)))
     assert "blink" not in first_label(plateaus + 0.1 * background(), FOREHEAD)
-    # Evoked responses to frequent stimuli are as wide as blinks, but lower.
+    # Evoked responses are as wide as blinks, but under half the variance.
     wave = np.sin(2 * np.pi * np.outer(TIMES, [0.9, 1.7, 2.3, 3.1])).sum(axis=1) / 2**0.5
-    evoked = pulses(np.cumsum(np.resize([2.9, 4.3, 3.4], 16)), 0.15) + 0.9 * wave
+    evoked = pulses(np.cumsum(np.resize([2.9, 4.3, 3.4], 16)), 0.15) + 1.15 * wave
     assert first_label(evoked, under("Pz", 0.5), None) == ()
 
 
