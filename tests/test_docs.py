@@ -1,5 +1,7 @@
-"""The examples of the README and the manual run, and the walks come to their answers."""
+"""Examples in the README, the manual and docstrings run, and the walks come to their answers."""
 
+import doctest
+import importlib
 import re
 import runpy
 from pathlib import Path
@@ -17,6 +19,11 @@ PAGES = {
     for page in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
     if (examples := re.findall(r"^```python\n(.*?)^```", page.read_text("utf-8"), re.M | re.S))
 }
+MODULES = [
+    ".".join(file.relative_to(ROOT / "src").with_suffix("").parts).removesuffix(".__init__")
+    for file in sorted((ROOT / "src").rglob("*.py"))
+    if re.search(r"^ *>>> ", file.read_text("utf-8"), re.M)
+]
 follow = runpy.run_path(str(ROOT / "docs" / "walks.py"))["follow"]
 
 
@@ -33,6 +40,19 @@ def test_examples_run(page):
     scope = {}
     for example in PAGES[page]:
         exec(compile(example, page, "exec"), scope)
+
+
+@pytest.mark.parametrize("module", MODULES)
+def test_docstring_examples_give_what_they_show(module):
+    names = {"lagsep": lagsep, "np": np}
+    results = doctest.testmod(importlib.import_module(module), extraglobs=names, verbose=False)
+    assert results.attempted > 0
+    assert results.failed == 0
+
+
+@pytest.mark.parametrize("name", lagsep.__all__)
+def test_public_names_have_examples(name):
+    assert ">>> " in getattr(lagsep, name).__doc__
 
 
 def test_the_eeg_walk_removes_the_blinks(shared_data):

@@ -13,11 +13,32 @@ _PACKAGE = str(Path(__file__).parent)
 
 
 class LagsepError(ValueError):
-    """The input has no answer. The message names the cause and, where there is one, the remedy."""
+    """The input has no answer. The message names the cause and, where there is one, the remedy.
+
+    Examples
+    --------
+    >>> try:
+    ...     lagsep.separate(np.ones((100, 3)))
+    ... except lagsep.LagsepError as error:
+    ...     print(error)
+    Every channel is constant, so there is nothing to separate.
+    """
 
 
 class LagsepWarning(UserWarning):
-    """There is an answer, and a reason to doubt it."""
+    """There is an answer, and a reason to doubt it.
+
+    Examples
+    --------
+    To make every doubt an error:
+
+    >>> import warnings
+    >>> twins = np.random.default_rng(0).standard_normal((1000, 2))
+    >>> with warnings.catch_warnings(action="error", category=lagsep.LagsepWarning):
+    ...     lagsep.separate(twins)  # doctest: +ELLIPSIS
+    Traceback (most recent call last):
+    lagsep.errors.LagsepWarning: These components cannot be told apart...
+    """
 
 
 def warn(message: str) -> None:

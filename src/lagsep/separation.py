@@ -67,6 +67,16 @@ class Separation(Summarised):
         What was left out or decided.
     warnings : list of str
         Doubts about the result, as issued in a `LagsepWarning` each.
+
+    Examples
+    --------
+    >>> mixing = [[1, 0, 0], [0.5, 1, 0], [0.4, 0.6, 1]]
+    >>> data = lagsep.simulate.mixture("ar4", 10_000, mixing, rng=0).data
+    >>> fit = lagsep.separate(data)
+    >>> abs(fit.mixing).round(1)
+    array([[1. , 0. , 0. ],
+           [0.5, 1. , 0. ],
+           [0.4, 0.6, 1. ]])
     """
 
     mixing: Floats
@@ -137,6 +147,13 @@ class Separation(Summarised):
         array of shape (samples, k)
             NaN in the gaps. Epochs give (epochs, samples, k), a list gives a list, and a Dask
             array stays lazy.
+
+        Examples
+        --------
+        >>> data = lagsep.simulate.mixture("ar4", rng=0).data
+        >>> fit = lagsep.separate(data)
+        >>> fit.sources(data).std(axis=0).round(2)
+        array([1., 1., 1.])
         """
         return map_rows(data, self._unmixer, self.component_names, self.channel_names)
 
@@ -155,6 +172,14 @@ class Separation(Summarised):
         array of shape (samples, channels), or the kind of object that came in
             In float64. Each segment keeps its channels' means. Gaps and glitches stay where they
             are, and the other channels of such a row are cleaned all the same.
+
+        Examples
+        --------
+        >>> data = lagsep.simulate.mixture("ar4", rng=0).data
+        >>> fit = lagsep.separate(data)
+        >>> cleaned = fit.remove(data, [0])
+        >>> fit.sources(cleaned).std(axis=0).round(2)
+        array([0., 1., 1.])
         """
         return cleaning.remove(self, data, self._indices(components))
 
@@ -164,6 +189,13 @@ class Separation(Summarised):
         Parameters
         ----------
         recording : Recording
+
+        Examples
+        --------
+        >>> data = lagsep.simulate.mixture("ar4", rng=0).data
+        >>> np.save("long.npy", data)
+        >>> recording = lagsep.read("long.npy")
+        >>> lagsep.write("sources.npy", lagsep.separate(recording).stream_sources(recording))
         """
         return recording.map(self._unmixer(recording), self.component_names)
 
@@ -174,6 +206,13 @@ class Separation(Summarised):
         ----------
         recording : Recording
         components : int or sequence of int
+
+        Examples
+        --------
+        >>> data = lagsep.simulate.mixture("ar4", rng=0).data
+        >>> np.save("long.npy", data)
+        >>> recording = lagsep.read("long.npy")
+        >>> lagsep.write("cleaned.npy", lagsep.separate(recording).stream_remove(recording, [0]))
         """
         return cleaning.stream_remove(self, recording, self._indices(components))
 
@@ -288,6 +327,13 @@ class Separation(Summarised):
         component : int
         count : int
             How many to name.
+
+        Examples
+        --------
+        >>> mixing = [[1, 0, 0], [0.5, 1, 0], [0.4, 0.6, 1]]
+        >>> data = lagsep.simulate.mixture("ar4", 10_000, mixing, rng=0).data
+        >>> lagsep.separate(data).strongest_channels(0, count=2)
+        ['ch0', 'ch1']
         """
         order = np.argsort(-self.shares[:, component], kind="stable")[: min(count, len(self.used))]
         return [self.channel_names[channel] for channel in order]
@@ -329,6 +375,14 @@ def load(path: PathLike) -> Any:
     Returns
     -------
     Separation, ConvolutiveSeparation or Moments
+
+    Examples
+    --------
+    >>> data = lagsep.simulate.mixture("ar4", rng=0).data
+    >>> fit = lagsep.separate(data)
+    >>> fit.save("fit.npz")
+    >>> np.array_equal(lagsep.load("fit.npz").mixing, fit.mixing)
+    True
     """
     from lagsep.convolutive.result import ConvolutiveSeparation
 

@@ -74,9 +74,15 @@ def separate_convolutive(
 
     Examples
     --------
-    >>> recording = lagsep.read("meeting.wav")  # doctest: +SKIP
-    >>> room = lagsep.separate_convolutive(recording)  # doctest: +SKIP
-    >>> lagsep.write("without.wav", room.stream_remove(recording, [0]))  # doctest: +SKIP
+    Two stand-ins for talkers, each of which reaches the far microphone later and fainter:
+
+    >>> rng = np.random.default_rng(0)
+    >>> syllables = np.repeat(rng.random((40, 2)) ** 4, 800, axis=0)
+    >>> left, right = (syllables * rng.standard_normal(syllables.shape)).T
+    >>> data = np.column_stack([left + 0.6 * np.roll(right, 12), right + 0.7 * np.roll(left, 7)])
+    >>> room = lagsep.separate_convolutive(data, sampling_rate=8000)
+    >>> np.sort(room.paths.delays.max(axis=0)).round()
+    array([ 7., 12.])
     """
     recording = as_recording(data, sampling_rate)
     if not 2 <= recording.n_channels <= MAX_MICROPHONES:

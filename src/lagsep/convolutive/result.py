@@ -56,6 +56,21 @@ class ConvolutiveSeparation(Summarised):
         What was left out or decided.
     warnings : list of str
         Doubts about the result, as issued in a `LagsepWarning` each.
+
+    Examples
+    --------
+    >>> rng = np.random.default_rng(0)
+    >>> syllables = np.repeat(rng.random((40, 2)) ** 4, 800, axis=0)
+    >>> left, right = (syllables * rng.standard_normal(syllables.shape)).T
+    >>> data = np.column_stack([left + 0.6 * np.roll(right, 12), right + 0.7 * np.roll(left, 7)])
+    >>> room = lagsep.separate_convolutive(data, sampling_rate=8000)
+    >>> room.sources(data).shape
+    (32000, 2)
+    >>> images = room.images(data)
+    >>> np.allclose(images.sum(axis=0), data, atol=1e-4)
+    True
+    >>> np.allclose(room.remove(data, [0]), images[1], atol=1e-4)
+    True
     """
 
     model: Model

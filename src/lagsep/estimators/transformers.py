@@ -210,6 +210,11 @@ class TimeFrequency(_Separator):
     sampling_rate, keep_glitches, max_iter
         As in `lagsep.separate`.
 
+    References
+    ----------
+    D. T. Pham and P. Garat (1997). Blind separation of mixture of independent sources through a
+    quasi-maximum likelihood approach. IEEE Trans. Signal Processing 45(7).
+
     Examples
     --------
     >>> data = lagsep.simulate.mixture("ar4", rng=0).data
@@ -265,6 +270,22 @@ class SOBI(_FromMoments):
     n_features_in_ : int
     feature_names_in_ : ndarray of str
         These two count all columns of a data frame. Times and labels are not channels.
+
+    References
+    ----------
+    A. Belouchrani, K. Abed-Meraim, J.-F. Cardoso and E. Moulines (1997). A blind source separation
+    technique using second-order statistics. IEEE Trans. Signal Processing 45, 434-444.
+
+    K. Illner et al. (2015). Model selection using limiting distributions of second-order blind
+    source separation algorithms. Signal Processing. doi:10.1016/j.sigpro.2015.01.017.
+
+    Examples
+    --------
+    >>> data = lagsep.simulate.mixture("ar4", rng=0).data
+    >>> sobi = lagsep.SOBI(lags=10)
+    >>> sources = sobi.fit_transform(data)
+    >>> np.allclose(sobi.inverse_transform(sources), data)
+    True
     """
 
     def __init__(
@@ -302,6 +323,17 @@ class TDSEP(_FromMoments):
         "tdsep", "tdsep-avg" for the averaged approximation, or "tdsep-hybrid" for eq. (4).
     n_components, lags, solver, options, sampling_rate, keep_glitches, tol, max_iter
         As in `SOBI`.
+
+    References
+    ----------
+    A. Ziehe and K.-R. Müller (1998). TDSEP: an efficient algorithm for blind separation using time
+    structure. ICANN, 675-680.
+
+    Examples
+    --------
+    >>> data = lagsep.simulate.mixture("ar4", rng=0).data
+    >>> lagsep.TDSEP(lags=10, method="tdsep-avg").fit_transform(data).shape
+    (10000, 3)
     """
 
     def __init__(
@@ -337,6 +369,17 @@ class AMUSE(_FromMoments):
         Lag 1 by default. For lag 5, pass ``[5]``.
     n_components, sampling_rate, keep_glitches
         As in `SOBI`.
+
+    References
+    ----------
+    L. Tong, V. C. Soon, Y. F. Huang and R. Liu (1990). AMUSE: a new blind identification algorithm.
+    IEEE ISCAS, 1784-1787.
+
+    Examples
+    --------
+    >>> data = lagsep.simulate.mixture("ar4", rng=0).data
+    >>> lagsep.AMUSE(lags=[2]).fit(data).separation_.lags
+    (2,)
     """
 
     method = "amuse"
@@ -362,6 +405,17 @@ class ACDC(_FromMoments):
     ----------
     n_components, lags, sampling_rate, keep_glitches, tol, max_iter
         As in `SOBI`.
+
+    References
+    ----------
+    A. Yeredor (2002). Non-orthogonal joint diagonalization in the least-squares sense with
+    application in blind source separation. IEEE Trans. Signal Processing 50, 1545-1553.
+
+    Examples
+    --------
+    >>> data = lagsep.simulate.mixture("ar4", rng=0).data
+    >>> lagsep.ACDC(lags=10).fit(data).mixing_.shape
+    (3, 3)
     """
 
     method = "acdc"

@@ -86,6 +86,28 @@ def separate(
     -----
     LagsepWarning
         If the solver did not converge, or some components cannot be trusted.
+
+    References
+    ----------
+    A. Ziehe and K.-R. Müller (1998). TDSEP: an efficient algorithm for blind separation using time
+    structure. ICANN, 675-680.
+
+    K. Illner et al. (2015). Model selection using limiting distributions of second-order blind
+    source separation algorithms. Signal Processing. doi:10.1016/j.sigpro.2015.01.017.
+
+    Examples
+    --------
+    >>> truth = lagsep.simulate.mixture("ar4", rng=0)
+    >>> fit = lagsep.separate(truth.data)
+    >>> fit.method, fit.n_components
+    ('time-frequency', 3)
+    >>> lagsep.metrics.minimum_distance_index(fit.unmixing, truth.mixing) < 0.05
+    True
+
+    Giving lags chooses SOBI:
+
+    >>> lagsep.separate(truth.data, lags=10).method
+    'sobi'
     """
     if method == "auto" and isinstance(data, Moments):
         method = "sobi"

@@ -64,6 +64,19 @@ def infer(
     Returns
     -------
     Inference
+
+    References
+    ----------
+    K. Illner et al. (2015). Model selection using limiting distributions of second-order blind
+    source separation algorithms. Signal Processing. doi:10.1016/j.sigpro.2015.01.017.
+
+    Examples
+    --------
+    >>> mixing = [[1, 0, 0], [0.5, 1, 0], [0.4, 0.6, 1]]
+    >>> data = lagsep.simulate.mixture("ar4", 10_000, mixing, rng=0).data
+    >>> inference = lagsep.infer(lagsep.separate(data), data)
+    >>> inference.verdicts()[0].tolist()  # At the first channel
+    ['reaches', 'negligible', 'negligible']
     """
     unused = choose({"jackknife": window, "asymptotic": blocks}, covariance, "covariance")
     if unused is not None:

@@ -49,6 +49,15 @@ class Comparison(Summarised):
         another of their own.
     channel_names : list of str
         The channels that both fits used.
+
+    Examples
+    --------
+    >>> data = lagsep.simulate.mixture("ar4", 20_000, rng=0).data
+    >>> first, second = np.split(data, 2)
+    >>> swapped = second[:, [1, 0, 2]]
+    >>> halves = [lagsep.infer(lagsep.separate(half), half) for half in (first, swapped)]
+    >>> lagsep.compare(*halves).pvalue < 0.001
+    True
     """
 
     pvalue: float

@@ -78,6 +78,11 @@ class ErrorBars:
         ndarray of str, shape (channels, k) or (channels, groups)
             "unknown" at a channel that the fit left out.
 
+        References
+        ----------
+        Y. Benjamini and Y. Hochberg (1995). Controlling the false discovery rate: a practical and
+        powerful approach to multiple testing. J. Royal Statistical Society B 57(1).
+
         Examples
         --------
         >>> data = lagsep.simulate.mixture("ar4", 10_000, np.eye(3), rng=0).data
@@ -118,6 +123,15 @@ class ErrorBars:
         Returns
         -------
         low, high : ndarray of shape (channels, k)
+
+        Examples
+        --------
+        >>> mixing = [[1, 0, 0], [0.5, 1, 0], [0.4, 0.6, 1]]
+        >>> data = lagsep.simulate.mixture("ar4", 10_000, mixing, rng=0).data
+        >>> inference = lagsep.infer(lagsep.separate(data), data)
+        >>> low, high = inference.confidence_interval(0.99)
+        >>> bool(low[1, 0] < 0.5 < high[1, 0])
+        True
         """
         check_share(level, "The level", 0.95)
         mixing = self.separation.mixing
@@ -152,6 +166,23 @@ class ErrorBars:
         -------
         WaldTest
             With `statistic`, `df` and `pvalue`.
+
+        References
+        ----------
+        K. Illner et al. (2015). Model selection using limiting distributions of second-order blind
+        source separation algorithms. Signal Processing. doi:10.1016/j.sigpro.2015.01.017.
+
+        Examples
+        --------
+        Is component 0 as strong at the second channel as at the first?
+
+        >>> mixing = [[1, 0, 0], [0.5, 1, 0], [0.4, 0.6, 1]]
+        >>> data = lagsep.simulate.mixture("ar4", 10_000, mixing, rng=0).data
+        >>> inference = lagsep.infer(lagsep.separate(data), data)
+        >>> A = np.zeros((3, 3))
+        >>> A[:2, 0] = [1, -1]
+        >>> inference.wald_test(A.ravel(order="F"), 0).pvalue < 0.001
+        True
         """
         weights, values = linear_hypothesis(self.separation, A, b)
         errors = self._of_zeros if ignores_sizes(weights, values) else self.errors
@@ -170,6 +201,15 @@ class ErrorBars:
         -------
         WaldTest
             With `statistic`, `df` and `pvalue`.
+
+        Examples
+        --------
+        >>> mixing = [[1, 0, 0], [0.5, 1, 0], [0.4, 0.6, 1]]
+        >>> data = lagsep.simulate.mixture("ar4", 10_000, mixing, rng=0).data
+        >>> inference = lagsep.infer(lagsep.separate(data), data)
+        >>> test = inference.test_zeros([("ch0", 1), ("ch0", 2)])
+        >>> test.df, test.pvalue > 0.05
+        (2, True)
         """
         zeros = mask_of(self.separation, mask)[self.separation.used]
         return zeros_test(self._estimate(self._of_zeros), zeros)

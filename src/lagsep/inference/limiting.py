@@ -54,6 +54,22 @@ def limiting_covariance(
     ------
     LagsepError
         If the method cannot tell two of the sources apart, or the result is too large to hold.
+
+    References
+    ----------
+    K. Illner et al. (2015). Model selection using limiting distributions of second-order blind
+    source separation algorithms. Signal Processing. doi:10.1016/j.sigpro.2015.01.017.
+
+    Examples
+    --------
+    The standard errors of SOBI's weights, in a recording of 10,000 samples:
+
+    >>> known = [process.autocorrelations(500) for process in lagsep.simulate.MODELS["ar4"]]
+    >>> covariance = lagsep.limiting_covariance(known, np.eye(3), lags=10)
+    >>> np.sqrt(covariance.diagonal() / 10_000).reshape(3, 3, order="F").round(3)
+    array([[0.015, 0.007, 0.006],
+           [0.005, 0.011, 0.01 ],
+           [0.01 , 0.01 , 0.009]])
     """
     formula = formula_of(method)
     known = _checked(autocorrelations)
@@ -102,6 +118,12 @@ def cramer_rao_bound(autocorrelations: ArrayLike) -> Floats:
         The bound on T Var of each entry of ``unmixing @ mixing``, which is infinite between
         sources of one spectrum. The diagonal is zero, as scale is arbitrary. So the sum bounds
         T (k - 1) times the mean squared minimum distance index.
+
+    Examples
+    --------
+    >>> known = [process.autocorrelations(500) for process in lagsep.simulate.MODELS["ar4"]]
+    >>> round(float(lagsep.cramer_rao_bound(known).sum()), 1)
+    2.6
     """
     known = _checked(autocorrelations)
     spectra = _positive_spectra(known, known.shape[1])

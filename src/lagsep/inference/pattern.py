@@ -46,6 +46,16 @@ class Pattern(Summarised):
         How the zeros were found.
     notes : list of str
     inference : Inference
+
+    Examples
+    --------
+    >>> mixing = [[1, 0, 0], [0.5, 1, 0], [0.4, 0.6, 1]]
+    >>> data = lagsep.simulate.mixture("ar4", 10_000, mixing, rng=0).data
+    >>> inference = lagsep.infer(lagsep.separate(data), data)
+    >>> inference.select_pattern().zeros
+    array([[False,  True,  True],
+           [False, False,  True],
+           [False, False, False]])
     """
 
     zeros: Booleans
@@ -72,6 +82,17 @@ class Pattern(Summarised):
 
         Removing a source then leaves the channels at its zeros untouched. The sources have unit
         variance, and are uncorrelated, to within sampling error.
+
+        Examples
+        --------
+        Removing a source then leaves alone the channels that it does not reach.
+
+        >>> mixing = [[1, 0, 0], [0.5, 1, 0], [0.4, 0.6, 1]]
+        >>> data = lagsep.simulate.mixture("ar4", 10_000, mixing, rng=0).data
+        >>> inference = lagsep.infer(lagsep.separate(data), data)
+        >>> cleaned = inference.select_pattern().separation().remove(data, [2])
+        >>> np.array_equal(cleaned[:, :2], data[:, :2])
+        True
         """
         fit = self.inference.separation
         note = f"{counted(int(self.zeros.sum()), 'weight')} set to zero by {self.criterion}."

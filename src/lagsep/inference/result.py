@@ -45,6 +45,18 @@ class Inference(ErrorBars, Summarised):
         as one heart's are, or cannot be told apart.
     replicates : Replicates or None
         After a jackknife, the refits' `mixings`, of shape (blocks, channels, k).
+
+    Examples
+    --------
+    >>> mixing = [[1, 0, 0], [0.5, 1, 0], [0.4, 0.6, 1]]
+    >>> data = lagsep.simulate.mixture("ar4", 10_000, mixing, rng=0).data
+    >>> inference = lagsep.infer(lagsep.separate(data), data)
+    >>> inference.standard_errors.shape
+    (3, 3)
+    >>> inference.pvalues < 0.001
+    array([[ True, False, False],
+           [ True,  True, False],
+           [ True,  True,  True]])
     """
 
     @property
@@ -104,6 +116,21 @@ class Inference(ErrorBars, Summarised):
         Returns
         -------
         Pattern
+
+        References
+        ----------
+        K. Illner et al. (2015). Model selection using limiting distributions of second-order blind
+        source separation algorithms. Signal Processing. doi:10.1016/j.sigpro.2015.01.017.
+
+        Examples
+        --------
+        >>> mixing = [[1, 0, 0], [0.5, 1, 0], [0.4, 0.6, 1]]
+        >>> data = lagsep.simulate.mixture("ar4", 10_000, mixing, rng=0).data
+        >>> inference = lagsep.infer(lagsep.separate(data), data)
+        >>> int(inference.select_pattern().zeros.sum())
+        3
+        >>> inference.select_pattern("bic").optimal
+        True
         """
         fit = self.separation
         check_share(alpha, "alpha", 0.05)

@@ -65,6 +65,12 @@ def read(
     -------
     Recording
         Of shape (samples, channels). Its `notes` say what was left out.
+
+    Examples
+    --------
+    >>> np.save("run.npy", np.random.default_rng(0).standard_normal((1000, 4)))
+    >>> lagsep.read("run.npy", exclude=["ch3"], sampling_rate=250)
+    <Recording: 3 channels, 1,000 samples at 250 Hz, 1 segment>
     """
     options = ReadOptions(channels, exclude, sampling_rate, transpose, variable, decimal, encoding)
     if not (paths := distinct(path_or_paths)):

@@ -53,6 +53,14 @@ def write(
         play: each channel peaks just under full scale, and gaps are silent.
     **read_options
         The keyword arguments with which `original` was read.
+
+    Examples
+    --------
+    >>> data = lagsep.simulate.mixture("ar4", rng=0).data
+    >>> lagsep.write("mixture.csv", data)
+    >>> recording = lagsep.read("mixture.csv")
+    >>> cleaned = lagsep.separate(recording).stream_remove(recording, [0])
+    >>> lagsep.write("cleaned.csv", cleaned, original="mixture.csv")
     """
     target = Path(path)
     originals = distinct(original or ())

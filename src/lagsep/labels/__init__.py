@@ -89,10 +89,14 @@ def label(
 
     Examples
     --------
-    >>> raw = lagsep.read("eeg.edf")  # doctest: +SKIP
-    >>> fit = lagsep.separate(raw)  # doctest: +SKIP
-    >>> blinks = ["blink" in names for names in lagsep.label(fit, raw)]  # doctest: +SKIP
-    >>> cleaned = fit.remove(raw, blinks)  # doctest: +SKIP
+    >>> quiet = lagsep.simulate.mixture("ar4", rng=0).data @ np.eye(3, 4)
+    >>> hum = np.sin(2 * np.pi * 50 * np.arange(len(quiet)) / 250)
+    >>> data = quiet + np.outer(hum, [3, -2, 1, 2])
+    >>> fit = lagsep.separate(data, sampling_rate=250)
+    >>> labels = lagsep.label(fit, data)
+    >>> labels
+    [('line',), (), (), ()]
+    >>> cleaned = fit.remove(data, ["line" in names for names in labels])
     """
     if isinstance(data, Moments):
         raise LagsepError("Labels need the samples, not only their moments. Pass the data.")

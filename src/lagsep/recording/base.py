@@ -56,6 +56,15 @@ class Recording:
         the reader knows it. 0 for a channel that was not rounded.
     highpass : float or None
         The cutoff in hertz, if the rows come from `lagsep.highpass`.
+
+    Examples
+    --------
+    >>> np.save("run.npy", np.random.default_rng(0).standard_normal((1000, 4)))
+    >>> recording = lagsep.read("run.npy")
+    >>> recording.channel_names
+    ['ch0', 'ch1', 'ch2', 'ch3']
+    >>> np.asarray(recording.select(["ch1", "ch2"])).shape
+    (1000, 2)
     """
 
     read: Read

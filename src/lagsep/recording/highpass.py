@@ -42,6 +42,14 @@ def highpass(data: Any, cutoff: float, *, sampling_rate: float | None = None) ->
     Returns
     -------
     Recording
+
+    Examples
+    --------
+    >>> data = lagsep.simulate.mixture("ar4", rng=0).data
+    >>> drifting = data + np.linspace(0, 100, len(data))[:, None]
+    >>> filtered = lagsep.highpass(drifting, 1.0, sampling_rate=250)
+    >>> np.allclose(np.std(filtered.load(), axis=0), data.std(axis=0), rtol=0.05)
+    True
     """
     recording = as_recording(data, sampling_rate)
     if not (rate := recording.sampling_rate):

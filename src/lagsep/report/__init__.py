@@ -68,8 +68,9 @@ def write_report(
 
     Examples
     --------
-    >>> fit = lagsep.separate(data)  # doctest: +SKIP
-    >>> write_report("report.html", fit, data, inference=lagsep.infer(fit, data))  # doctest: +SKIP
+    >>> data = lagsep.simulate.mixture("ar4", rng=0).data
+    >>> fit = lagsep.separate(data)
+    >>> write_report("report.html", fit, data, inference=lagsep.infer(fit, data))
     """
     weights = Weights.of(pattern or inference or separation)
     if weights.fit is not separation or (inference or weights.inference) is not weights.inference:

@@ -48,6 +48,22 @@ def joint_diagonalize(
     -------
     array of shape (p, p)
         B, with its rows in no particular order.
+
+    References
+    ----------
+    J.-F. Cardoso and A. Souloumiac (1996). Jacobi angles for simultaneous diagonalization. SIAM J.
+    Matrix Analysis and Applications 17(1).
+
+    A. Yeredor (2002). Non-orthogonal joint diagonalization in the least-squares sense with
+    application in blind source separation. IEEE Trans. Signal Processing 50, 1545-1553.
+
+    Examples
+    --------
+    >>> A = np.array([[1.0, 0.5], [0.2, 1.0]])
+    >>> stack = np.array([A @ np.diag(powers) @ A.T for powers in ([1, 2], [3, 1], [1, -1])])
+    >>> B = lagsep.joint_diagonalize(stack, "acdc")
+    >>> np.allclose((B @ stack @ B.T)[:, 0, 1], 0, atol=1e-6)
+    True
     """
     solve = choose(_SOLVERS, solver, "solver")
     stopping = Stopping(tol, max_iter)

@@ -33,6 +33,13 @@ def lagged_moments(data: Any, lags: Lags, *, sampling_rate: float | None = None)
     -------
     Moments
         `separate` takes them in place of data. They merge by `Moments.join` and `Moments.pool`.
+
+    Examples
+    --------
+    >>> data = lagsep.simulate.mixture("ar4", rng=0).data
+    >>> moments = lagsep.lagged_moments(data, lags=10)
+    >>> lagsep.separate(moments).lags
+    (1, 2, 3, 4, 5, 6, 7, 8, 9, 10)
     """
     recording = as_recording(data, sampling_rate)
     moments = survey(recording, resolve_lags(lags, recording.sampling_rate)).moments

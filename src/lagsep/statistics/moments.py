@@ -45,6 +45,14 @@ class Moments:
         What was left out or decided while reading.
     head, tail : ndarray of shape (up to the longest lag, channels), or None
         The first and last rows, which `join` needs. None unless there is just one segment.
+
+    Examples
+    --------
+    >>> data = lagsep.simulate.mixture("ar4", rng=0).data
+    >>> first = lagsep.lagged_moments(data[:4000], lags=10)
+    >>> second = lagsep.lagged_moments(data[4000:], lags=10)
+    >>> np.allclose(lagsep.separate(first.join(second)).mixing, lagsep.separate(data, 10).mixing)
+    True
     """
 
     lags: tuple[int, ...]
