@@ -69,6 +69,7 @@ def test_the_ecg_walk_leaves_the_foetus(shared_data):
     assert (mother == "reaches").all()
     assert (foetus == "reaches").tolist() == [True] * 5 + [False] * 3
 
+    # If the components' numbers have changed, docs/walks.py lists the lines to correct.
     lead = lagsep.read("foetus.csv").load()[:, 1]
     beats, _ = find_peaks(lead - lead.mean(), height=2 * lead.std(), distance=50)
     assert 60 * 250 / np.median(np.diff(beats)) == pytest.approx(133, abs=3)
