@@ -18,6 +18,16 @@ _LEVEL = 0.05
 _NAMED = 4
 
 
+def in_decibels(interference: Floats) -> Floats:
+    """Convert ratios of power."""
+    return 10 * np.log10(np.maximum(interference, _LEAST))
+
+
+def grades_of(interference: Floats, doubtful: Booleans) -> list[str]:
+    """Put each component's figure of trust in one word."""
+    return np.select([doubtful, interference > CLEAR], ["doubtful", "fair"], "clear").tolist()
+
+
 @dataclass(frozen=True, eq=False)
 class Diagnostics:
     """Checks that every fit makes of itself.
@@ -61,14 +71,12 @@ class Diagnostics:
     @property
     def interference_db(self) -> Floats:
         """`interference` in decibels: -20 means that 1% of a component's power is not its own."""
-        return 10 * np.log10(np.maximum(self.interference, _LEAST))
+        return in_decibels(self.interference)
 
     @property
     def grades(self) -> list[str]:
         """For each component, "clear" up to -15 dB, "fair" up to -6 dB, or else "doubtful"."""
-        return np.select(
-            [self.doubtful, self.interference > CLEAR], ["doubtful", "fair"], "clear"
-        ).tolist()
+        return grades_of(self.interference, self.doubtful)
 
     @property
     def doubtful(self) -> Booleans:

@@ -107,6 +107,7 @@ def _describe(room: "ConvolutiveSeparation") -> Outcome:
         "delays": room.paths.delays[used],
         "delay_errors": room.paths.delay_errors[used],
         "interference_db": room.diagnostics.interference_db,
+        "grades": room.diagnostics.grades,
         "notes": room.notes,
     }
     return Outcome(replace(room, warnings=[]).summary(), fields)

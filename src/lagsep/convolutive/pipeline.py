@@ -16,6 +16,7 @@ from lagsep.convolutive.model import Model, separated
 from lagsep.convolutive.paths import BLOCKS, measure_paths
 from lagsep.convolutive.result import ConvolutiveSeparation, RoomDiagnostics
 from lagsep.convolutive.spectral import separate_spectra
+from lagsep.diagnostics import CLEAR, FAIR
 from lagsep.errors import LagsepError, counted, is_whole, listing, warn
 from lagsep.limits import MAX_MICROPHONES
 from lagsep.recording import as_recording
@@ -24,10 +25,6 @@ from lagsep.recording import as_recording
 _USUAL_RATE = 16_000
 #: Less sound than this can be fitted so closely that the interference does not show.
 _ENOUGH_SECONDS = 4
-#: A source is not separated if the others have a quarter of its power, which is -6 dB.
-_FAILED = 0.25
-#: Gains and delays alone are taken if they leave less than this, which is -15 dB.
-_FREE_FIELD_FITS = 0.03
 
 
 def separate_convolutive(
@@ -174,7 +171,7 @@ def _best_fit(sound: Sound, first: Model) -> _Fit:
         model = fit_free_field(covariance_of(sound.spectra(longest, window_power=2)))
         sources = separated(sound, model)
         interference = trust.shared_power(sources.spectra(first.frame, window_power=2))
-        if interference.max() < _FREE_FIELD_FITS:
+        if interference.max() < CLEAR:
             note = "The sources are steady, so only a gain and a delay were fitted to each path."
             return _Fit(model, sources, interference, [note])
 
@@ -187,7 +184,7 @@ def _best_fit(sound: Sound, first: Model) -> _Fit:
         return replace(
             fit, interference=fit.interference + steady * (steady.sum() - 1), notes=[note]
         )
-    if len(steady) > 2 and fit.interference.max() > _FAILED:
+    if len(steady) > 2 and fit.interference.max() > FAIR:
         # The order of three or more sources can be settled wrongly while they are still blurred.
         second = _judged(sound, second_pass(sound, fit.model, first.frame), short_frame)
         return min(fit, second, key=lambda one: one.interference.sum())
@@ -200,7 +197,7 @@ def _judged(sound: Sound, model: Model, short_frame: int) -> _Fit:
 
 
 def _doubts(interference: Floats) -> list[str]:
-    failed = np.flatnonzero(interference > _FAILED)
+    failed = np.flatnonzero(interference > FAIR)
     if not failed.size:
         return []
     return [

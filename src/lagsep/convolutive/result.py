@@ -6,13 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from lagsep.arrays import TINY, Floats, Integers, to_numpy
+from lagsep.arrays import Floats, Integers, to_numpy
 from lagsep.conventions import component_numbers
 from lagsep.convolutive.excerpts import Channels
 from lagsep.convolutive.frames import Matrices
 from lagsep.convolutive.model import Model, filters
 from lagsep.convolutive.paths import Paths
 from lagsep.convolutive.streaming import filtered
+from lagsep.diagnostics import FAIR, grades_of, in_decibels
 from lagsep.display import Summarised, bullets, paragraphs, table
 from lagsep.errors import counted
 from lagsep.recording import Layout, Recording, as_recording, in_kind
@@ -34,7 +35,12 @@ class RoomDiagnostics:
     @property
     def interference_db(self) -> Floats:
         """`interference` in decibels: -20 means that 1% of a source's power is not its own."""
-        return 10 * np.log10(self.interference + TINY)
+        return in_decibels(self.interference)
+
+    @property
+    def grades(self) -> list[str]:
+        """For each source, "clear" up to -15 dB, "fair" up to -6 dB, or else "doubtful"."""
+        return grades_of(self.interference, self.interference > FAIR)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -239,14 +245,18 @@ class ConvolutiveSeparation(Summarised):
     def summary(self) -> str:
         """Describe the fit, each source, its paths and any doubts, for a person to read."""
         sources = [
-            (source, f"{self.shares[source]:.1%}", f"{decibels:.0f} dB", self.channel_names[at])
-            for source, (decibels, at) in enumerate(
-                zip(self.diagnostics.interference_db, self.paths.nearest, strict=True)
+            (
+                source,
+                f"{self.shares[source]:.1%}",
+                f"{self.diagnostics.interference_db[source]:.0f} dB",
+                self.diagnostics.grades[source],
+                self.channel_names[nearest],
             )
+            for source, nearest in enumerate(self.paths.nearest)
         ]
         return paragraphs(
             self.headline(),
-            table(["component", "power", "interference", "loudest in"], sources, ">>><"),
+            table(["component", "power", "interference", "trust", "loudest in"], sources, ">>><<"),
             "Relative to that microphone, with standard errors:",
             table(
                 ["component", "channel", "level, dB", "delay, samples"], self.path_rows(), "><>>"
