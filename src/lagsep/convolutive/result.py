@@ -70,12 +70,9 @@ class ConvolutiveSeparation(Summarised):
     >>> left, right = (syllables * rng.standard_normal(syllables.shape)).T
     >>> data = np.column_stack([left + 0.6 * np.roll(right, 12), right + 0.7 * np.roll(left, 7)])
     >>> room = lagsep.separate_convolutive(data, sampling_rate=8000)
-    >>> room.sources(data).shape
-    (32000, 2)
-    >>> images = room.images(data)
-    >>> np.allclose(images.sum(axis=0), data, atol=1e-4)
-    True
-    >>> np.allclose(room.remove(data, [0]), images[1], atol=1e-4)
+    >>> room.n_components
+    2
+    >>> bool(room.diagnostics.interference_db.max() < -20)
     True
     """
 
@@ -131,6 +128,13 @@ class ConvolutiveSeparation(Summarised):
         -------
         array of shape (samples, k)
             In the data's units, and NaN in the gaps.
+
+        Examples
+        --------
+        >>> data = lagsep.simulate.data_set("acoustic", rng=0).data
+        >>> room = lagsep.separate_convolutive(data, sampling_rate=8000)
+        >>> room.sources(data).shape
+        (10000, 2)
         """
         return in_kind(data, self.stream_sources, names=self.component_names)
 
@@ -145,6 +149,13 @@ class ConvolutiveSeparation(Summarised):
         -------
         ndarray of shape (k, samples, channels)
             They add up to the data. Segments follow one another.
+
+        Examples
+        --------
+        >>> data = lagsep.simulate.data_set("acoustic", rng=0).data
+        >>> room = lagsep.separate_convolutive(data, sampling_rate=8000)
+        >>> np.allclose(room.images(data).sum(axis=0), data, atol=1e-4)
+        True
         """
         recording = as_recording(data)
         images = np.empty((self.n_components, *recording.shape))
@@ -165,6 +176,13 @@ class ConvolutiveSeparation(Summarised):
         Returns
         -------
         array of shape (samples, channels), or the kind of object that came in
+
+        Examples
+        --------
+        >>> data = lagsep.simulate.data_set("acoustic", rng=0).data
+        >>> room = lagsep.separate_convolutive(data, sampling_rate=8000)
+        >>> np.allclose(room.remove(data, [0]), room.images(data)[1], atol=1e-4)
+        True
         """
         removed = component_numbers(components, self.n_components)
         return in_kind(data, lambda recording: self.stream_remove(recording, removed))
