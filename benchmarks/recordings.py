@@ -38,6 +38,8 @@ def channels(name, cutoff=1.0):
     """Return all channels of a recording, high-passed unless the cutoff is None."""
     file, rate, _ = EEG[name]
     data = np.asarray(lagsep.read(DATA / file))
+    if name == "openbci":  # Its first row is a glitch, which would outweigh all else in an error.
+        data = data[1:]
     if cutoff:
         data = np.asarray(lagsep.highpass(data, cutoff, sampling_rate=rate))
     return data - data.mean(axis=0)
