@@ -218,6 +218,26 @@ def test_a_long_recording_is_fitted_as_if_it_were_held_whole(request):
     assert claimed[1] == pytest.approx(claimed[0], rel=0.3)
 
 
+def test_a_loud_event_outside_the_sample_is_found(small_sample):
+    sources = long_mixture(0) @ np.linalg.inv(conditioned(4)).T
+    sources[50_300:50_700, 0] *= 1000
+    fit = separate(sources / sources.std(axis=0) @ conditioned(4).T, keep_glitches=True)
+    assert error(fit, conditioned(4)) < 0.02
+
+
+def test_a_long_real_recording_is_fitted_nearly_as_if_it_were_held_whole(shared_data, monkeypatch):
+    eeg = np.asarray(lagsep.highpass(lagsep.read(shared_data / "eeglab_data.set"), 1.0))
+    wave = np.roll(eeg[:, 30] / eeg[:, 30].std(), 9000)
+    data = eeg + np.outer(wave, np.random.default_rng(0).normal(0, eeg.std() / 2, 32))
+
+    def unexplained():
+        return 1 - np.max(np.corrcoef(wave, separate(data).sources(data).T)[0, 1:] ** 2)
+
+    whole = unexplained()
+    monkeypatch.setattr(stretches, "_SAMPLE_VALUES", data.size // 5)
+    assert unexplained() < 1.3 * whole
+
+
 def test_a_long_recording_that_is_nearly_all_gaps(small_sample):
     data = long_mixture(0)
     data[1500:-1500] = np.nan

@@ -68,14 +68,14 @@ def estimate(statistics: Statistics, settings: Settings, start: Model | None) ->
     else:
         rough = Whitening.nearest(statistics, start.unmixing)
 
-    sample = stretches.transformed(rough.forward)
+    sample = stretches.representative(rough.forward, statistics.sums)
     solution = solve(sample.values, sample.mask, settings.stopping, precision)
     work = _Work(rough, solution, sample.bounds)
     if len(sample.bounds) < len(stretches.bounds):
         del sample
         edges = block_edges(stretches.recording, max(statistics.sums.lags))
         sums = _gradient_sums(work, stretches, edges)
-        solution = solution.corrected(sums, settings.stopping, precision)
+        solution = solution.corrected(sums)
         work = replace(work, solution=solution, edges=edges, sums=sums)
 
     rows = solution.rows / np.linalg.norm(solution.rows, axis=1, keepdims=True)
@@ -128,7 +128,7 @@ def _sobi(statistics: Statistics, size: int) -> Whitening:
 def _restored(statistics: Statistics, model: Model) -> _Work:
     """Set up the likelihood again at a model that was fitted earlier."""
     rough = _sobi(statistics, len(model.unmixing))
-    batch = _stretches(statistics).transformed(rough.forward)
+    batch = _stretches(statistics).representative(rough.forward, statistics.sums)
     sample = Sample.of(batch.values, batch.mask)
     rows = model.unmixing @ rough.backward @ np.linalg.inv(sample.whitener)
     rows /= np.linalg.norm(rows, axis=1, keepdims=True)

@@ -9,8 +9,9 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from lagsep.arrays import Array, Booleans, Floats, Integers, beside, namespace, to_numpy
+from lagsep.arrays import TINY, Array, Booleans, Floats, Integers, beside, namespace, to_numpy
 from lagsep.recording import Recording
+from lagsep.statistics.sums import LaggedSums
 
 #: A sample holds about so many values, 32 MiB in single precision,
 _SAMPLE_VALUES = 1 << 23
@@ -20,6 +21,11 @@ _SAMPLES_PER_CHANNEL = 100
 _HELD_WHOLE = 1.5
 #: If gaps leave less than this share of a sample, a pass looks for the fuller stretches.
 _LEAST_PRESENT = 0.25
+#: It has missed something if a signal is this many times louder in the whole recording.
+_LOUDER = 2.0
+#: The loudest stretches are then added to it, up to this share of its size.
+_MOST_ADDED = 0.25
+_SINGLE = float(np.finfo(np.float32).eps)
 #: A stretch is at most so long, and short enough that a sample holds so many.
 _LONGEST = 1 << 15
 _FEWEST_IN_A_SAMPLE = 32
@@ -108,6 +114,37 @@ class Stretches:
             sample = self._spread(fuller, min(wanted, len(fuller)), rows)
         return sample
 
+    def representative(self, rows: Floats, sums: LaggedSums) -> Batch:
+        """Read the signals as `transformed` does, and add any loud events that its sample missed.
+
+        Those show against the whole recording's `sums`, in the covariance of the signals' changes,
+        which holds no drift. Finding them takes a pass.
+        """
+        sample = self.transformed(rows)
+        lag = min(sums.lags)
+        if len(sample.bounds) == len(self.bounds) or lag >= self.length:
+            return sample
+        lagged = to_numpy(sums.at((lag,)).lagged(rows))[0]
+        everywhere = 2 * (rows @ sums.covariance @ rows.T - lagged)
+        variances, axes = np.linalg.eigh(_covariance_of_changes(sample, lag))
+        whitener = (
+            axes.T / np.sqrt(np.maximum(variances, _SINGLE * variances.max() + TINY))[:, None]
+        )
+        ratios, directions = np.linalg.eigh(whitener @ everywhere @ whitener.T)
+        missed = directions.T[ratios > _LOUDER] @ whitener @ rows
+        if not len(missed):
+            return sample
+
+        # In the sample, each of these signals' changes have a power of 1.
+        powers = np.concatenate(self.total(partial(_powers_of_changes, lag), missed), axis=1)
+        ranks = (-powers).argsort(axis=1).argsort(axis=1)
+        ranks = np.where(powers > _LOUDER, ranks, len(self.bounds)).min(axis=0)
+        loudest = np.argsort(ranks, kind="stable")[: math.ceil(_MOST_ADDED * len(sample.bounds))]
+        loudest = loudest[ranks[loudest] < len(self.bounds)]
+        bounds = np.unique(np.concatenate([sample.bounds, self.bounds[loudest]]), axis=0)
+        del sample
+        return self._spread(bounds, len(bounds), rows)
+
     def _spread(self, bounds: Integers, count: int, rows: Floats) -> Batch:
         """Read so many of some stretches, evenly spread."""
         chosen = (np.arange(count) + 0.5) * len(bounds) // count
@@ -156,6 +193,26 @@ def _listed(batch: Batch) -> list[Batch]:
 
 def _counted(batch: Batch) -> list[Integers]:
     return [batch.mask.sum(axis=1)]
+
+
+def _changes(batch: Batch, lag: int) -> Iterator[Array]:
+    """Yield the signals' changes over a lag in each stretch, with zeros where it meets a gap."""
+    for index, mask in enumerate(batch.mask):
+        values = batch.values[:, index, :]
+        is_whole = beside((mask[lag:] & mask[:-lag]).astype(np.float32), values)
+        yield (values[:, lag:] - values[:, :-lag]) * is_whole
+
+
+def _covariance_of_changes(batch: Batch, lag: int) -> Floats:
+    pairs = np.count_nonzero(batch.mask[:, lag:] & batch.mask[:, :-lag])
+    products = (to_numpy(each @ each.T).astype(np.float64) for each in _changes(batch, lag))
+    return reduce(add, products) / max(pairs, 1)
+
+
+def _powers_of_changes(lag: int, batch: Batch) -> list[Floats]:
+    """Return, in a list, the power of each signal's changes in each stretch: (k, stretches)."""
+    energies = [to_numpy(namespace(each).vecdot(each, each)) for each in _changes(batch, lag)]
+    return [np.column_stack(energies) / batch.mask.shape[1]]
 
 
 def _measure_span(

@@ -15,7 +15,7 @@ import numpy as np
 
 from lagsep.arrays import Array, Booleans, Floats
 from lagsep.solvers.result import Stopping
-from lagsep.solvers.time_frequency.descent import Descent, Objective, descend
+from lagsep.solvers.time_frequency.descent import Descent, bounded, descend, moved, pairwise_inverse
 from lagsep.solvers.time_frequency.gaps import bridged
 from lagsep.solvers.time_frequency.likelihood import Likelihood
 from lagsep.solvers.time_frequency.prefilter import Prefilter, choose_prefilter
@@ -30,6 +30,8 @@ _COARSE_PER_ENTRY = 4
 _COARSE_SAMPLES = 8000
 #: It is worth its while on one sample in so many.
 _LEAST_STRIDE = 3
+#: A sample stands for a source that is no more than this many times louder in the whole recording.
+_LOUDER = 1.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,23 +104,24 @@ class Solution:
         self.likelihood.adapt(point)
         return replace(self, descent=self.descent._replace(point=point))
 
-    def descended(
-        self, stopping: Stopping, precision: float, tilt: Floats | None = None
-    ) -> "Solution":
-        """Go down to the optimum, with a `tilt` added to the gradient if one is given."""
-        point = self.descent.point
-        found = descend(Objective(self.likelihood, tilt, point.rows), point, stopping, precision)
-        return replace(self, descent=found._replace(n_iter=self.descent.n_iter + found.n_iter))
+    def descended(self, stopping: Stopping, precision: float) -> "Solution":
+        """Go down to the optimum."""
+        found = descend(self.likelihood, self.descent.point, stopping, precision)
+        return replace(self, descent=found)
 
-    def corrected(self, sums: GradientSums, stopping: Stopping, precision: float) -> "Solution":
+    def corrected(self, sums: GradientSums) -> "Solution":
         """Take a Newton step to the optimum of a longer recording, given the sums of its gradient.
 
-        The gradient is then the recording's, and the curvature is the sample's.
+        The curvature is the pairs'. The sample's whole Hessian has flat directions of its own, and
+        on real EEG a step along those goes far astray.
         """
-        tilt = sums.gradient - self.likelihood.gradient(self.descent.point)
-        # The sampling error is now that of the whole recording.
-        precision *= np.sqrt(self.likelihood.samples / sums.counts.sum())
-        return self.descended(stopping, precision, tilt)
+        # In the sample this is 1. Where a source is much louder outside it, so is the curvature.
+        loudness = sums.products.sum(axis=0).diagonal() / sums.counts.sum()
+        excess = np.maximum(loudness / _LOUDER, 1.0)
+        gradient = sums.gradient / excess / excess[:, None]
+        step = bounded(-pairwise_inverse(self.likelihood, gradient)(gradient), gradient)
+        rows = moved(self.descent.point.rows, step)
+        return replace(self, descent=self.descent._replace(rows=rows))
 
 
 def solve(

@@ -40,43 +40,19 @@ class Descent(NamedTuple):
     shortfall: float = 0.0
 
 
-class Objective(NamedTuple):
-    """A likelihood's loss, plus ``sum(tilt * E)`` at the rows (I + E) @ origin."""
-
-    likelihood: Likelihood
-    tilt: Floats | None = None
-    origin: Floats | None = None
-
-    def loss(self, point: Point) -> float:
-        """Return the value at a point."""
-        return self.likelihood.loss(point) + float(np.trace(self._pull(point)))
-
-    def gradient(self, point: Point) -> Floats:
-        """Return the relative gradient at a point, with a zero diagonal."""
-        gradient = self.likelihood.gradient(point) + self._pull(point)
-        gradient.flat[:: len(gradient) + 1] = 0.0
-        return gradient
-
-    def _pull(self, point: Point) -> Floats:
-        if self.tilt is None or self.origin is None:
-            return np.zeros_like(point.rows)
-        return self.tilt @ np.linalg.solve(self.origin.T, point.rows.T)
-
-
-def descend(objective: Objective, point: Point, stopping: Stopping, precision: float) -> Descent:
+def descend(likelihood: Likelihood, point: Point, stopping: Stopping, precision: float) -> Descent:
     """Go down from a point, until a step is within a share `precision` of the sampling error.
 
-    The likelihood must be adapted to the point. With a tilt it stays as it is.
+    The likelihood must be adapted to the point.
     """
-    likelihood = objective.likelihood
     size = len(point.rows)
     memory = Memory()
     turned = np.zeros((size, size))
-    stale = _STALE if objective.tilt is None else np.inf
-    gradient = objective.gradient(point)
+    stale = _STALE
+    gradient = likelihood.gradient(point)
     for n_iter in range(1, stopping.max_iter + 1):
         slope = Slope(0.0, -gradient.ravel(), pairwise_inverse(likelihood, gradient), 0.0)
-        step = _bounded(memory.step_from(slope).reshape(size, size), gradient)
+        step = bounded(memory.step_from(slope).reshape(size, size), gradient)
         largest = float(np.abs(step).max())
 
         # An error of one standard deviation in every entry would make this size * (size - 1).
@@ -89,10 +65,10 @@ def descend(objective: Objective, point: Point, stopping: Stopping, precision: f
         is_stale = is_close or bool(np.linalg.norm(turned + step) > stale * np.sqrt(size))
         for _ in range(_HALVINGS):
             trial = likelihood.evaluate(moved(point.rows, step), thorough=is_stale)
-            if _is_lower(objective, point, trial, step):
+            if _is_lower(likelihood, point, trial, step):
                 break
             step = step / 2
-            is_stale = objective.tilt is None  # The curvature was wrong.
+            is_stale = True  # The curvature was wrong.
         else:
             if not memory.count:  # Not even the gradient leads down, so it is all rounding.
                 return Descent(point.rows, point, n_iter)
@@ -107,12 +83,12 @@ def descend(objective: Objective, point: Point, stopping: Stopping, precision: f
             turned[:] = 0.0
             stale *= _SETTLING
         else:
-            memory.remember(step.ravel(), (objective.gradient(point) - gradient).ravel())
-        gradient = objective.gradient(point)
+            memory.remember(step.ravel(), (likelihood.gradient(point) - gradient).ravel())
+        gradient = likelihood.gradient(point)
     return Descent(point.rows, point, stopping.max_iter, largest)
 
 
-def _bounded(step: Floats, gradient: Floats) -> Floats:
+def bounded(step: Floats, gradient: Floats) -> Floats:
     """Shorten the moves of the sources that would turn too far, and leave the others' alone."""
     squares = step**2
     turns = np.sqrt(np.maximum(squares.sum(axis=0), squares.sum(axis=1)))
@@ -123,12 +99,12 @@ def _bounded(step: Floats, gradient: Floats) -> Floats:
     return step * factors.min()
 
 
-def _is_lower(objective: Objective, point: Point, trial: Point, step: Floats) -> bool:
-    change = objective.loss(trial) - objective.loss(point)
+def _is_lower(likelihood: Likelihood, point: Point, trial: Point, step: Floats) -> bool:
+    change = likelihood.loss(trial) - likelihood.loss(point)
     if abs(change) > _ROUNDING * len(step):
         return change < 0
     # Where rounding hides the change, the trapezoid rule on the two gradients still shows it.
-    return bool(np.vdot(step, objective.gradient(point) + objective.gradient(trial)) < 0)
+    return bool(np.vdot(step, likelihood.gradient(point) + likelihood.gradient(trial)) < 0)
 
 
 def moved(rows: Floats, step: Floats) -> Floats:
