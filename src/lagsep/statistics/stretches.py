@@ -127,9 +127,8 @@ class Stretches:
         lagged = to_numpy(sums.at((lag,)).lagged(rows))[0]
         everywhere = 2 * (rows @ sums.covariance @ rows.T - lagged)
         variances, axes = np.linalg.eigh(_covariance_of_changes(sample, lag))
-        whitener = (
-            axes.T / np.sqrt(np.maximum(variances, _SINGLE * variances.max() + TINY))[:, None]
-        )
+        variances = np.maximum(variances, _SINGLE * variances.max() + TINY)
+        whitener = axes.T / np.sqrt(variances)[:, None]
         ratios, directions = np.linalg.eigh(whitener @ everywhere @ whitener.T)
         missed = directions.T[ratios > _LOUDER] @ whitener @ rows
         if not len(missed):
@@ -204,7 +203,7 @@ def _changes(batch: Batch, lag: int) -> Iterator[Array]:
 
 
 def _covariance_of_changes(batch: Batch, lag: int) -> Floats:
-    pairs = np.count_nonzero(batch.mask[:, lag:] & batch.mask[:, :-lag])
+    pairs = int(np.count_nonzero(batch.mask[:, lag:] & batch.mask[:, :-lag]))
     products = (to_numpy(each @ each.T).astype(np.float64) for each in _changes(batch, lag))
     return reduce(add, products) / max(pairs, 1)
 
