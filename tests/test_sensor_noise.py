@@ -137,6 +137,13 @@ def test_a_source_under_the_noise_is_found():
     assert error(separate(data), mixing) < error(separate(data, 20), mixing) / 3
 
 
+def test_sources_that_the_model_cannot_tell_apart_are_left_to_the_tiles():
+    for rng in np.random.default_rng(0).spawn(4):
+        sources, mixing = resample_poly(rng.laplace(size=(2000, 3)), 10, 1), conditioned(3)
+        data = sources / sources.std(axis=0) @ mixing.T + 0.15 * rng.standard_normal((20_000, 3))
+        assert error(separate(data), mixing) < 0.15
+
+
 def test_smooth_spectra_lean_on_the_sensors_being_alike():
     def smooth(rng, samples, count):
         return autoregressions([0.85, 0.1, -0.7], samples, rng.integers(1000))

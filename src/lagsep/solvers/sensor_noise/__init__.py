@@ -148,8 +148,14 @@ def improves_on(model: NoisyMixture, cells: Cells, mixing: Floats, variance: flo
     between the two is the other's squared bias plus the difference in variance (Hausman 1978).
     """
     unmixing = model.unmixing(cells)
-    squares = (unmixing @ mixing) ** 2
+    size = len(unmixing)
+    noise = (unmixing @ model.sensors) ** 2 @ model.noise_variances()
+    if size == len(mixing) and noise.max() > 1:
+        return True  # A source lies under its noise, and no noise-free fit can find it.
     real = _real_contrasts(model, cells)
+    if real.sum() < size * (size - 1) / 2:
+        return False  # The model hardly tells its sources apart.
+    squares = (unmixing @ mixing) ** 2
     # Each of the other's columns is set beside the source that it holds most of. Where the model
     # cannot tell two sources apart, and on the diagonal, the distance says nothing.
     distance = np.sum(squares * real[:, squares.argmax(axis=0)])
