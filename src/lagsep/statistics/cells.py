@@ -19,6 +19,8 @@ from lagsep.statistics.grid import Grid
 FRAME = 256
 _SHORTEST = 32
 _FEWEST_FRAMES = 32
+#: A filter reads a long tile for any frame, so its sample lies in one place for so many values.
+_VALUES_A_PLACE = 1 << 22
 #: The most bands, and about how many cells there are if bands are divided by their loudest source.
 _BANDS = 32
 _DIVIDED_CELLS = 96
@@ -184,7 +186,10 @@ def read_frames(recording: Recording, n_rows: int) -> tuple[Floats, float]:
     """Read frames with about `n_rows` from all over a recording, and say what share they are."""
     length = int(np.clip(recording.lengths.sum() // _FEWEST_FRAMES, _SHORTEST, FRAME))
     length = min(length, int(recording.lengths.max()))
-    stretches, share = Grid.spread(recording.segments, length, n_rows)
+    places = np.inf
+    if recording.highpass is not None:
+        places = max(recording.n_samples * recording.n_channels // _VALUES_A_PLACE, 2)
+    stretches, share = Grid.spread(recording.segments, length, n_rows, places)
     return stretches.read(recording), share
 
 

@@ -53,14 +53,20 @@ class Grid:
         return cls(length, low + owners, np.maximum(stops - length, begins[owners]), stops, firsts)
 
     @classmethod
-    def spread(cls, segments: Integers, length: int, n_rows: int) -> tuple["Grid", float]:
-        """Return evenly spread stretches with about `n_rows`, and their share of all."""
+    def spread(
+        cls, segments: Integers, length: int, n_rows: int, most_places: float = math.inf
+    ) -> tuple["Grid", float]:
+        """Return stretches with about `n_rows`, in evenly spread runs, and their share of all."""
         stretches = cls.covering(segments, length, 0, int(segments.max(initial=0)))
         wanted = math.ceil(n_rows / length)
         if wanted >= len(stretches):
             return stretches, 1.0
-        share = wanted / len(stretches)
-        return stretches[((np.arange(wanted) + 0.5) / share).astype(np.intp)], share
+        places = int(min(wanted, most_places))
+        run = wanted // places
+        middles = (np.arange(places) + 0.5) * len(stretches) / places
+        firsts = np.maximum(middles.astype(np.intp) - run // 2, 0)
+        chosen = (firsts[:, None] + np.arange(run)).ravel()
+        return stretches[chosen], len(chosen) / len(stretches)
 
     def batches(self, n_channels: int) -> Iterator["Grid"]:
         """Yield them a few at a time."""
