@@ -6,7 +6,7 @@ import dask.array as da
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy.signal import lfilter, resample_poly
+from scipy.signal import find_peaks, lfilter, resample_poly
 from support import autoregressions, conditioned, error, mixed
 
 import lagsep
@@ -251,6 +251,38 @@ def test_a_long_dask_array_does_not_depend_on_its_chunks(small_sample, chunk):
     assert_allclose(
         separate(da.from_array(data, (chunk, 2))).mixing, separate(data).mixing, atol=1e-5
     )
+
+
+@pytest.mark.parametrize("kind", ["long", "oversampled"])
+def test_another_array_library_gives_the_same_fit(small_sample, kind):
+    strict = pytest.importorskip("array_api_strict")
+    data = long_mixture(0)[:30_000]
+    if kind == "oversampled":
+        data = resample_poly(data[:1000], 8, 1)
+    data[5000:5100] = np.nan
+    data[20_300:20_400] *= 100
+    moved = strict.asarray(data, device=strict.Device("device1"))
+    fits = [separate(each, keep_glitches=True) for each in (moved, data)]
+    assert error(fits[0], fits[1].mixing) < 1e-4
+
+
+def test_the_foetus_stands_14_db_over_the_mother(shared_data):
+    data = np.loadtxt(shared_data / "foetal_ecg.dat")[:, 1:]
+
+    def beats(signal, shortest):
+        upright = signal * np.sign(np.sum(signal**3))
+        return find_peaks(upright, height=0.4 * upright.max(), distance=shortest)[0]
+
+    def locked_power(signal, times):
+        return np.mean(signal[times[:, None] + np.arange(-10, 10)].mean(axis=0) ** 2)
+
+    mother = beats(data[:, 6] - data[:, 6].mean(), 125)
+    ratios = []
+    for source in separate(data).sources(data).T:
+        foetus = beats(source, 90)
+        if len(foetus) == 22 and np.all(np.abs(np.diff(foetus) - 112) < 10):
+            ratios.append(locked_power(source, foetus) / locked_power(source, mother))
+    assert 10 * np.log10(max(ratios)) > 14
 
 
 def test_error_bars_from_a_saved_fit_match_the_scatter_of_fits(tmp_path):
