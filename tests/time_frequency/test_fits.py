@@ -218,6 +218,13 @@ def test_a_long_recording_is_fitted_as_if_it_were_held_whole(request):
     assert claimed[1] == pytest.approx(claimed[0], rel=0.3)
 
 
+def test_one_step_from_a_coarse_fit_is_as_good_as_a_fine_one():
+    data = long_mixture(0)[:80_000]
+    quick, fine = separate(data), separate(data, precision=0.02)
+    assert error(quick, fine.mixing) < 0.4 * error(fine, conditioned(4))
+    assert_allclose(quick.diagnostics.by_chance, fine.diagnostics.by_chance, rtol=0.25)
+
+
 def test_a_loud_event_outside_the_sample_is_found(small_sample):
     sources = long_mixture(0) @ np.linalg.inv(conditioned(4)).T
     sources[50_300:50_700, 0] *= 1000

@@ -69,14 +69,23 @@ def estimate(statistics: Statistics, settings: Settings, start: Model | None) ->
         rough = Whitening.nearest(statistics, start.unmixing)
 
     sample = stretches.representative(rough.forward, statistics.sums)
-    solution = solve(sample.values, sample.mask, settings.stopping, precision)
-    work = _Work(rough, solution, sample.bounds)
-    if len(sample.bounds) < len(stretches.bounds):
+    bounds = sample.bounds
+
+    def edges() -> Integers:
+        return block_edges(stretches.recording, max(statistics.sums.lags))
+
+    def sum_gradient(solution: Solution) -> GradientSums:
+        return _gradient_sums(_Work(rough, solution, bounds), stretches, edges())
+
+    if len(bounds) == len(stretches.bounds):
+        solution = solve(sample.values, sample.mask, settings.stopping, precision, sum_gradient)
+    else:
+        solution = solve(sample.values, sample.mask, settings.stopping, precision)
         del sample
-        edges = block_edges(stretches.recording, max(statistics.sums.lags))
-        sums = _gradient_sums(work, stretches, edges)
-        solution = solution.corrected(sums)
-        work = replace(work, solution=solution, edges=edges, sums=sums)
+        solution = solution.corrected(sum_gradient(solution))
+    work = _Work(rough, solution, bounds)
+    if solution.sums is not None:
+        work = replace(work, edges=edges(), sums=solution.sums)
 
     rows = solution.rows / np.linalg.norm(solution.rows, axis=1, keepdims=True)
     return Model(
@@ -95,7 +104,9 @@ def refits(statistics: Statistics, model: Model, edges: Integers, exact: bool) -
     stretches = _stretches(statistics)
     work = model.work or _restored(statistics, model)
     if exact and model.work and len(work.bounds) == len(stretches.bounds):
-        work = _Work(work.start, work.solution.settled(), work.bounds)
+        # The fit may have ended on a coarse likelihood, and its last evaluation is a step behind.
+        at_the_end = Solution.at(work.solution.sample, work.solution.descent.rows)
+        work = _Work(work.start, at_the_end, work.bounds)
     if work.sums is None or work.edges is None or not np.array_equal(work.edges, edges):
         work.sums = _gradient_sums(work, stretches, edges)
         work.edges = edges

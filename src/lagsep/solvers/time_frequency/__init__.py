@@ -9,6 +9,7 @@ that is False in gaps and padding. They are sources that a rough fit has already
 more data than the likelihood holds, and `refits` turns parts of that sum into refits.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -30,6 +31,13 @@ _COARSE_PER_ENTRY = 4
 _COARSE_SAMPLES = 8000
 #: It is worth its while on one sample in so many.
 _LEAST_STRIDE = 3
+#: With this `least_contrast`, every angle is known to about a tenth, and the loss needs no change.
+_DECISIVE = 100
+#: One Newton step leaves a tenth of the coarse error or less, which is within the precision, given
+#: this contrast, a stride up to this, and a turn no larger than this.
+_ONE_STEP_CONTRAST = 500
+_ONE_STEP_STRIDE = 12
+_ONE_STEP_TURN = 0.1
 #: A sample stands for a source that is no more than this many times louder in the whole recording.
 _LOUDER = 1.5
 
@@ -68,11 +76,12 @@ class Sample:
 
 @dataclass(frozen=True, eq=False)
 class Solution:
-    """A fit to a sample."""
+    """A fit to a sample, with the `sums` that corrected it if there were any."""
 
     sample: Sample
     likelihood: Likelihood
     descent: Descent
+    sums: GradientSums | None = None
 
     @classmethod
     def at(cls, sample: Sample, rows: Floats, stride: int = 1) -> "Solution":
@@ -89,19 +98,21 @@ class Solution:
 
     def refined(self) -> "Solution":
         """Go from a coarse likelihood to that of the whole sample, and take no step."""
-        rows = self.descent.rows
+        if self.likelihood.least_contrast < _DECISIVE:
+            return Solution.at(self.sample, self.descent.rows)
+        # Keeping the coarse loss spares the passes over grids that are of no use.
         sample = self.sample
         likelihood = Likelihood(sample.stretches, sample.mask, sample.prefilter.is_sharp)
-        is_suited = likelihood.take_over(self.likelihood)
-        point = likelihood.evaluate(rows)
-        if not is_suited:
-            likelihood.adapt(point)
-        return Solution(sample, likelihood, Descent(rows, point, 0))
+        likelihood.take_over(self.likelihood)
+        rows = self.descent.rows
+        return Solution(sample, likelihood, Descent(rows, likelihood.evaluate(rows), 0))
 
-    def settled(self) -> "Solution":
-        """Suit the likelihood to the rows that the descent ended with, one short step on."""
-        point = self.likelihood.evaluate(self.descent.rows, thorough=True)
-        self.likelihood.adapt(point)
+    def spared(self) -> "Solution":
+        """Drop from a decisive coarse loss what it can do without."""
+        if self.likelihood.least_contrast < _DECISIVE:
+            return self
+        self.likelihood.spare_the_spectrum()
+        point = self.likelihood.evaluate(self.descent.rows)
         return replace(self, descent=self.descent._replace(point=point))
 
     def descended(self, stopping: Stopping, precision: float) -> "Solution":
@@ -121,19 +132,36 @@ class Solution:
         gradient = sums.gradient / excess / excess[:, None]
         step = bounded(-pairwise_inverse(self.likelihood, gradient)(gradient), gradient)
         rows = moved(self.descent.point.rows, step)
-        return replace(self, descent=self.descent._replace(rows=rows))
+        return replace(self, descent=self.descent._replace(rows=rows), sums=sums)
 
 
 def solve(
-    stretches: Array, mask: Booleans, stopping: Stopping, precision: float = PRECISION
+    stretches: Array,
+    mask: Booleans,
+    stopping: Stopping,
+    precision: float = PRECISION,
+    sum_gradient: Callable[[Solution], GradientSums] | None = None,
 ) -> Solution:
-    """Fit the likelihood to stretches of roughly separated sources, from coarse to fine."""
+    """Fit the likelihood to stretches of roughly separated sources, from coarse to fine.
+
+    `sum_gradient` sums a solution's gradient over all the stretches. Where the coarse fit is good,
+    one Newton step from that does the work of the fine one.
+    """
     sample = Sample.of(stretches, mask)
     size = stretches.shape[0]
     stride = int(sample.mask.sum()) // max(_COARSE_PER_ENTRY * size**2, _COARSE_SAMPLES)
     if stride < _LEAST_STRIDE:
         return Solution.at(sample, np.eye(size)).descended(stopping, precision)
-    coarse = Solution.at(sample, np.eye(size), stride).descended(stopping, PRECISION)
+
+    coarse = Solution.at(sample, np.eye(size), stride).descended(stopping, PRECISION).spared()
+    is_good = (
+        coarse.likelihood.least_contrast >= _ONE_STEP_CONTRAST and not coarse.descent.shortfall
+    )
+    if sum_gradient and is_good and stride <= _ONE_STEP_STRIDE and precision >= PRECISION:
+        corrected = coarse.corrected(sum_gradient(coarse))
+        step = corrected.descent.rows @ np.linalg.inv(coarse.descent.rows) - np.eye(size)
+        if np.abs(step).max() <= _ONE_STEP_TURN:
+            return corrected
     return coarse.refined().descended(stopping, precision)
 
 

@@ -23,9 +23,6 @@ _WORTHWHILE = 0.1
 #: and the samples times that information exceed this for each source, and for four more. Chance
 #: gives a Gaussian source 4 from its kurtosis, and a little more from its higher cumulants.
 _SIGNIFICANT = 8
-#: Two sources are surely told apart if the samples times their contrast exceed this. The angle
-#: between them is then known to about a tenth.
-_DECISIVE = 100
 
 
 class Point(NamedTuple):
@@ -97,28 +94,26 @@ class Likelihood:
         self.hessian = self._hessian(point, self.shares)
         self._adapted_at = point
 
-    def take_over(self, coarse: "Likelihood") -> bool:
-        """Adopt the loss that suited fewer samples, if it told all sources apart. Say if so.
+    @property
+    def least_contrast(self) -> float:
+        """The samples times the contrast of the most alike pair: 1 / the variance of its angle."""
+        return self.samples * float(_contrasts(self.hessian).min(initial=np.inf))
 
-        That spares the passes over grids that are of no use.
-        """
-        size = len(coarse.hessian)
-        is_pair = ~np.eye(size, dtype=bool)
-        contrasts = _contrasts(coarse.hessian)[is_pair]
-        if np.any(coarse.samples * contrasts < _DECISIVE):
-            return False
+    def spare_the_spectrum(self) -> None:
+        """Leave out the steady term, and so its long frames, if all sources have one spectrum."""
+        shares = dict(self.shares)
+        steady = shares.pop("steady", np.zeros(len(self.hessian)))
+        shares["white"] = shares.get("white", 0.0) + steady
+        hessian = self._hessian(self._adapted_at, shares)
+        if np.all(_contrasts(hessian) > (1 - _WORTHWHILE) * _contrasts(self.hessian)):
+            self.shares = shares
+            self.hessian = hessian
+
+    def take_over(self, coarse: "Likelihood") -> None:
+        """Adopt the loss that suited fewer samples, in place of a call of `adapt`."""
         self.shares = coarse.shares
         self.hessian = coarse.hessian
         self.smoothers = coarse.smoothers
-
-        # Sources that all have one spectrum need no long frames.
-        shares = dict(coarse.shares)
-        shares["white"] = shares.get("white", 0.0) + shares.pop("steady", np.zeros(size))
-        hessian = coarse._hessian(coarse._adapted_at, shares)
-        if np.all(_contrasts(hessian)[is_pair] > (1 - _WORTHWHILE) * contrasts):
-            self.shares = shares
-            self.hessian = hessian
-        return True
 
     def loss(self, point: Point) -> float:
         """Return the negative log-likelihood per sample."""
@@ -182,7 +177,7 @@ class Likelihood:
 
 def _contrasts(hessian: Floats) -> Floats:
     """Return the determinant of each pair's Hessian, which is zero for two equal Gaussians."""
-    return hessian * hessian.T - 1
+    return (hessian * hessian.T - 1)[np.triu_indices(len(hessian), 1)]
 
 
 def _shares(weights: dict[str, Floats], size: int) -> dict[str, Floats]:
