@@ -29,7 +29,8 @@ def jackknife(separation: Separation, fit: Fit, blocks: int | None = None) -> In
     np.fill_diagonal(covariances, 0.0)
     sizes = gains.diagonal(0, 1, 2)
     variances = (gains**2).sum(axis=0) + separation.diagnostics.biases
-    errors = ErrorModel(variances, covariances, sizes.T @ sizes, len(gains) - 1)
+    freedom = _freedom(gains) if fit.method.refits else len(gains) - 1
+    errors = ErrorModel(variances, covariances, sizes.T @ sizes, freedom)
 
     residual, unmixing = _residual(fit)
     outside = (replicates.deviations(unmixing @ replicates.mixings) ** 2).sum(axis=0)
@@ -43,6 +44,23 @@ def jackknife(separation: Separation, fit: Fit, blocks: int | None = None) -> In
         groups=find_groups(separation, fit.screened.survey.unmixed_excerpt(model.unmixing)),
         replicates=replace(replicates, mixings=mixings),
     )
+
+
+def _freedom(gains: Floats) -> float:
+    """Return the degrees of freedom of the leaks' variances, from deviations (blocks, k, k).
+
+    They are fewer than the blocks if a few decide. With the kurtosis K of the blocks' parts, a
+    variance is as precise as that of 2 / (K - 1) times as many Gaussian ones (Satterthwaite 1946).
+    True refits need no such allowance, since they overstate the part of a block that decides.
+    """
+    count, size, _ = gains.shape
+    squares = gains[:, ~np.eye(size, dtype=bool)] ** 2
+    if not squares.any():
+        return count - 1.0
+    squares /= squares.sum(axis=0) + TINY
+    # For Gaussian parts, the fourth powers then sum to 3 (n - 1) / (n (n + 1)).
+    kurtosis = (squares**2).sum(axis=0).mean() * count * (count + 1) / (count - 1)
+    return float((count - 1) * 2 / max(kurtosis - 1, 2))
 
 
 def _residual(fit: Fit) -> tuple[Floats, Floats]:

@@ -21,9 +21,9 @@ _FEW = 8
 #: Conjugate gradients stop at this relative residual, or after so many iterations.
 _RESIDUAL = 0.05
 _ITERATIONS = 30
-#: They also stop at a direction this much flatter than the pairs' Hessian makes it. There the loss
-#: is held by its higher terms, and a linear step would go many times too far.
-_FLATTEST = 0.25
+#: No direction counts as flatter than this, beside the pairs' Hessian, and they stop at such a one.
+#: There the loss is held by its higher terms, and a linear step would go many times too far.
+_FLATTEST = 0.5
 #: The pairs' Hessian is kept if it leaves no more than this relative residual, 1 dB in variance.
 _PAIRS_SUFFICE = 0.12
 #: A refit that turns a source this far has lost it, and more would tell nothing.
@@ -98,8 +98,8 @@ def _conjugate_gradients(
     for _ in range(_ITERATIONS):
         images = times(directions)
         curvatures = dot(directions, images)
+        lengths = is_going * norms / (np.maximum(curvatures, _FLATTEST * norms) + TINY)
         is_going &= curvatures > _FLATTEST * norms
-        lengths = is_going * norms / np.where(is_going, curvatures, 1)
         solutions += lengths * directions
         residuals -= lengths * images
         preconditioned = precondition(residuals)
