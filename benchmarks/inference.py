@@ -1,6 +1,6 @@
 """What error bars and zero patterns cost, in fits and in dense inversions.
 
-python benchmarks/inference.py [asymptotic] [jackknife] [patterns]
+python benchmarks/inference.py [default] [asymptotic] [jackknife] [patterns]
 """
 
 import sys
@@ -25,6 +25,24 @@ def peak_memory(job):
 
 def fit_with_errors(data, lags):
     return lagsep.infer(lagsep.separate(data, lags), data, "asymptotic").standard_errors
+
+
+def default():
+    def row(name, data):
+        fit = partial(lagsep.separate, data)
+        once, with_trust, errors = race(
+            fit, lambda: fit().diagnostics, partial(lagsep.infer, fit(), data), budget=2
+        )
+        return name, duration(once), f"{with_trust / once - 1:.2f}", f"{errors / once:.1f}"
+
+    def rows():
+        for name, data in real_eeg().items():
+            yield row(name, data)
+        for channels, samples in [(3, 10_000), (32, 60_000), (64, 150_000)]:
+            yield row(f"{channels} × {samples:,}", mixture(channels, samples))
+
+    print("The default fit, and what its figure of trust and `infer` add\n")
+    print_table(["Data", "Fit", "Trust, in fits", "`infer`, in fits"], rows())
 
 
 def asymptotic():
@@ -65,7 +83,7 @@ def patterns():
     (inversion,) = race(partial(np.linalg.inv, matrix), budget=1)
 
     def row(name, inference, **options):
-        select = partial(inference.select_pattern, **options)
+        select = partial(inference.select_pattern, "ebic", **options)
         (seconds,), pattern = race(select, budget=0.5), select()
         counts = pattern.undecided.sum(), f"{pattern.zeros.sum():,}"
         costs = duration(seconds), f"{seconds / inversion:.2g}", peak_memory(select)
@@ -81,13 +99,15 @@ def patterns():
             inference = lagsep.infer(lagsep.separate(data, 10), data, "asymptotic")
             yield row(f"{channels} × {samples:,}, half zeros", inference)
 
-    print(f"The default pattern. Inverting a 4,096 × 4,096 matrix takes {duration(inversion)}\n")
+    print(
+        f"The extended BIC's pattern. Inverting a 4,096 × 4,096 matrix takes {duration(inversion)}\n"
+    )
     header = ["Data", "Undecided", "Zeros", "Search", "Time", "In inversions", "Memory"]
     print_table(header, rows())
 
 
 def main(names=()):
-    tables = {table.__name__: table for table in (asymptotic, jackknife, patterns)}
+    tables = {table.__name__: table for table in (default, asymptotic, jackknife, patterns)}
     with warnings.catch_warnings(action="ignore", category=lagsep.LagsepWarning):
         for name in names or tables:
             tables[name]()

@@ -39,11 +39,16 @@ def trial(rng: Generator, material: Material, data: str, **case: Any) -> Records
 def _simulated(rng: Generator, _: Material, data: str, volatility: float, lags: Lags) -> Records:
     processes, pattern = _DESIGNS[data]
     mixing = mixing_matrix(pattern, rng=rng)
-    series = mixture(processes, SAMPLES, mixing, volatility=volatility, rng=rng).data
+    truth = mixture(processes, SAMPLES, mixing, volatility=volatility, rng=rng)
+    series = truth.data
     fit = separate(series, lags, "sobi")
-    mixing = aligned(mixing, fit)
-    zeros = rng.permutation(np.argwhere(mixing == 0)).tolist()
-    for covariance in _COVARIANCES:
+    # The jackknife's weights are for the sources at their power in this recording.
+    true_mixings = {
+        "asymptotic": aligned(mixing, fit),
+        "jackknife": aligned(mixing * truth.sources.std(axis=0), fit),
+    }
+    zeros = rng.permutation(np.argwhere(true_mixings["asymptotic"] == 0)).tolist()
+    for covariance, mixing in true_mixings.items():
         inference = infer(fit, series, covariance)
         rejected = {"1": np.mean(inference.pvalues[mixing == 0] < LEVEL)}
         for count in range(2, len(zeros) + 1):
