@@ -99,9 +99,7 @@ def patterns():
             inference = lagsep.infer(lagsep.separate(data, 10), data, "asymptotic")
             yield row(f"{channels} × {samples:,}, half zeros", inference)
 
-    print(
-        f"The extended BIC's pattern. Inverting a 4,096 × 4,096 matrix takes {duration(inversion)}\n"
-    )
+    print(print(f"By extended BIC. Inverting 4,096 × 4,096 takes {duration(inversion)}\n"))
     header = ["Data", "Undecided", "Zeros", "Search", "Time", "In inversions", "Memory"]
     print_table(header, rows())
 

@@ -15,6 +15,11 @@ from lagsep.statistics.passes import survey
 #: In fewer samples than this, one that holds a quarter of the variance need not be a glitch.
 GLITCH_SAMPLES = 1000
 
+#: A sample is a glitch if it is so many standard deviations out,
+_FAR_OUT = 20
+#: and holds the first share of its channel's variance, as each of ten does. The second suffices.
+_GLITCH_SHARES = (1 / 13, 1 / 4)
+
 
 def lagged_moments(data: Any, lags: Lags, *, sampling_rate: float | None = None) -> Moments:
     """Compute the lagged moments of a recording in one pass.
@@ -67,8 +72,8 @@ def warn_of_glitches(moments: Moments) -> None:
     """Warn of single samples that dominate a channel, where no second pass can leave them out."""
     if moments.n_samples < GLITCH_SAMPLES:
         return
-    # Ten glitches that share a channel hold a thirteenth each. That counts from 20 deviations on.
-    limit = np.clip(20**2, moments.n_samples / 13, moments.n_samples / 4)
+    least, enough = np.multiply(_GLITCH_SHARES, moments.n_samples)
+    limit = np.clip(_FAR_OUT**2, least, enough)
     if len(channels := np.flatnonzero(moments.peak**2 > limit * moments.covariance.diagonal())):
         names = listing(moments.layout.channel_names[channel] for channel in channels)
         warn(
