@@ -273,6 +273,22 @@ def test_another_array_library_gives_the_same_fit(small_sample, kind):
     assert error(fits[0], fits[1].mixing) < 1e-4
 
 
+@pytest.mark.parametrize("channels", [8, 16])
+def test_oversampled_real_eeg_with_noise_is_as_good_as_decimated(shared_data, channels):
+    eeg = np.asarray(lagsep.highpass(lagsep.read(shared_data / "eeglab_data.set"), 1.0))
+    wave = eeg[20_000:25_000, 0] - eeg[20_000:25_000, 0].mean()
+    rng = np.random.default_rng(0)
+    slow = eeg[:5000, -channels:] + np.outer(wave, rng.normal(0, 0.2, channels))
+    data = resample_poly(slow - slow.mean(axis=0), 20, 1)
+    data += 0.1 * data.std() * rng.standard_normal(data.shape)
+    decimated = resample_poly(data, 1, 20)
+
+    def unexplained(fit):
+        return 1 - np.max(np.corrcoef(wave, fit.sources(decimated).T)[0, 1:] ** 2)
+
+    assert unexplained(separate(data)) < 1.25 * unexplained(separate(decimated))
+
+
 def test_the_foetus_stands_14_db_over_the_mother(shared_data):
     data = np.loadtxt(shared_data / "foetal_ecg.dat")[:, 1:]
 

@@ -168,6 +168,11 @@ def _with_noise(statistics: Statistics, settings: Settings, start: Model | None)
         start = signals.model(subspace, subspace.mixing, bands)
 
     plain = tiles.estimate(statistics, settings, start)
+    # Of an oversampled recording the tiles have dropped most of the noise. Its empty bands flatter
+    # the noise model, which must then fit in full. With many sources that is too dear to try.
+    is_oversampled = tiles.decimation_of(plain) > 1
+    if subspace is None and is_oversampled and size**2 > solver.FEW_ENTRIES:
+        return plain
     rows = plain.unmixing @ signals.whitening.backward
     division = signals.division.by_source(signals.spectra, rows)
     sampled = division.cells(signals.spectra)
@@ -183,7 +188,7 @@ def _with_noise(statistics: Statistics, settings: Settings, start: Model | None)
     if fitted is None:
         return plain
 
-    holds = subspace is None or solver.holds(fitted, cells)
+    holds = (subspace is None and not is_oversampled) or solver.holds(fitted, cells)
     edges = block_edges(signals.recording, max(statistics.sums.lags))
     blocks = [block[sampled.filled] for block in division.read(signals.recording, edges)]
     if not signals.whole:

@@ -124,6 +124,11 @@ def refits(statistics: Statistics, model: Model, edges: Integers, exact: bool) -
     return Refits(mixings, counts[counts > 0] / counts.sum())
 
 
+def decimation_of(model: Model) -> int:
+    """Return by what factor `estimate` found the recording to be oversampled."""
+    return int(model.work.solution.sample.prefilter.decimation)
+
+
 def _stretches(statistics: Statistics) -> Stretches:
     assert isinstance(statistics.samples, Stretches)
     return statistics.samples

@@ -56,7 +56,7 @@ _COLOURED = 10
 _TRIAL_ITERATIONS = 15
 #: With more entries than the few, a square fit is made only if the test shows that noise explains
 #: this share of the misfit. It also counts as holding if it leaves no more than that share.
-_FEW_ENTRIES = 144
+FEW_ENTRIES = 144
 _EXPLAINED = 1 / 4
 _LEFT_OVER = 1 / 8
 #: The variance of a leak between two sources that cannot be told apart.
@@ -90,18 +90,18 @@ def fit_square(
     unmixing = least_squares_unmixing(mixing, cells.covariance)
     evidence = weigh_evidence(cells, sensors, unmixing)
     # The test is linear, and understates a noise that hides a source. Small fits can afford to see.
-    share = 0.0 if mixing.size <= _FEW_ENTRIES else _EXPLAINED
+    share = 0.0 if mixing.size <= FEW_ENTRIES else _EXPLAINED
     if not (evidence.significant and evidence.explained > share * (evidence.residual - 1)):
         return None
     best = descend(blind_start(cells, sensors, len(mixing)), cells)
-    if mixing.size <= _FEW_ENTRIES or not holds(best.model, cells):
+    if mixing.size <= FEW_ENTRIES or not holds(best.model, cells):
         # Either start can lose a source that lies near the noise.
         best = _best([best, descend(noise_free_start(cells, sensors, mixing), cells)])
     best = _coloured_if_needed(best, cells)
     left_over = (best.model.residual(cells) - 1) / max(evidence.residual - 1, TINY)
     if not (holds(best.model, cells) or left_over < _LEFT_OVER):
         return None
-    if mixing.size > _FEW_ENTRIES:
+    if mixing.size > FEW_ENTRIES:
         return best.model
     # Smooth spectra hardly show how the noise is shared among the sensors. Unless they show that
     # it differs, take it to be alike, in the sensors' units or relative to their signals.
