@@ -9,12 +9,13 @@ import numpy as np
 
 from lagsep import cleaning
 from lagsep.arrays import TINY, Array, Floats, Integers, beside, namespace
+from lagsep.cleaning.fitted import Fitted
 from lagsep.conventions import component_numbers
 from lagsep.deferred import Deferred
 from lagsep.diagnostics import FAIR, Diagnostics
 from lagsep.display import Summarised, bullets, paragraphs, table, wrapped
 from lagsep.errors import LagsepError, counted, listing
-from lagsep.recording import Layout, Recording, as_recording, locate, map_rows
+from lagsep.recording import Layout, Recording, as_recording, in_kind, locate, map_rows
 from lagsep.statistics import Moments, describe_lags
 from lagsep.storage import PathLike, load_record, save_record
 
@@ -181,7 +182,8 @@ class Separation(Summarised):
         >>> fit.sources(cleaned).std(axis=0).round(2)
         array([0., 1., 1.])
         """
-        return cleaning.remove(self, data, self._indices(components))
+        without = partial(self.stream_remove, components=self._indices(components))
+        return in_kind(data, without, self.channel_names)
 
     def stream_sources(self, recording: Recording) -> Recording:
         """Return `sources` as a recording that is computed block by block as it is read.
@@ -214,7 +216,23 @@ class Separation(Summarised):
         >>> recording = lagsep.read("long.npy")
         >>> lagsep.write("cleaned.npy", lagsep.separate(recording).stream_remove(recording, [0]))
         """
-        return cleaning.stream_remove(self, recording, self._indices(components))
+        used = self.used
+        fitted = Fitted(
+            names=[self.channel_names[channel] for channel in used],
+            mixing=self.mixing[used],
+            unmixing=self.unmixing[:, used],
+            noise=self.noise[used],
+            mean=self.mean[used],
+            deviations=self.deviations[used],
+            is_tall=self.n_components < self.rank,
+            n_samples=self.n_samples,
+            glitches=self.glitches,
+            keep_glitches=self.keep_glitches,
+            highpass=self.highpass,
+            layout=self.layout,
+            columns_in=self.columns_in,
+        )
+        return cleaning.stream_remove(fitted, recording, self._indices(components))
 
     def columns_in(self, recording: Recording) -> list[int]:
         """Find the `used` channels among a recording's columns, or say which are missing.

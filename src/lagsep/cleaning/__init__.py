@@ -7,22 +7,18 @@ Data that the fit does not describe are refused (`checks`).
 """
 
 from dataclasses import replace
-from functools import partial
-from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from lagsep.cleaning import checks
 from lagsep.cleaning.bands import OneBand, TwoBands
+from lagsep.cleaning.fitted import Fitted
 from lagsep.cleaning.subtraction import Subtraction
 from lagsep.cleaning.survey import Survey
 from lagsep.cleaning.weights import Model
-from lagsep.recording import Recording, in_kind
+from lagsep.recording import Recording
 from lagsep.recording.highpass import highpass
 from lagsep.statistics.glitches import find_glitches, learn_rule, without_glitches
-
-if TYPE_CHECKING:
-    from lagsep.separation import Separation
 
 #: Removal lowers each channel's variance. Where it would raise one by this factor, it is spreading
 #: something that the fit did not see. Sources would have to correlate by 0.3 to do that alone.
@@ -37,19 +33,14 @@ _SHORTEST_PERIOD = 100
 _SAME_MEAN = 1e-8
 
 
-def remove(fit: "Separation", data: Any, components: list[int]) -> Any:
-    """Return the data without the components, as the kind of object that came in."""
-    return in_kind(data, partial(stream_remove, fit, components=components), fit.channel_names)
-
-
-def stream_remove(fit: "Separation", recording: Recording, components: list[int]) -> Recording:
+def stream_remove(fit: Fitted, recording: Recording, components: list[int]) -> Recording:
     """Survey a recording, and return it without the components, computed as it is read."""
     columns = fit.columns_in(recording)
     if not components or not recording.n_samples:
         return recording.map(lambda rows: rows)
     model = Model.of(fit, components)
     # Without a sampling rate, frequencies are in cycles per sample.
-    rate = recording.sampling_rate or fit.sampling_rate or 1.0
+    rate = recording.sampling_rate or fit.layout.sampling_rate or 1.0
     channels = replace(recording.take(columns), sampling_rate=rate)
     survey = Survey.of(channels)
     familiar = _are_the_fits_own(fit, channels, survey)
@@ -78,19 +69,19 @@ def stream_remove(fit: "Separation", recording: Recording, components: list[int]
     return replace(recording, read=reader, resolution=None)
 
 
-def _are_the_fits_own(fit: "Separation", channels: Recording, survey: Survey) -> bool:
+def _are_the_fits_own(fit: Fitted, channels: Recording, survey: Survey) -> bool:
     """Recognise by their means the very data that were fitted, with no glitch and no gap."""
     if fit.glitches or channels.lengths.sum() != fit.n_samples:
         return False
     means = survey.means[np.searchsorted(survey.starts, channels.segments[:, 0])]
     found = channels.lengths @ means / fit.n_samples
-    expected = fit.mean[fit.used]
+    expected = fit.mean
     # The means of centred data are rounding errors, and say nothing.
-    telling = np.abs(expected) > _SAME_MEAN * fit.deviations[fit.used]
+    telling = np.abs(expected) > _SAME_MEAN * fit.deviations
     return bool(telling.all() and np.allclose(found, expected, rtol=_SAME_MEAN, atol=0))
 
 
-def _without_glitches(fit: "Separation", channels: Recording, survey: Survey) -> Recording:
+def _without_glitches(fit: Fitted, channels: Recording, survey: Survey) -> Recording:
     """Return the channels with gaps for their glitches, or themselves if there are none."""
     if fit.glitches or survey.may_hold_glitches(channels.n_samples):
         rule = learn_rule(channels)

@@ -1,15 +1,12 @@
-"""What cleaning needs of a fit, and how sources are measured where channels are missing."""
+"""The weights that measure sources, also where channels are missing."""
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from lagsep.arrays import Floats
-
-if TYPE_CHECKING:
-    from lagsep.separation import Separation
+from lagsep.cleaning.fitted import Fitted
 
 #: The share of each channel's variance that counts as its own, so that a covariance of low rank
 #: has an inverse. It is far above rounding, and far below any real sensor's noise.
@@ -80,21 +77,18 @@ class Model:
     weights: Weights
 
     @classmethod
-    def of(cls, fit: "Separation", components: list[int]) -> "Model":
+    def of(cls, fit: Fitted, components: list[int]) -> "Model":
         """Describe a fit from which some components are to be removed."""
-        mixing = fit.mixing[fit.used]
-        unmixing = fit.unmixing[:, fit.used]
-        deviations = fit.deviations[fit.used]
-        covariance = mixing @ mixing.T
-        own = fit.noise[fit.used] ** 2
-        if fit.n_components < fit.rank:
+        covariance = fit.mixing @ fit.mixing.T
+        own = fit.noise**2
+        if fit.is_tall:
             # What the components leave of each channel's variance counts as its own noise.
-            own = np.maximum(own, deviations**2 - covariance.diagonal())
-        covariance += np.diag(np.maximum(own, _RIDGE * deviations**2))
+            own = np.maximum(own, fit.deviations**2 - covariance.diagonal())
+        covariance += np.diag(np.maximum(own, _RIDGE * fit.deviations**2))
         return cls(
-            names=[fit.channel_names[channel] for channel in fit.used],
-            deviations=deviations,
-            unmixing=unmixing,
-            maps=mixing[:, components],
-            weights=Weights(unmixing[components], covariance),
+            names=fit.names,
+            deviations=fit.deviations,
+            unmixing=fit.unmixing,
+            maps=fit.mixing[:, components],
+            weights=Weights(fit.unmixing[components], covariance),
         )
