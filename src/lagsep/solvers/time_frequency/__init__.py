@@ -31,10 +31,6 @@ _COARSE_PER_ENTRY = 4
 _COARSE_SAMPLES = 8000
 #: It is worth its while on one sample in so many.
 _LEAST_STRIDE = 3
-#: More sources than so few are first fitted by their spectra alone, this roughly.
-_FEW = 8
-_START = Stopping(max_iter=10)
-_START_PRECISION = 1.0
 #: With this `least_contrast`, every angle is known to about a tenth, and the loss needs no change.
 _DECISIVE = 100
 #: One Newton step leaves a tenth of the coarse error or less, which is within the precision, given
@@ -91,25 +87,6 @@ class Solution:
     def at(cls, sample: Sample, rows: Floats, stride: int = 1) -> "Solution":
         """Suit a likelihood to rows that unmix the sample's stretches, and take no step."""
         likelihood = Likelihood(sample.stretches, sample.mask, sample.prefilter.is_sharp, stride)
-        point = likelihood.evaluate(rows)
-        likelihood.adapt(point)
-        return cls(sample, likelihood, Descent(rows, point, 0))
-
-    @classmethod
-    def started(cls, sample: Sample, stride: int = 1) -> "Solution":
-        """Fit the sources' spectra alone, and suit the whole likelihood to the result.
-
-        On real EEG, those cheap steps spare a fifth of the time.
-        """
-        size = sample.stretches.shape[0]
-        if size <= _FEW:
-            return cls.at(sample, np.eye(size), stride)
-        likelihood = Likelihood(sample.stretches, sample.mask, sample.prefilter.is_sharp, stride)
-        likelihood.uses_tiles = False
-        point = likelihood.evaluate(np.eye(size))
-        likelihood.adapt(point)
-        rows = descend(likelihood, point, _START, _START_PRECISION).rows
-        likelihood.uses_tiles = True
         point = likelihood.evaluate(rows)
         likelihood.adapt(point)
         return cls(sample, likelihood, Descent(rows, point, 0))
@@ -174,9 +151,9 @@ def solve(
     size = stretches.shape[0]
     stride = int(sample.mask.sum()) // max(_COARSE_PER_ENTRY * size**2, _COARSE_SAMPLES)
     if stride < _LEAST_STRIDE:
-        return Solution.started(sample).descended(stopping, precision)
+        return Solution.at(sample, np.eye(size)).descended(stopping, precision)
 
-    coarse = Solution.started(sample, stride).descended(stopping, PRECISION).spared()
+    coarse = Solution.at(sample, np.eye(size), stride).descended(stopping, PRECISION).spared()
     is_good = (
         coarse.likelihood.least_contrast >= _ONE_STEP_CONTRAST and not coarse.descent.shortfall
     )

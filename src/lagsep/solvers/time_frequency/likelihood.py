@@ -41,8 +41,6 @@ class Likelihood:
     Attributes
     ----------
     samples : int
-    uses_tiles : bool
-        While this is False, the loss is the steady term alone, which needs no pass over the data.
     shares : dict of ndarray of shape (k,)
         Each source's share of the terms that are in use. They add up to 1.
     hessian : ndarray of shape (k, k)
@@ -57,7 +55,6 @@ class Likelihood:
         self._coefficients: dict[str, Coefficients] = {}
         self.samples = self.coefficients("samples").tiles
         self.shares: dict[str, Floats] = {}
-        self.uses_tiles = True
 
     def coefficients(self, name: str) -> Coefficients:
         """Return those on one of the grids. They are computed when they are first wanted."""
@@ -82,10 +79,6 @@ class Likelihood:
         frames = long.tiles * long.grid.frames
         self.smoothers = terms.choose_smoothers(self._bands(point, "long"), frames)
         point.terms.pop("steady", None)
-        if not self.uses_tiles:
-            self.shares = {"steady": np.ones(len(point.rows))}
-            self.hessian = self._hessian(point, self.shares)
-            return
 
         tried = [name for name in GRIDS if try_all or name == "samples" or name in self.shares]
         merits = {name: self._merit(point, name) for name in tried}
