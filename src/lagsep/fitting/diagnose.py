@@ -7,7 +7,7 @@ from lagsep.asymptotics import PairErrors, Sources, effective_samples, expected_
 from lagsep.diagnostics import Diagnostics
 from lagsep.errors import listing
 from lagsep.fitting.misfit import Misfit, find_misfit
-from lagsep.fitting.misfit.frames import as_frames
+from lagsep.fitting.misfit.frames import FRAME, Frames, as_frames
 from lagsep.fitting.misfit.noise import with_independent_noise
 from lagsep.fitting.replicates import Fit
 from lagsep.fitting.sampling import confused_groups, describe_sources, sampling_errors, whiteness
@@ -65,11 +65,7 @@ class Checks:
     def diagnostics(self) -> Diagnostics:
         """Add up sampling error, misfit and sensor noise."""
         unmixing = self.model.unmixing
-        frames = None
-        if self.excerpt is not None:
-            components = unmixed(self.excerpt, unmixing)
-            frames = as_frames(with_independent_noise(components, unmixing * self.model.noise))
-        misfit = find_misfit(frames, self.drifting) if frames else Misfit.none(len(unmixing))
+        frames, misfit = self._misfit()
         variances = self.errors.variances / self.n_samples
         if self.assume_steady:
             variances = variances * misfit.volatility
@@ -91,6 +87,19 @@ class Checks:
             drifting=self.drifting,
             unsteady=unsteady(frames.values, self.sources.spectra) if frames else [],
         )
+
+    def _misfit(self) -> tuple[Frames | None, Misfit]:
+        unmixing = self.model.unmixing
+        components = None if self.excerpt is None else unmixed(self.excerpt, unmixing)
+        if components is None or not (frames := as_frames(components)):
+            return None, Misfit.none(len(unmixing))
+        misfit = find_misfit(frames, self.drifting)
+        # Late copies of the sources can pass for noise, but noise gives no echo beyond a frame.
+        if self.model.noise.any() and misfit.delay <= FRAME:
+            noisier = as_frames(with_independent_noise(components, unmixing * self.model.noise))
+            assert noisier is not None
+            misfit = find_misfit(noisier, self.drifting)
+        return frames, misfit
 
 
 def doubts(checks: Checks, method: Method) -> list[str]:

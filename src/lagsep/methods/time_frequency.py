@@ -190,6 +190,7 @@ METHOD = Method(
     options={"precision": PRECISION},
     remedy=(
         "They are alike in spectrum, in when they are loud and in how spiky they are. A longer "
-        "recording may tell them apart."
+        "recording may tell them apart. If they are only noise, n_components='auto' "
+        "(--components auto) leaves them out."
     ),
 )

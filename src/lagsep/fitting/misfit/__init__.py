@@ -59,6 +59,8 @@ class Misfit(NamedTuple):
     asymmetry : float or None
         As `Diagnostics.misfit`.
     cause : str or None
+    delay : int
+        As in `Echoes`.
     """
 
     volatility: Floats | float
@@ -67,6 +69,7 @@ class Misfit(NamedTuple):
     foreign: Floats
     asymmetry: float | None = None
     cause: str | None = None
+    delay: int = 0
 
     @classmethod
     def none(cls, size: int) -> "Misfit":
@@ -113,6 +116,7 @@ def find_misfit(frames: Frames, drifting: list[int]) -> Misfit:
         foreign=np.max(signs_of_foreign_power, axis=0),
         asymmetry=asymmetry,
         cause=f"The model of instantaneous, independent sources does not hold. {_CAUSES[kind]}",
+        delay=echoes.delay,
     )
 
 
