@@ -99,7 +99,7 @@ def patterns():
             inference = lagsep.infer(lagsep.separate(data, 10), data, "asymptotic")
             yield row(f"{channels} × {samples:,}, half zeros", inference)
 
-    print(print(f"By extended BIC. Inverting 4,096 × 4,096 takes {duration(inversion)}\n"))
+    print(f"By extended BIC. Inverting 4,096 × 4,096 takes {duration(inversion)}\n")
     header = ["Data", "Undecided", "Zeros", "Search", "Time", "In inversions", "Memory"]
     print_table(header, rows())
 
