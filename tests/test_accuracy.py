@@ -66,8 +66,8 @@ def test_the_likelihood_gradient_is_that_of_its_value():
     moments = lagsep.lagged_moments(mixed()[0], 6)
     stack = np.concatenate([moments.covariance[None], moments.lagged])
     rows, step = conditioned(5, seed=1), 1e-6 * conditioned(5, seed=2)
-    up, down = (likelihood.slope(stack, rows + sign * step @ rows).value for sign in (1, -1))
-    assert likelihood.slope(stack, rows).gradient @ step.ravel() == pytest.approx(
+    up, down = (likelihood.expansion(stack, rows + sign * step @ rows).value for sign in (1, -1))
+    assert likelihood.expansion(stack, rows).gradient @ step.ravel() == pytest.approx(
         (up - down) / 2, 1e-5
     )
 

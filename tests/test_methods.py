@@ -14,7 +14,7 @@ from scipy.signal import lfilter
 import lagsep
 from lagsep import LagsepError, LagsepWarning, metrics, separate
 from lagsep.methods import METHODS, jade
-from lagsep.methods.hybrid_cost import Cost, guide_slope
+from lagsep.methods.hybrid_cost import Cost, guide_expansion
 from lagsep.methods.nonlinear import FUNCTIONS, Term
 from lagsep.methods.whitening import Whitened
 from lagsep.metrics import minimum_distance_index as distance
@@ -289,12 +289,14 @@ def test_jade_refuses_more_components_than_memory_allows():
 # The hybrid
 
 
-def assert_gradient(slope_at, rng):
+def assert_gradient(expansion_at, rng):
     rotation = np.linalg.qr(rng.standard_normal((4, 4)))[0]
     turn = np.triu(rng.standard_normal((4, 4)), 1)
     turn -= turn.T
-    up, down = (slope_at(expm(step * turn) @ rotation).value for step in (1e-5, -1e-5))
-    assert slope_at(rotation).gradient @ turn.ravel() == pytest.approx((up - down) / 2e-5, rel=1e-6)
+    up, down = (expansion_at(expm(step * turn) @ rotation).value for step in (1e-5, -1e-5))
+    assert expansion_at(rotation).gradient @ turn.ravel() == pytest.approx(
+        (up - down) / 2e-5, rel=1e-6
+    )
 
 
 def gappy_problem(rng, n_samples=500):
@@ -307,13 +309,13 @@ def gappy_problem(rng, n_samples=500):
 def test_the_hybrid_gradient_is_the_costs(name):
     rng = np.random.default_rng(0)
     problem, terms = gappy_problem(rng), [Term(name, "tanh"), Term("square", name, 3, 0.7)]
-    assert_gradient(Cost(problem.stack, problem.samples, terms).slope, rng)
+    assert_gradient(Cost(problem.stack, problem.samples, terms).expansion, rng)
 
 
 def test_the_guides_gradient_is_its_criterions():
     rng = np.random.default_rng(0)
     problem = gappy_problem(rng)
-    assert_gradient(partial(guide_slope, problem.stack, problem.samples), rng)
+    assert_gradient(partial(guide_expansion, problem.stack, problem.samples), rng)
 
 
 @pytest.mark.parametrize("n_samples", [500, 80_000])
@@ -325,7 +327,7 @@ def test_the_hybrid_cost_is_eq_4(n_samples):
         both = np.cov(np.tanh(signals[:, times]), signals[:, times + lag] ** 3, bias=True)
         expected += np.sum(both[:4, 4:] ** 2 * (1 - np.eye(4)))
     cost = Cost(0 * problem.stack, problem.samples, [Term("tanh", "cube", lag) for lag in (0, 3)])
-    assert -2 * cost.slope(np.eye(4)).value == pytest.approx(expected, rel=1e-9)
+    assert -2 * cost.expansion(np.eye(4)).value == pytest.approx(expected, rel=1e-9)
 
 
 @pytest.mark.parametrize(

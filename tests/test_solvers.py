@@ -176,7 +176,7 @@ def test_saddles_are_left(solver, size):
     weak = np.r_[0, 0, (-1.0) ** np.arange(size)]
     stack = np.array([np.diag(strong), mixing * weak @ mixing.T])
     stack[np.abs(stack) < 1e-12] = 0.0
-    assert not fast.slope(stack, np.eye(size + 2)).gradient.any()
+    assert not fast.expansion(stack, np.eye(size + 2)).gradient.any()
     assert distance(joint_diagonalize(stack, solver), mixing) < 1e-6
 
 

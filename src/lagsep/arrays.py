@@ -43,7 +43,7 @@ def to_numpy(array: Array) -> NDArray[Any]:
     return np.from_dlpack(array, device="cpu")
 
 
-def beside(values: NDArray[Any], other: Array) -> Array:
+def on_device_of(values: NDArray[Any], other: Array) -> Array:
     """Put a NumPy array where another array lives."""
     if isinstance(other, np.ndarray):
         return values

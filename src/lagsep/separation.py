@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from lagsep import cleaning
-from lagsep.arrays import TINY, Array, Floats, Integers, beside, namespace
+from lagsep.arrays import TINY, Array, Floats, Integers, namespace, on_device_of
 from lagsep.cleaning.fitted import Fitted
 from lagsep.conventions import component_numbers
 from lagsep.deferred import Deferred
@@ -241,7 +241,8 @@ class Separation(Summarised):
         ----------
         recording : Recording
         """
-        used, names = self.used.tolist(), self.channel_names
+        used = self.used.tolist()
+        names = self.channel_names
         if self.layout.named and recording.named and names != recording.channel_names:
             columns = locate([names[channel] for channel in used], recording.channel_names)
         elif recording.n_channels == len(names):
@@ -410,6 +411,6 @@ def load(path: PathLike) -> Any:
 def _unmix(columns: Integers, mean: Floats, unmixing: Floats, rows: Array) -> Array:
     xp = namespace(rows)
     if not np.array_equal(columns, np.arange(rows.shape[1])):
-        rows = xp.take(rows, beside(columns, rows), axis=1)
-    centred = xp.astype(rows, xp.float64, copy=False) - beside(mean, rows)
-    return centred @ beside(unmixing, rows).T
+        rows = xp.take(rows, on_device_of(columns, rows), axis=1)
+    centred = xp.astype(rows, xp.float64, copy=False) - on_device_of(mean, rows)
+    return centred @ on_device_of(unmixing, rows).T

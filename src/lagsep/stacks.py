@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from lagsep.arrays import Array, beside, namespace
+from lagsep.arrays import Array, namespace, on_device_of
 from lagsep.parallel import in_tiles, worth_threads
 
 
 def transform_stack(matrix: Array, stack: Array) -> Array:
     """Return B C B' for each C, where the stack lives."""
-    rows = beside(matrix, stack) if isinstance(matrix, np.ndarray) else matrix
+    rows = on_device_of(matrix, stack) if isinstance(matrix, np.ndarray) else matrix
     count, size, _ = stack.shape
     if not worth_threads(count * size**2, stack):
         return rows @ stack @ rows.T

@@ -55,7 +55,9 @@ def montage(report):
         data = pd.DataFrame(simulate.mixture(count, 2000, rng=0).data, columns=names)
         fit = lagsep.separate(data, method="amuse", sampling_rate=100)
         given = {17: ("blink",), 7: ("muscle",), 9: ("muscle", "channel")}
-        findings = Findings([given.get(number, ()) for number in range(count)], [None] * count)
+        findings = Findings(
+            [given.get(number, ()) for number in range(count)], [None] * count, [False] * count
+        )
         report(data, fit, inference=lagsep.infer(fit, data), findings=findings)
         return fit
 

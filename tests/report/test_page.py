@@ -137,7 +137,7 @@ def test_64_channels_stay_under_5_mb_and_a_long_recording_is_read_once(report, r
         return short[np.arange(start, stop) % len(short)]
 
     long = lagsep.Recording.from_reader(read, (len(counts), 64), seams=[500, 70_000])
-    none = lagsep.labels.Findings([()] * 64, [None] * 64)
+    none = lagsep.labels.Findings([()] * 64, [None] * 64, [False] * 64)
     assert len(report(long, fit, inference=inference, findings=none).encode()) < 1.05 * size
     assert counts.max() == 1
 

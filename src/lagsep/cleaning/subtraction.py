@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from lagsep.arrays import Array, beside, to_numpy
+from lagsep.arrays import Array, on_device_of, to_numpy
 from lagsep.cleaning.bands import OneBand, TwoBands
 from lagsep.recording.readers import Reader, Storage
 
@@ -46,7 +46,7 @@ class Subtraction(Reader):
             rows = rows.copy()
             rows[:, self.columns] = cleaned
             cleaned = rows
-        return beside(cleaned, given)
+        return on_device_of(cleaned, given)
 
     @property
     def storage(self) -> Storage:

@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from lagsep.arrays import Array, Floats, Integers, beside, to_numpy
+from lagsep.arrays import Array, Floats, Integers, on_device_of, to_numpy
 from lagsep.convolutive.model import convolve
 from lagsep.recording import Recording
 from lagsep.recording.readers import Read
@@ -43,4 +43,4 @@ class _Filter:
         if missing.any():
             made_from = self.taps.any(axis=2)
             outputs[made_from @ missing] = np.nan
-        return beside(outputs[:, start - first : stop - first].T + self.offset, rows)
+        return on_device_of(outputs[:, start - first : stop - first].T + self.offset, rows)

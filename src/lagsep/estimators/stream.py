@@ -167,7 +167,8 @@ class Stream:
         layout = self.layout or recording.layout
         recording = recording.take(layout.match(recording.layout, "the first chunk", "this one"))
         stream = replace(self._awake_to(recording), layout=layout)._holding_nothing()
-        segments, lags = recording.segments, self._lags(layout.sampling_rate)
+        segments = recording.segments
+        lags = self._lags(layout.sampling_rate)
         if not stream.live:
             return replace(stream, n_skipped=stream.n_skipped + int(recording.lengths.sum()))
         recording = recording.take(list(stream.live))

@@ -63,7 +63,8 @@ class _Separator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
         array of shape (samples, k)
             Of unit variance, and NaN in the gaps. Epochs give (epochs, samples, k).
         """
-        separation, data = self.separation_, _checked(X)
+        separation = self.separation_
+        data = _checked(X)
         if isinstance(data, np.ndarray) and data.shape[-1] != len(separation.mean):
             self._check_width(data)
         return separation.sources(data)
@@ -186,7 +187,8 @@ class _FromMoments(_Separator):
         """Put a frame's columns in the order of the first chunk's."""
         if not (is_frame(data) and hasattr(self, "feature_names_in_")):
             return data
-        first, columns = self.feature_names_in_.tolist(), list(data.columns)
+        first = self.feature_names_in_.tolist()
+        columns = list(data.columns)
         locate(first, columns)
         if extra := [repr(name) for name in columns if name not in first]:
             raise LagsepError(f"The first chunk had no column {listing(extra)}.")

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from lagsep.arrays import Booleans, Floats, beside, namespace, to_numpy
+from lagsep.arrays import Booleans, Floats, namespace, on_device_of, to_numpy
 from lagsep.asymptotics import UNBOUNDED, PairErrors, Sources, sampled_freedom
 from lagsep.fitting.replicates import Fit
 from lagsep.spectra import rough_spectra, sample_autocorrelations, tapered
@@ -70,7 +70,7 @@ def whiteness(sums: LaggedSums, unmixing: Floats, n_segments: int) -> Floats:
     # Centring a segment of n samples lowers every autocorrelation of white noise by 1 / n.
     flat[:, :: size + 1] += n_segments / sums.n_samples
     flat *= flat
-    squares = to_numpy(beside(sums.pairs[1:], flat) @ flat)
+    squares = to_numpy(on_device_of(sums.pairs[1:], flat) @ flat)
     last_first = squares[::-1].reshape(size, size)
     statistics = last_first.cumsum(axis=0).cumsum(axis=1).diagonal()
     counts = np.arange(1, size + 1)

@@ -10,13 +10,15 @@ from lagsep.spectra import sample_autocorrelations
 #: Beyond this kurtosis a signal may hold pulses. Gaussian noise has 3.
 PULSED = 4.0
 #: The periods that are looked for, in seconds: 250 to 30 a minute.
-_SHORTEST, _LONGEST = 0.24, 2.0
+_SHORTEST = 0.24
+_LONGEST = 2.0
 #: A window must hold so many periods.
 _FEWEST_PERIODS = 4
 #: Smoothing over so many seconds allows for a pulse that comes a little early or late.
 _JITTER = 0.06
 #: The least autocorrelation after one period and after two.
-_ONCE, _TWICE = 0.3, 0.2
+_ONCE = 0.3
+_TWICE = 0.2
 #: A peak with this share of the highest one's height is the period, and the highest its multiple.
 _NEARLY_BEST = 0.7
 #: Over minutes a heart's rate wanders by up to this factor. At one time, two components measure

@@ -14,7 +14,7 @@ import numpy as np
 from lagsep.asymptotics import PairErrors, Sources, symmetric_errors
 from lagsep.errors import LagsepError, choose, is_whole
 from lagsep.methods.base import Method, Model
-from lagsep.methods.hybrid_cost import Cost, guide_slope
+from lagsep.methods.hybrid_cost import Cost, guide_expansion
 from lagsep.methods.lag_choice import AnySet
 from lagsep.methods.nonlinear import FUNCTIONS, Term
 from lagsep.methods.sandwich import sandwich_errors
@@ -50,17 +50,17 @@ def solve(
     if rotation is None:
         rotation = fast.solve(stack, None, ROUGHLY).matrix
         rotation = ascend(
-            partial(guide_slope, cost.stack, coarse.samples), rotation, _GUIDED
+            partial(guide_expansion, cost.stack, coarse.samples), rotation, _GUIDED
         ).matrix
     memory = Memory()
     rough = ascend(
-        coarse.slope, rotation, replace(stopping, tol=max(stopping.tol, _COARSE)), memory
+        coarse.expansion, rotation, replace(stopping, tol=max(stopping.tol, _COARSE)), memory
     )
     if stopping.tol >= _COARSE and rough.converged:
         return rough
     if not (left := stopping.max_iter - rough.n_iter):
         return stopping.result(rough.matrix, rough.n_iter, max(rough.step, _COARSE))
-    found = ascend(cost.slope, rough.matrix, replace(stopping, max_iter=left), memory)
+    found = ascend(cost.expansion, rough.matrix, replace(stopping, max_iter=left), memory)
     return replace(found, n_iter=rough.n_iter + found.n_iter)
 
 

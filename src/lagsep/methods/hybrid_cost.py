@@ -12,7 +12,7 @@ from lagsep.arrays import Floats
 from lagsep.methods.nonlinear import Stretch, Term, bell, sensitivities
 from lagsep.parallel import in_tiles
 from lagsep.solvers import fast
-from lagsep.solvers.ascent import Slope
+from lagsep.solvers.ascent import Expansion
 
 #: The weights of the odd and the even part in Hyvärinen's approximation of negentropy.
 _NEGENTROPY = np.array([[36 / (8 * 3**0.5 - 9)], [24 / (16 * 3**0.5 - 27)]])
@@ -38,7 +38,7 @@ class Cost:
     samples: Floats
     terms: Sequence[Term]
 
-    def slope(self, rotation: Floats) -> Slope:
+    def expansion(self, rotation: Floats) -> Expansion:
         """Evaluate in two passes over the samples: the covariances, and then their gradient."""
         rows = rotation.astype(self.samples.dtype)
         size = len(rotation)
@@ -74,7 +74,7 @@ class Cost:
         value = float(squares.sum()) / 2
         error = 8 * float(np.finfo(rows.dtype).eps) * (value * weights.sum()) ** 0.5
         return _added(
-            fast.slope(self.stack, rotation),
+            fast.expansion(self.stack, rotation),
             -value,
             -by_rotation / 2,
             curvature + curvature.T,
@@ -97,7 +97,7 @@ class Cost:
         return by_rotation, [stretch.own_sums(term) for term in self.terms]
 
 
-def guide_slope(stack: Floats, samples: Floats, rotation: Floats) -> Slope:
+def guide_expansion(stack: Floats, samples: Floats, rotation: Floats) -> Expansion:
     """Evaluate how far the components are from white Gaussian noise, in nats.
 
     Eq. (4) has false minima, where the components are so well mixed that they look Gaussian.
@@ -123,18 +123,18 @@ def guide_slope(stack: Floats, samples: Floats, rotation: Floats) -> Slope:
     # Turning a source away by an angle a leaves about cos(a)^8 of its negentropy.
     curvature = 4 * (negentropies[:, None] + negentropies)
     error = 8 * float(np.finfo(rows.dtype).eps)
-    return _added(fast.slope(stack, rotation), negentropies.sum(), derivative, curvature, error)
+    return _added(fast.expansion(stack, rotation), negentropies.sum(), derivative, curvature, error)
 
 
 def _added(
-    linear: Slope, value: float, derivative: Floats, curvature: Floats, error: float
-) -> Slope:
+    linear: Expansion, value: float, derivative: Floats, curvature: Floats, error: float
+) -> Expansion:
     """Add to the first term another, which changes by 2 sum(derivative * E), to within `error`."""
     gradient = (derivative - derivative.T).ravel()
     both = (
         1 / linear.precondition(np.ones(derivative.size)) + curvature.ravel() + 2 * np.abs(gradient)
     )
-    return Slope(
+    return Expansion(
         linear.value + value,
         linear.gradient + gradient,
         lambda direction: direction / both,

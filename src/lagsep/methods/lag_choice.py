@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lagsep.arrays import TINY, Array, Floats, beside, namespace, to_numpy
+from lagsep.arrays import TINY, Array, Floats, namespace, on_device_of, to_numpy
 from lagsep.asymptotics import Sources, effective_samples, expected_leaks, symmetric_errors
 from lagsep.conventions import conventional_order
 from lagsep.methods.base import Formula, LagRule, Settings
@@ -107,7 +107,7 @@ def _interference(sources: Sources, pairs: _PairSums, n_samples: float, formula:
 def _pair_sums(rotated: Array, members: Floats) -> Floats:
     """Return `_PairSums` for each set of lags (sets, lags), of shape (sets, 3, k, k)."""
     xp = namespace(rotated)
-    sets = beside(members, rotated)
+    sets = on_device_of(members, rotated)
     diagonals = xp.linalg.diagonal(rotated)
     entries = xp.reshape(rotated, (members.shape[1], -1))
     differences = xp.reshape(diagonals[:, :, None] - diagonals[:, None, :], entries.shape)

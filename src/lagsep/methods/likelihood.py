@@ -18,7 +18,7 @@ from lagsep.errors import LagsepError
 from lagsep.methods.base import Formula, LagRule, Method, Settings
 from lagsep.methods.whitening import AfterWhitening, Whitened, Whitening
 from lagsep.solvers import ROUGHLY, Diagonalization, Stopping, fast
-from lagsep.solvers.ascent import Slope, ascend
+from lagsep.solvers.ascent import Expansion, ascend
 from lagsep.spectra import (
     autocorrelations_of,
     autoregressive_spectra,
@@ -133,10 +133,10 @@ def solve(whitened: Whitened, stopping: Stopping, floor: float) -> Diagonalizati
     # Sums over the sum of squares, unlike means, keep every prediction error positive.
     sums = whitened.stack * (whitened.pairs[1:] / whitened.pairs[0])[:, None, None]
     stack = np.concatenate([np.eye(sums.shape[1])[None] * (1 + floor), sums])
-    return ascend(partial(slope, stack), whitened.start, stopping)
+    return ascend(partial(expansion, stack), whitened.start, stopping)
 
 
-def slope(stack: Floats, rows: Floats) -> Slope:
+def expansion(stack: Floats, rows: Floats) -> Expansion:
     """Evaluate the likelihood of unmixing rows, for covariances at lags 0..order."""
     images = stacks.images(stack, rows)
     autocovariances = (images @ rows[:, :, None])[:, :, 0]
@@ -158,7 +158,7 @@ def slope(stack: Floats, rows: Floats) -> Slope:
 
     value = np.linalg.slogdet(rows)[1] - np.log(innovations).sum() / 2
     rounding = 4 * EPSILON * float(np.abs(weights).sum())
-    return Slope(float(value), gradient.ravel(), precondition, rounding, _GRADIENT_NOISE)
+    return Expansion(float(value), gradient.ravel(), precondition, rounding, _GRADIENT_NOISE)
 
 
 def errors(sources: Sources) -> PairErrors:

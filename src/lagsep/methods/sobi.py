@@ -1,6 +1,6 @@
 """The symmetric estimator: SOBI, SOBIsym and TDSEP are three names for it."""
 
-from lagsep.arrays import beside
+from lagsep.arrays import on_device_of
 from lagsep.asymptotics import symmetric_errors
 from lagsep.errors import choose
 from lagsep.methods.base import Method
@@ -11,7 +11,7 @@ from lagsep.solvers import ROTATION_SOLVERS, Diagonalization, Stopping
 
 def solve(whitened: Whitened, stopping: Stopping, solver: str) -> Diagonalization:
     """Maximise the sum of the squared diagonals over rotations (Illner et al., eq. 2)."""
-    start = None if whitened.start is None else beside(whitened.start, whitened.stack)
+    start = None if whitened.start is None else on_device_of(whitened.start, whitened.stack)
     return choose(ROTATION_SOLVERS, solver, "solver")(whitened.stack, start, stopping)
 
 

@@ -7,7 +7,7 @@ from typing import Any, Self, TypeAlias
 
 import numpy as np
 
-from lagsep.arrays import Array, Floats, Integers, beside, namespace, to_numpy
+from lagsep.arrays import Array, Floats, Integers, namespace, on_device_of, to_numpy
 from lagsep.errors import LagsepError, counted
 from lagsep.progress import track
 from lagsep.recording.layout import Layout, locate
@@ -189,7 +189,7 @@ class Recording:
             return self
 
         def pick(rows: Array, _: int) -> Array:
-            return namespace(rows).take(rows, beside(np.array(columns), rows), axis=1)
+            return namespace(rows).take(rows, on_device_of(np.array(columns), rows), axis=1)
 
         return replace(
             self.edited(pick),
@@ -328,7 +328,7 @@ def _blank(missing: Integers, rows: Array, start: int) -> Array:
     is_missing = np.zeros((rows.shape[0], 1), bool)
     is_missing[missing[first:last] - start] = True
     xp = namespace(rows)
-    return xp.where(beside(is_missing, rows), xp.nan, xp.astype(rows, xp.float64, copy=False))
+    return xp.where(on_device_of(is_missing, rows), xp.nan, xp.astype(rows, xp.float64, copy=False))
 
 
 def _measure_with(

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from lagsep.arrays import Array, Booleans, Floats, beside, fast_length, to_numpy
+from lagsep.arrays import Array, Booleans, Floats, fast_length, on_device_of, to_numpy
 from lagsep.errors import LagsepError
 from lagsep.limits import check_memory
 from lagsep.parallel import in_tiles
@@ -128,7 +128,7 @@ class Filtered(Reader):
                 rows = np.empty((len(part), stop - start))
             np.add(part, offset, out=rows[:, low - start : high - start])
         assert rows is not None
-        return beside(rows.T, self._like)
+        return on_device_of(rows.T, self._like)
 
     @property
     def storage(self) -> Storage:

@@ -22,7 +22,8 @@ class Layout:
 
     def match(self, other: "Layout", label: str, other_label: str) -> list[int]:
         """Find each of these channels among another part's, or say how the parts differ."""
-        mine, theirs = self.channel_names, other.channel_names
+        mine = self.channel_names
+        theirs = other.channel_names
         by_name = self.named and other.named
         if by_name and (odd := sorted(_unmatched(mine, theirs) + _unmatched(theirs, mine))):
             raise LagsepError(
@@ -33,7 +34,8 @@ class Layout:
                 f"Found {counted(len(mine), 'channel')} in {label} but {len(theirs)} in "
                 f"{other_label}. Time must run down the rows of each."
             )
-        rate, other_rate = self.sampling_rate, other.sampling_rate
+        rate = self.sampling_rate
+        other_rate = other.sampling_rate
         if rate and other_rate and abs(rate / other_rate - 1) > 1e-3:
             raise LagsepError(
                 f"The sampling rate is {rate:g} Hz in {label} but {other_rate:g} Hz in "
@@ -50,7 +52,8 @@ class Layout:
         if not (self.units and other.units):
             return
         for mine, theirs in columns.items():
-            unit, other_unit = self.units[mine], other.units[theirs]
+            unit = self.units[mine]
+            other_unit = other.units[theirs]
             if unit and other_unit and unit.replace("µ", "u") != other_unit.replace("µ", "u"):
                 raise LagsepError(
                     f"Channel {self.channel_names[mine]} is in {unit} in {label} but in "

@@ -215,5 +215,6 @@ def _positions(info: Any, picks: Array) -> Floats | None:
     if np.isnan(points).any(axis=1).all():
         return None
     x, y, z = points.T
-    radius, azimuth = np.arctan2(np.hypot(x, y), z) / (np.pi / 2), np.arctan2(y, x)
+    radius = np.arctan2(np.hypot(x, y), z) / (np.pi / 2)
+    azimuth = np.arctan2(y, x)
     return np.column_stack([radius * np.cos(azimuth), radius * np.sin(azimuth)])

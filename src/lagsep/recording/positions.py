@@ -37,8 +37,10 @@ def _position(label: str) -> tuple[float, float]:
     match = re.fullmatch(r"([a-z]+?)(?:z|([1-9]|10)(h?))", label)
     if not match or match[1] not in _ROWS:
         return np.nan, np.nan
-    row, number = _ROWS[match[1]], int(match[2] or 0)
-    forward, side = 1 - row / 10, -1 if number % 2 else 1
+    row = _ROWS[match[1]]
+    number = int(match[2] or 0)
+    forward = 1 - row / 10
+    side = -1 if number % 2 else 1
     steps = (number + 1) // 2 - (0.5 if match[3] else 0)
     if not number:
         return 0.0, forward
@@ -50,12 +52,15 @@ def _position(label: str) -> tuple[float, float]:
         return side * steps / 5 * np.sin(azimuth), steps / 5 * np.cos(azimuth)
 
     # The others divide evenly the arc from the midline to that ring, on a circle of the sphere.
-    ring, tilt = 0.8 * np.pi / 2, forward * np.pi / 2
+    ring = 0.8 * np.pi / 2
+    tilt = forward * np.pi / 2
     middle = np.array([np.sin(tilt), np.cos(tilt)])
     sag = middle - [np.sin(ring) * np.cos(azimuth), np.cos(ring)]
-    depth, half_chord = np.hypot(*sag), np.sin(ring) * np.sin(azimuth)
+    depth = np.hypot(*sag)
+    half_chord = np.sin(ring) * np.sin(azimuth)
     arc = 2 * np.arctan2(depth, half_chord)
-    circle, angle = half_chord / np.sin(arc), arc * steps / 4
+    circle = half_chord / np.sin(arc)
+    angle = arc * steps / 4
     x = side * circle * np.sin(angle)
     y, z = middle - sag / depth * circle * (1 - np.cos(angle))
     scale = np.arccos(z) / (np.pi / 2) / np.hypot(x, y)

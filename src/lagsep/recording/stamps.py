@@ -49,7 +49,8 @@ def formats_of(text: str) -> list[str]:
         if match := re.fullmatch(f"{pattern}(?:{_TIME})?", text, re.IGNORECASE):
             if not match["join"]:
                 return dates
-            half, zone = match["half"] or "", match["zone"] or ""
+            half = match["half"] or ""
+            zone = match["zone"] or ""
             time = match["join"] + ("%I:%M" if half else "%H:%M")
             time += (":%S%.f" if match["seconds"] else "") + (half and half[:-2] + "%p")
             time += (zone and " " * zone.startswith(" ") + "%#z") + (match["name"] or "")
@@ -79,7 +80,8 @@ def seconds(texts: "pl.Series", form: str) -> Floats:
         stamps = texts.str.to_datetime(form, time_unit="us", strict=False, cache="%H" not in form)
         return stamps.cast(pl.Int64).cast(pl.Float64).to_numpy() / 1e6
     days, first, second, third = (pl.col(group).cast(pl.Float64) for group in "1234")
-    fraction, half = ("0." + pl.col("5")).cast(pl.Float64), pl.col("6").str.to_lowercase()
+    fraction = ("0." + pl.col("5")).cast(pl.Float64)
+    half = pl.col("6").str.to_lowercase()
     hours = pl.when(half.is_null()).then(first).otherwise(first % 12 + 12 * (half == "pm"))
     # Two fields are hours and minutes, unless a fraction shows that they end in seconds.
     whole = (

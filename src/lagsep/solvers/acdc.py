@@ -9,9 +9,9 @@ from functools import partial
 import numpy as np
 
 from lagsep import stacks
-from lagsep.arrays import EPSILON, TINY, Array, Floats, beside, to_numpy
+from lagsep.arrays import EPSILON, TINY, Array, Floats, on_device_of, to_numpy
 from lagsep.solvers import fast
-from lagsep.solvers.ascent import Memory, Slope, ascend
+from lagsep.solvers.ascent import Expansion, Memory, ascend
 from lagsep.solvers.result import Diagonalization, Stopping
 
 #: Channels whose scales differ by more than this factor are taken to be in different units.
@@ -45,7 +45,9 @@ def solve(stack: Array, start: Array | None, stopping: Stopping) -> Diagonalizat
         # A matrix or two that outweigh all the others would leave the fit undetermined.
         heaviest = _OTHER_UNITS**2 * np.sort(norms[norms > TINY])[-3:].min(initial=np.inf)
         solution = refine(matrices / np.maximum(norms / heaviest, 1.0), solution.matrix, stopping)
-    return stopping.result(beside(solution.matrix / scales, stack), solution.n_iter, solution.step)
+    return stopping.result(
+        on_device_of(solution.matrix / scales, stack), solution.n_iter, solution.step
+    )
 
 
 def refine(stack: Floats, start: Floats, stopping: Stopping) -> Diagonalization:
@@ -59,7 +61,9 @@ def refine(stack: Floats, start: Floats, stopping: Stopping) -> Diagonalization:
     n_iter = 0
     while True:
         allowed = min(_BETWEEN_SWEEPS, stopping.max_iter - n_iter)
-        solution = ascend(partial(slope, stack), columns, Stopping(stopping.tol, allowed), memory)
+        solution = ascend(
+            partial(expansion, stack), columns, Stopping(stopping.tol, allowed), memory
+        )
         columns = _unit(solution.matrix)
         n_iter = n_iter + solution.n_iter
         if n_iter >= stopping.max_iter:
@@ -68,8 +72,8 @@ def refine(stack: Floats, start: Floats, stopping: Stopping) -> Diagonalization:
         swept = sweep(stack, columns)
         if solution.converged and np.abs(swept - columns).max() < _STILL:
             break
-        here = slope(stack, columns)
-        if slope(stack, swept).value > here.value + here.rounding:
+        here = expansion(stack, columns)
+        if expansion(stack, swept).value > here.value + here.rounding:
             columns = swept
         elif solution.converged or solution.n_iter < allowed:
             break
@@ -91,7 +95,7 @@ def sweep(stack: Floats, columns: Floats) -> Floats:
     return _unit(columns)
 
 
-def slope(stack: Floats, columns: Floats) -> Slope:
+def expansion(stack: Floats, columns: Floats) -> Expansion:
     """Evaluate half the sum of squares that the columns explain, with the best diagonals."""
     size = len(columns)
     images = stacks.images(stack, columns)
@@ -119,7 +123,7 @@ def slope(stack: Floats, columns: Floats) -> Slope:
         return (root.T @ ((even - likeness * even.T) / (2 - 2 * likeness**2)) @ frame).ravel()
 
     rounding = 16 * EPSILON * float(power.sum()) ** 2
-    return Slope(value, gradient.ravel(), precondition, rounding, np.repeat(noise, size))
+    return Expansion(value, gradient.ravel(), precondition, rounding, np.repeat(noise, size))
 
 
 def _loadings(overlaps: Floats, diagonals: Floats) -> Array:

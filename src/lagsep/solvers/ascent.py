@@ -23,7 +23,7 @@ _FASTEST_RATE = 0.01
 _SMALL_STEP = 3e-5
 
 
-class Slope(NamedTuple):
+class Expansion(NamedTuple):
     """A criterion near one matrix: its value after a step E is about value + sum(gradient * E).
 
     `precondition` applies a positive-definite guess at the inverse curvature to a flat gradient.
@@ -68,7 +68,7 @@ class Memory:
         self.inverse[slot, slot] = 1 / curvature
         self.count += 1
 
-    def step_from(self, here: Slope) -> Array:
+    def step_from(self, here: Expansion) -> Array:
         """Return the quasi-Newton step, flat."""
         if not self.count:
             return here.precondition(here.gradient)
@@ -78,7 +78,7 @@ class Memory:
 
 
 def ascend(
-    slope_at: Callable[[Array], Slope],
+    expansion_at: Callable[[Array], Expansion],
     start: Array,
     stopping: Stopping,
     memory: Memory | None = None,
@@ -96,7 +96,7 @@ def ascend(
         return 4 * xp.linalg.solve(twice - turn, matrix) - matrix
 
     matrix = start
-    here = slope_at(start)
+    here = expansion_at(start)
     size = TINY
     for n_iter in range(1, stopping.max_iter + 1):
         step = memory.step_from(here)
@@ -114,7 +114,7 @@ def ascend(
             step = step * (_LARGEST_STEP / size)
         for _ in range(_HALVINGS):
             trial = moved(step)
-            there = slope_at(trial)
+            there = expansion_at(trial)
             if _is_higher(here, there, step):
                 break
             step = step / 2
@@ -129,7 +129,7 @@ def ascend(
     return stopping.result(matrix, n_iter, size)
 
 
-def _is_higher(here: Slope, there: Slope, step: Array) -> bool:
+def _is_higher(here: Expansion, there: Expansion, step: Array) -> bool:
     gain = there.value - here.value
     if abs(gain) > here.rounding:
         return gain > 0

@@ -5,7 +5,7 @@ from functools import partial
 
 from lagsep.arrays import Array, namespace
 from lagsep.parallel import in_tiles
-from lagsep.solvers.ascent import Memory, Slope, ascend
+from lagsep.solvers.ascent import Expansion, Memory, ascend
 from lagsep.solvers.iteration import leading_eigenvectors
 from lagsep.solvers.peaks import SEARCHING, PairTurns, higher_peak
 from lagsep.solvers.result import Diagonalization, Stopping
@@ -30,7 +30,7 @@ def solve(stack: Array, start: Array | None, stopping: Stopping) -> Diagonalizat
     may_search = stopping.tol < SEARCHING.tol
     while True:
         left = Stopping(stopping.tol, stopping.max_iter - n_iter)
-        solution = ascend(partial(slope, precisions[0]), rotation, left, memory)
+        solution = ascend(partial(expansion, precisions[0]), rotation, left, memory)
         rotation = solution.matrix
         n_iter += solution.n_iter
         if n_iter >= stopping.max_iter:
@@ -61,7 +61,7 @@ def _precisions(stack: Array) -> list[Array]:
     return [stack]
 
 
-def slope(stack: Array, rotation: Array) -> Slope:
+def expansion(stack: Array, rotation: Array) -> Expansion:
     """Evaluate half the criterion, with one large matrix product in the stack's precision."""
     xp = namespace(stack)
     rows = rotation if stack.dtype == rotation.dtype else xp.astype(rotation, stack.dtype)
@@ -92,4 +92,4 @@ def slope(stack: Array, rotation: Array) -> Slope:
     # The curvature for one pair is the sum of (D[i, i] - D[j, j])^2. Adding the gradient keeps
     # a step near the pair's best angle where that is flat, and the noise stops aimless ones.
     curvature = abs(paired - 2 * inner) + abs(gradient) + 4 * noise
-    return Slope(value / 2, gradient, lambda g: g / curvature, 8 * epsilon * value, noise)
+    return Expansion(value / 2, gradient, lambda g: g / curvature, 8 * epsilon * value, noise)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from lagsep import stacks
-from lagsep.arrays import TINY, Array, beside, to_numpy
+from lagsep.arrays import TINY, Array, on_device_of, to_numpy
 from lagsep.solvers import fast
 from lagsep.solvers.iteration import distance_left, leading_eigenvectors
 from lagsep.solvers.peaks import PairTurns
@@ -30,13 +30,13 @@ def solve(stack: Array, start: Array | None, stopping: Stopping) -> Diagonalizat
         moves.append(float(np.abs(turn - turn.T).max()) / 2)
         if (left := distance_left(moves)) <= stopping.tol:
             # Two similar sources creep so slowly that quicker pairs hide them from the rate.
-            slope = fast.slope(matrices, rotation)
-            real = slope.gradient * (np.abs(slope.gradient) > slope.noise)
-            left = max(left, float(np.abs(slope.precondition(real)).max()))
+            expansion = fast.expansion(matrices, rotation)
+            real = expansion.gradient * (np.abs(expansion.gradient) > expansion.noise)
+            left = max(left, float(np.abs(expansion.precondition(real)).max()))
         if (
             left <= stopping.tol
             and (turned := PairTurns(matrices, rotation).off_saddle()) is not None
         ):
             rotation = turned
             left = np.pi / 4
-    return stopping.result(beside(rotation, stack), len(moves), left)
+    return stopping.result(on_device_of(rotation, stack), len(moves), left)

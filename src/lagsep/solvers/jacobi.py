@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from lagsep.arrays import Array, Floats, beside, to_numpy
+from lagsep.arrays import Array, Floats, on_device_of, to_numpy
 from lagsep.solvers.iteration import distance_left, leading_eigenvectors
 from lagsep.solvers.result import Diagonalization, Stopping
 
@@ -25,7 +25,7 @@ def solve(stack: Array, start: Array | None, stopping: Stopping) -> Diagonalizat
         angles.append(largest)
         left = distance_left(angles)
     rotation = rows[:: -1 if len(angles) % 2 else 1, 0].reshape(size, size).copy()
-    return stopping.result(beside(rotation, stack), len(angles), left)
+    return stopping.result(on_device_of(rotation, stack), len(angles), left)
 
 
 def _sweep(rows: Floats, noise: float) -> tuple[Floats, float]:

@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from lagsep.arrays import Array, Floats, Integers, beside, namespace, to_numpy
+from lagsep.arrays import Array, Floats, Integers, namespace, on_device_of, to_numpy
 from lagsep.solvers import jacobi
 from lagsep.solvers.result import Diagonalization, Stopping
 from lagsep.stacks import diagonals, transform_stack
@@ -78,7 +78,7 @@ class PairTurns:
         """Return the rotation with some of its rows turned among themselves."""
         rotation = to_numpy(self.rotation).copy()
         rotation[rows] = turn @ rotation[rows]
-        return beside(rotation, self.rotation)
+        return on_device_of(rotation, self.rotation)
 
 
 def higher_peak(

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lagsep.arrays import Array, Floats, Integers, beside, namespace, to_numpy
+from lagsep.arrays import Array, Floats, Integers, namespace, on_device_of, to_numpy
 from lagsep.errors import LagsepError
 from lagsep.limits import MAX_VALUE
 from lagsep.parallel import in_tiles
@@ -130,8 +130,8 @@ def fill(
     absences = sum(in_tiles(copy, *tiles, block))
     gaps = isinstance(absences, np.ndarray)
     counts = to_numpy(xp.sum(valid, axis=1)) if gaps else np.full(segments, float(length))
-    divisor = beside(np.maximum(counts, 1.0), block) if gaps else length
-    given = None if centres is None else beside(centres.T, block)
+    divisor = on_device_of(np.maximum(counts, 1.0), block) if gaps else length
+    given = None if centres is None else on_device_of(centres.T, block)
 
     def centre(some: slice) -> tuple[Array, Array, Array]:
         part = values[some, ...]

@@ -63,7 +63,8 @@ class Places:
     def assemble(self, pieces: list[Piece], recording: Recording, means: Floats) -> Floats:
         """Centre the pieces on their segments' means, and lay them out as `Survey.excerpt`."""
         excerpt = np.zeros((recording.n_channels + 1, len(self.starts), self.length))
-        values, mask = excerpt[:-1], excerpt[-1]
+        values = excerpt[:-1]
+        mask = excerpt[-1]
         for index, offset, piece in pieces:
             within = slice(offset, offset + piece.shape[1])
             if len(means) == 1:

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from lagsep.arrays import Array, Floats, beside, namespace, to_numpy
+from lagsep.arrays import Array, Floats, namespace, on_device_of, to_numpy
 from lagsep.errors import LagsepError, counted
 from lagsep.recording import Layout
 from lagsep.statistics.lags import describe_lags
@@ -147,7 +147,9 @@ class Moments:
             raise LagsepError("Only moments of one unbroken segment can be joined. Use pool().")
         mean, _ = self._common_mean(later)
         products = self._about(mean) + later._about(mean)
-        products += beside(_straddling(self.tail - mean, later.head - mean, self.lags), products)
+        products += on_device_of(
+            _straddling(self.tail - mean, later.head - mean, self.lags), products
+        )
         longest_lag = max(self.lags)
         return replace(
             self._merged(later, mean, products),
@@ -206,7 +208,7 @@ class Moments:
         if order == sorted(order):
             return other
         xp = namespace(other.products)
-        rows = beside(np.array([*order, -1]), other.products)
+        rows = on_device_of(np.array([*order, -1]), other.products)
         return replace(
             other,
             mean=other.mean[order],

@@ -153,5 +153,6 @@ def _absences(spans: list[SpanSums], n_rows: int) -> Floats | None:
     absences = sum(span.absences for span in spans)
     if not isinstance(absences, np.ndarray):
         return None
-    broken_pairs, empty_rows = absences[:-1], absences[-1]
+    broken_pairs = absences[:-1]
+    empty_rows = absences[-1]
     return broken_pairs / max(n_rows - empty_rows, 1)

@@ -9,7 +9,7 @@ from typing import Protocol
 
 import numpy as np
 
-from lagsep.arrays import Array, Floats, Integers, beside, fast_length, namespace
+from lagsep.arrays import Array, Floats, Integers, fast_length, namespace, on_device_of
 from lagsep.limits import MAX_BYTES
 from lagsep.parallel import in_tiles
 from lagsep.scratch import scratch
@@ -93,7 +93,7 @@ class SpectralProducts:
             packed[:, pairs] = whole - overlaps
 
         in_tiles(invert, power.shape[1], self.windows.size, power)
-        unpacked = xp.take(packed, beside(_triangle(channels)[1], packed), axis=1)
+        unpacked = xp.take(packed, on_device_of(_triangle(channels)[1], packed), axis=1)
         return xp.reshape(unpacked, (-1, channels, channels))
 
 
@@ -111,7 +111,7 @@ class _CrossSpectra:
         device = block.device
         channels = block.shape[0]
         frequencies = self.size // 2 + 1
-        upper = beside(_triangle(channels)[0], block)
+        upper = on_device_of(_triangle(channels)[0], block)
         if self.power is None:
             self.channels = channels
             self.power = xp.zeros((frequencies, upper.shape[0]), dtype=xp.float64, device=device)
@@ -150,9 +150,9 @@ class _CrossSpectra:
         xp = namespace(self.power)
         power = self.power[:, pairs]
         if len(lags) <= _TABLE_LAGS and self.size <= _TABLE_SIZE:
-            return beside(_inverse_transform(lags, self.size), power) @ power
+            return on_device_of(_inverse_transform(lags, self.size), power) @ power
         every = xp.fft.irfft(xp.astype(power, xp.complex128), n=self.size, axis=0)
-        return xp.take(every, beside(np.array(lags), power), axis=0)
+        return xp.take(every, on_device_of(np.array(lags), power), axis=0)
 
 
 def fastest_products(lags: tuple[int, ...], channels: int, samples: int, block: int) -> Products:

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from lagsep.arrays import Array, Floats, Integers, beside, namespace, to_numpy
+from lagsep.arrays import Array, Floats, Integers, namespace, on_device_of, to_numpy
 from lagsep.progress import track
 from lagsep.recording import Recording
 from lagsep.statistics.centring import batches_of, empty_block, fill, pack
@@ -161,7 +161,7 @@ def move_centre(products: Array, sums: Floats, shift: Floats) -> None:
     # With u the sums and n the pairs, P - u d' - d u' + n d d' is P - v d' - d v'.
     half = sums - sums[:, -1:] * shift / 2
     factors = np.stack([half, np.broadcast_to(shift, half.shape)], axis=1)
-    products -= beside(factors, products).mT @ beside(factors[:, ::-1].copy(), products)
+    products -= on_device_of(factors, products).mT @ on_device_of(factors[:, ::-1].copy(), products)
 
 
 def _samples_in_a_read(recording: Recording, longest_lag: int, begin: int, stop: int) -> int:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from lagsep.arrays import TINY, Array, Booleans, Floats, Integers, beside, namespace, to_numpy
+from lagsep.arrays import TINY, Array, Booleans, Floats, Integers, namespace, on_device_of, to_numpy
 from lagsep.recording import Recording
 from lagsep.statistics.sums import LaggedSums
 
@@ -198,7 +198,7 @@ def _changes(batch: Batch, lag: int) -> Iterator[Array]:
     """Yield the signals' changes over a lag in each stretch, with zeros where it meets a gap."""
     for index, mask in enumerate(batch.mask):
         values = batch.values[:, index, :]
-        is_whole = beside((mask[lag:] & mask[:-lag]).astype(np.float32), values)
+        is_whole = on_device_of((mask[lag:] & mask[:-lag]).astype(np.float32), values)
         yield (values[:, lag:] - values[:, :-lag]) * is_whole
 
 
@@ -245,21 +245,21 @@ def _read(recording: Recording, rows: Floats, bounds: Integers, length: int) -> 
     xp = namespace(block)
     # Rows between segments may hold anything, and a gap in any channel is one in every signal.
     with np.errstate(invalid="ignore", over="ignore"):
-        signals = beside(rows, block) @ xp.astype(block, xp.float64, copy=False).T
+        signals = on_device_of(rows, block) @ xp.astype(block, xp.float64, copy=False).T
 
     lengths = bounds[:, 1:] - bounds[:, :1]
     mask = np.arange(length) < lengths
     if block.shape[0] != mask.size or not mask.all():
         places = bounds[:, :1] - start + np.minimum(np.arange(length), lengths - 1)
-        signals = xp.take(signals, beside(places.ravel(), signals), axis=1)
+        signals = xp.take(signals, on_device_of(places.ravel(), signals), axis=1)
     signals = xp.reshape(signals, (len(rows), *mask.shape))
     mask &= ~to_numpy(xp.isnan(signals[0, :, :]))
 
     if mask.all():
         signals -= xp.mean(signals, axis=2, keepdims=True)
     else:
-        present = beside(mask, signals)
-        counts = beside(np.maximum(mask.sum(axis=1, keepdims=True), 1.0), signals)
+        present = on_device_of(mask, signals)
+        counts = on_device_of(np.maximum(mask.sum(axis=1, keepdims=True), 1.0), signals)
         means = xp.sum(xp.where(present, signals, 0.0), axis=2, keepdims=True) / counts
         signals = xp.where(present, signals - means, 0.0)
     return Batch(xp.astype(signals, xp.float32), mask, bounds)

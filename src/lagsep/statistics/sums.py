@@ -6,7 +6,7 @@ from typing import NamedTuple, Protocol, Self
 
 import numpy as np
 
-from lagsep.arrays import TINY, Array, Booleans, Floats, beside, namespace, to_numpy
+from lagsep.arrays import TINY, Array, Booleans, Floats, namespace, on_device_of, to_numpy
 from lagsep.stacks import diagonals, transform_stack
 
 
@@ -49,7 +49,7 @@ class LaggedSums:
     def lagged(self, rows: Floats | None = None) -> Array:
         """Return the mean product at each of `lags`, of the channels or of ``rows @ channels``."""
         sums = self.products[1:, :-1, :-1]
-        pairs = beside(np.maximum(self.pairs[1:, None, None], 1.0), sums)
+        pairs = on_device_of(np.maximum(self.pairs[1:, None, None], 1.0), sums)
         if rows is None:
             return sums / pairs
         stack = transform_stack(rows, sums)
@@ -60,7 +60,7 @@ class LaggedSums:
         """Return those of the signals ``rows @ channels``, of shape (rows, lags)."""
         padded = np.zeros((len(rows), rows.shape[1] + 1))
         padded[:, :-1] = rows
-        sums = to_numpy(diagonals(self.products, beside(padded, self.products)))
+        sums = to_numpy(diagonals(self.products, on_device_of(padded, self.products)))
         means = sums / np.maximum(self.pairs, 1.0)
         return means[:, 1:] / np.maximum(means[:, :1], TINY)
 
@@ -71,7 +71,7 @@ class LaggedSums:
         if lags == self.lags[: len(lags)]:
             return LaggedSums(lags, self.products[: len(lags) + 1, ...])
         position = {lag: index for index, lag in enumerate((0, *self.lags))}
-        wanted = beside(np.array([position[lag] for lag in (0, *lags)]), self.products)
+        wanted = on_device_of(np.array([position[lag] for lag in (0, *lags)]), self.products)
         return LaggedSums(lags, namespace(self.products).take(self.products, wanted, axis=0))
 
 

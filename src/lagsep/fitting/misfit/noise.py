@@ -18,7 +18,8 @@ def with_independent_noise(excerpt: Floats, patterns: Floats) -> Floats:
     values, vectors = np.linalg.eigh(covariance / deviations / deviations[:, None])
     # Fill every direction up to the strongest.
     filling = deviations[:, None] * vectors * np.sqrt(values[-1] - values)
-    components, mask = excerpt[:-1], excerpt[-1:]
+    components = excerpt[:-1]
+    mask = excerpt[-1:]
     draws = np.random.default_rng(0).standard_normal(components.shape)
     filled = components + np.tensordot(filling, draws, 1) * mask
     sizes = np.sqrt(1 + values[-1] * deviations**2)

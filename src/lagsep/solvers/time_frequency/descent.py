@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lagsep.arrays import Floats
-from lagsep.solvers.ascent import Memory, Slope
+from lagsep.solvers.ascent import Expansion, Memory
 from lagsep.solvers.result import Stopping
 from lagsep.solvers.time_frequency.likelihood import Likelihood, Point
 
@@ -51,8 +51,8 @@ def descend(likelihood: Likelihood, point: Point, stopping: Stopping, precision:
     stale = _STALE
     gradient = likelihood.gradient(point)
     for n_iter in range(1, stopping.max_iter + 1):
-        slope = Slope(0.0, -gradient.ravel(), pairwise_inverse(likelihood, gradient), 0.0)
-        step = bounded(memory.step_from(slope).reshape(size, size), gradient)
+        expansion = Expansion(0.0, -gradient.ravel(), pairwise_inverse(likelihood, gradient), 0.0)
+        step = bounded(memory.step_from(expansion).reshape(size, size), gradient)
         largest = float(np.abs(step).max())
 
         # An error of one standard deviation in every entry would make this size * (size - 1).

@@ -5,7 +5,7 @@ The same linear rule fills every signal, so what it puts in is mixed just as the
 
 import numpy as np
 
-from lagsep.arrays import Array, Booleans, beside, namespace
+from lagsep.arrays import Array, Booleans, namespace, on_device_of
 
 
 def bridged(stretches: Array, mask: Booleans) -> Array:
@@ -30,9 +30,9 @@ def bridged(stretches: Array, mask: Booleans) -> Array:
     counts = np.cumulative_sum(mask.ravel(), include_initial=True)
 
     def mean_over(first: Array, last: Array) -> Array:
-        sums = xp.take(totals, beside(last, totals), axis=1)
-        sums = sums - xp.take(totals, beside(first, totals), axis=1)
-        return sums / beside(np.maximum(counts[last] - counts[first], 1.0), totals)
+        sums = xp.take(totals, on_device_of(last, totals), axis=1)
+        sums = sums - xp.take(totals, on_device_of(first, totals), axis=1)
+        return sums / on_device_of(np.maximum(counts[last] - counts[first], 1.0), totals)
 
     before = mean_over(np.maximum(starts - widths, begins), starts)
     after = mean_over(stops, np.minimum(stops + widths, begins + length))
@@ -42,10 +42,10 @@ def bridged(stretches: Array, mask: Booleans) -> Array:
     shares = (places - starts[gap] + 1) / (widths[gap] + 1)
     shares[(starts == begins)[gap]] = 1.0  # At the ends of a stretch, the line is level.
     shares[(stops == begins + length)[gap]] = 0.0
-    lines = xp.take(before, beside(gap, totals), axis=1) * beside(1 - shares, totals)
-    lines += xp.take(after, beside(gap, totals), axis=1) * beside(shares, totals)
+    lines = xp.take(before, on_device_of(gap, totals), axis=1) * on_device_of(1 - shares, totals)
+    lines += xp.take(after, on_device_of(gap, totals), axis=1) * on_device_of(shares, totals)
 
     origins = np.arange(mask.size)
     origins[places] = mask.size + np.arange(len(places))
     both = xp.concat([samples, xp.astype(lines, samples.dtype)], axis=1)
-    return xp.reshape(xp.take(both, beside(origins, both), axis=1), stretches.shape)
+    return xp.reshape(xp.take(both, on_device_of(origins, both), axis=1), stretches.shape)

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lagsep.arrays import Array, Booleans, Floats, beside, fast_length, namespace, to_numpy
+from lagsep.arrays import Array, Booleans, Floats, fast_length, namespace, on_device_of, to_numpy
 from lagsep.parallel import in_tiles
 from lagsep.solvers.time_frequency.bandwidth import (
     LEAST_DECIMATION,
@@ -65,10 +65,10 @@ class Prefilter:
         before = margin * self.decimation
         after = short * self.decimation - length - before
         mirrored = np.pad(np.arange(length), (before, after), "symmetric")
-        left = beside(mirrored[:before], stretches)
-        right = beside(mirrored[before + length :], stretches)
+        left = on_device_of(mirrored[:before], stretches)
+        right = on_device_of(mirrored[before + length :], stretches)
         gains = self._response(short * self.decimation)[: short // 2 + 1]
-        gains = beside(gains.astype(np.float32), stretches)
+        gains = on_device_of(gains.astype(np.float32), stretches)
         filtered = xp.empty((size, count, kept), dtype=stretches.dtype, device=stretches.device)
 
         def filter_some(sources: slice) -> None:
@@ -137,14 +137,14 @@ def _windows(stretches: Array, mask: Booleans) -> Array:
     places = places[present >= np.median(present[present > 0])]
     places = places[:: -(-len(places) // _WINDOWS)]
     samples = xp.reshape(stretches, (size, -1))
-    windows = xp.take(samples, beside(places.ravel(), samples), axis=1)
+    windows = xp.take(samples, on_device_of(places.ravel(), samples), axis=1)
     return xp.reshape(windows, (size, -1, window))
 
 
 def _mean_spectra(windows: Array) -> Floats:
     """Return Welch's estimate from zero to the Nyquist frequency, as (k, frequencies)."""
     xp = namespace(windows)
-    taper = beside(np.hanning(windows.shape[2] + 1)[1:].astype(np.float32), windows)
+    taper = on_device_of(np.hanning(windows.shape[2] + 1)[1:].astype(np.float32), windows)
     power = xp.mean(xp.abs(xp.fft.rfft(windows * taper, norm="ortho")) ** 2, axis=1)
     spectra = to_numpy(power).astype(np.float64)
     spectra[:, 0] = spectra[:, :2].max(axis=1)  # Centring a short stretch takes this power away.

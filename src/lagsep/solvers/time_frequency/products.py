@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from lagsep.arrays import Array, Floats, beside, namespace, to_numpy
+from lagsep.arrays import Array, Floats, namespace, on_device_of, to_numpy
 from lagsep.parallel import in_tiles, parallel_map, worth_threads
 
 
@@ -14,7 +14,7 @@ def unmixed(rows: Floats, stretches: Array) -> Array:
     """Return the signals ``rows @ stretches``, in the shape of the stretches."""
     xp = namespace(stretches)
     samples = xp.reshape(stretches, (len(rows), -1))
-    single = beside(rows.astype(np.float32), samples)
+    single = on_device_of(rows.astype(np.float32), samples)
     result = xp.empty_like(samples)
 
     def unmix(span: slice) -> None:

@@ -11,7 +11,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from lagsep.arrays import Array, Booleans, Floats, Integers, beside, namespace, to_numpy
+from lagsep.arrays import Array, Booleans, Floats, Integers, namespace, on_device_of, to_numpy
 from lagsep.parallel import in_tiles
 from lagsep.solvers.time_frequency.likelihood import OTHER_TERMS, Likelihood, Point
 from lagsep.solvers.time_frequency.products import map_if_large
@@ -60,7 +60,7 @@ class GridScore(NamedTuple):
         """Return the score in time of `which` sources, of shape (sources, stretches, length)."""
         xp = namespace(sources)
         linear, cubic, tiled, offset = (
-            beside(factor[:, which].astype(np.float32), sources) for factor in self[1:]
+            on_device_of(factor[:, which].astype(np.float32), sources) for factor in self[1:]
         )
         coefficients = self.grid.analyse(sources, frames)
         tiles = xp.reshape(coefficients, (*coefficients.shape[:2], self.grid.frames, -1))

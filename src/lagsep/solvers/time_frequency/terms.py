@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lagsep.arrays import Array, Floats, Integers, beside, namespace, to_numpy
+from lagsep.arrays import Array, Floats, Integers, namespace, on_device_of, to_numpy
 from lagsep.solvers.time_frequency.coefficients import Coefficients
 
 #: This share of a source's mean power is added to every variance. Whatever is weaker, such as
@@ -82,7 +82,7 @@ class Bands:
     def __init__(self, coefficients: Coefficients, rows: Floats) -> None:
         covariances = coefficients.covariances
         self.rows = rows
-        self.single = beside(rows.astype(np.float32), covariances)
+        self.single = on_device_of(rows.astype(np.float32), covariances)
         self.images = self.single @ covariances
         powers = namespace(covariances).vecdot(self.images, self.single)
         self.powers = to_numpy(powers).astype(np.float64)
@@ -96,7 +96,7 @@ class Bands:
     def gradient(self, weights: Floats) -> Floats:
         """Return the mean over bands of weights[band, i] times the covariance of y_i and y_j."""
         xp = namespace(self.images)
-        by_source = beside(weights.T[:, None, :].astype(np.float32), self.images)
+        by_source = on_device_of(weights.T[:, None, :].astype(np.float32), self.images)
         weighted = by_source @ xp.permute_dims(self.images, (1, 0, 2))
         return to_numpy(weighted)[:, 0] @ self.rows.T / len(weights)
 
@@ -160,7 +160,7 @@ def tiled(coefficients: Coefficients, bands: Bands, thorough: bool) -> Evaluatio
     """
     frames = coefficients.grid.frames
     priors = bands.priors
-    offsets = beside((frames * priors[:, :, None]).astype(np.float32), bands.single)
+    offsets = on_device_of((frames * priors[:, :, None]).astype(np.float32), bands.single)
     measure = partial(_sum_tiles, bands.single, offsets, frames, thorough)
     means, matrices = coefficients.means(measure)
 

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from lagsep.arrays import Array, Booleans, Integers, beside, namespace
+from lagsep.arrays import Array, Booleans, Integers, namespace, on_device_of
 
 #: Tiles may leave this share of a stretch unused at its end.
 _LEFT_OVER = 0.01
@@ -68,7 +68,7 @@ class Grid:
             samples = xp.reshape(stretches, (1, size, -1))
             if len(frames) == samples.shape[2]:
                 return samples
-            return xp.take(samples, beside(frames, stretches), axis=2)
+            return xp.take(samples, on_device_of(frames, stretches), axis=2)
 
         # A window is two pieces long. Mirror images fill the halves that overhang a stretch,
         # so that a signal's level does not turn into a step there.
@@ -77,9 +77,9 @@ class Grid:
         after = xp.flip(inside[:, :, self.bands // 2 - self.bands :], axis=2)
         pieces = xp.reshape(xp.concat([before, inside, after], axis=2), (size, -1, self.bands))
         halves = (frames[:, None] + np.arange(2)).ravel()
-        windows = xp.take(pieces, beside(halves, stretches), axis=1)
+        windows = xp.take(pieces, on_device_of(halves, stretches), axis=1)
         windows = xp.reshape(windows, (-1, 2 * self.bands))
-        coefficients = beside(_basis(self.bands), stretches) @ windows.T
+        coefficients = on_device_of(_basis(self.bands), stretches) @ windows.T
         return xp.reshape(coefficients, (self.bands, size, -1))
 
     def synthesise(self, coefficients: Array, frames: Integers, shape: tuple[int, int]) -> Array:
@@ -97,11 +97,11 @@ class Grid:
         places = np.full(count * self._pieces(length), len(frames))
         places[frames] = np.arange(len(frames))
         extended = xp.concat([coefficients, xp.zeros_like(coefficients[:, :, :1])], axis=2)
-        in_order = xp.take(extended, beside(places, coefficients), axis=2)
+        in_order = xp.take(extended, on_device_of(places, coefficients), axis=2)
         if self.bands == 1:
             return xp.reshape(in_order, (size, count, length))
 
-        basis = beside(_basis(self.bands), coefficients)
+        basis = on_device_of(_basis(self.bands), coefficients)
         by_frame = xp.reshape(in_order, (self.bands, -1)).T
         pieces = by_frame @ basis[:, : self.bands]
         pieces[1:, :] += by_frame[:-1, :] @ basis[:, self.bands :]

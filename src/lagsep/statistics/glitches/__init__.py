@@ -9,7 +9,7 @@ from functools import partial
 
 import numpy as np
 
-from lagsep.arrays import Array, Booleans, beside, namespace
+from lagsep.arrays import Array, Booleans, namespace, on_device_of
 from lagsep.progress import track
 from lagsep.recording import Recording
 from lagsep.recording.base import BLOCK_VALUES
@@ -72,7 +72,7 @@ class Blanking:
         if self.whole_rows:
             glitches[glitches.any(axis=1)] = True
         xp = namespace(rows)
-        return xp.where(beside(glitches, rows), xp.nan, xp.astype(rows, xp.float64))
+        return xp.where(on_device_of(glitches, rows), xp.nan, xp.astype(rows, xp.float64))
 
 
 def _read(read: Read, start: int, stop: int) -> Array:
