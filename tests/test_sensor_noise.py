@@ -259,3 +259,11 @@ def test_the_command_counts_and_saves_the_noise(tmp_path):
     np.save(tmp_path / "x.npy", data)
     assert not main(["separate", str(tmp_path / "x.npy"), "--components=auto", f"-o{tmp_path}/out"])
     assert_allclose(lagsep.load(tmp_path / "out" / "fit.npz").noise, deviations, rtol=0.1)
+
+
+@pytest.mark.filterwarnings("ignore::lagsep.LagsepWarning")
+def test_no_square_fit_is_tried_where_most_directions_are_noise(monkeypatch):
+    monkeypatch.delattr("lagsep.solvers.sensor_noise.descend")
+    rng = np.random.default_rng(0)
+    data = lagsep.simulate.mixture(6, 20_000, rng.uniform(-1, 1, (24, 6)), rng=rng).data
+    assert not separate(data + 0.3 * rng.standard_normal(data.shape)).noise.any()

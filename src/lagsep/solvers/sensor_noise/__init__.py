@@ -59,6 +59,8 @@ _TRIAL_ITERATIONS = 15
 FEW_ENTRIES = 144
 _EXPLAINED = 1 / 4
 _LEFT_OVER = 1 / 8
+#: A direction may hold no source if noise can be this share of it.
+_ALL_NOISE = 0.8
 #: The variance of a leak between two sources that cannot be told apart.
 _ARBITRARY = 0.25
 
@@ -92,6 +94,8 @@ def fit_square(
     # The test is linear, and understates a noise that hides a source. Small fits can afford to see.
     share = 0.0 if mixing.size <= FEW_ENTRIES else _EXPLAINED
     if not (evidence.significant and evidence.explained > share * (evidence.residual - 1)):
+        return None
+    if mixing.size > FEW_ENTRIES and _is_mostly_noise(cells, sensors):
         return None
     best = descend(blind_start(cells, sensors, len(mixing)), cells)
     if mixing.size <= FEW_ENTRIES or not holds(best.model, cells):
@@ -187,6 +191,12 @@ def count_sources(cells: Cells, sensors: Floats) -> int | None:
     if size == n_signals or residual > _ONLY_NOISE:
         return None
     return size if n_signals - size >= _SPARE or _is_testable(cells, sensors, size) else None
+
+
+def _is_mostly_noise(cells: Cells, sensors: Floats) -> bool:
+    """Say whether most directions hold no source. A square fit then wanders, and is discarded."""
+    shares = noise_shares(cells, sensors, tightest_bounds(cells, sensors))
+    return bool(np.median(shares) > _ALL_NOISE)
 
 
 def _is_testable(cells: Cells, sensors: Floats, size: int) -> bool:
