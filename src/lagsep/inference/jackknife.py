@@ -11,6 +11,10 @@ from lagsep.inference.groups import correlations, find_groups
 from lagsep.inference.result import Inference
 from lagsep.separation import Separation
 
+#: Of the degrees of freedom, this share always stays. A block that decides alone enlarges its own
+#: standard error, which bounds t (Ibragimov and Müller 2010). The share is from simulation.
+_LEAST_FREEDOM = 0.3
+
 
 def jackknife(separation: Separation, fit: Fit, blocks: int | None = None) -> Inference:
     """Estimate the errors of a separation from the replicates of its fit."""
@@ -29,8 +33,7 @@ def jackknife(separation: Separation, fit: Fit, blocks: int | None = None) -> In
     np.fill_diagonal(covariances, 0.0)
     sizes = gains.diagonal(0, 1, 2)
     variances = (gains**2).sum(axis=0) + separation.diagnostics.biases
-    freedom = _freedom(gains) if fit.method.refits else len(gains) - 1
-    errors = ErrorModel(variances, covariances, sizes.T @ sizes, freedom)
+    errors = ErrorModel(variances, covariances, sizes.T @ sizes, _freedom(gains))
 
     residual, unmixing = _residual(fit)
     outside = (replicates.deviations(unmixing @ replicates.mixings) ** 2).sum(axis=0)
@@ -51,7 +54,6 @@ def _freedom(gains: Floats) -> float:
 
     They are fewer than the blocks if a few decide. With the kurtosis K of the blocks' parts, a
     variance is as precise as that of 2 / (K - 1) times as many Gaussian ones (Satterthwaite 1946).
-    True refits need no such allowance, since they overstate the part of a block that decides.
     """
     count, size, _ = gains.shape
     squares = gains[:, ~np.eye(size, dtype=bool)] ** 2
@@ -60,7 +62,7 @@ def _freedom(gains: Floats) -> float:
     squares /= squares.sum(axis=0) + TINY
     # For Gaussian parts, the fourth powers then sum to 3 (n - 1) / (n (n + 1)).
     kurtosis = (squares**2).sum(axis=0).mean() * count * (count + 1) / (count - 1)
-    return float((count - 1) * 2 / max(kurtosis - 1, 2))
+    return float((count - 1) * max(2 / max(kurtosis - 1, 2), _LEAST_FREEDOM))
 
 
 def _residual(fit: Fit) -> tuple[Floats, Floats]:
