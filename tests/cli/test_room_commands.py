@@ -68,6 +68,7 @@ def test_clean_by_itself_and_by_the_reports_command(run, sound, images):
 
 
 def test_a_method_overrides_the_choice(run, sound):
+    assert run.json("separate", sound, "--method", "auto")["method"] == "convolutive"
     fields = run.json("separate", sound, "--method", "sobi")
     assert fields["method"] == "sobi"
     assert any("--method convolutive" in warning for warning in fields["warnings"])

@@ -33,6 +33,8 @@ _NO_VERDICTS = (
 def wanted(recording: Recording, arguments: Namespace) -> bool:
     """Say whether to fit a room: if asked to, or if sound has delays and no option forbids it."""
     others = sorted(fitting.options(arguments).keys() - _SHARED_OPTIONS)
+    if arguments.method == "auto":
+        others.remove("method")
     if getattr(arguments, "covariance", None) == "asymptotic":
         others.append("covariance")
     if arguments.method == fitting.CONVOLUTIVE:
@@ -90,7 +92,9 @@ def fit(recording: Recording, arguments: Namespace) -> "ConvolutiveSeparation":
     fitted, given = fitting.prepare(recording, arguments)
     count = None if given["n_components"] == "auto" else given["n_components"]
     room = separate_convolutive(fitted, count)
-    return room if arguments.method else replace(room, notes=[_CHOSEN, *room.notes])
+    if arguments.method == fitting.CONVOLUTIVE:
+        return room
+    return replace(room, notes=[_CHOSEN, *room.notes])
 
 
 def _describe(room: "ConvolutiveSeparation") -> Outcome:
