@@ -38,11 +38,11 @@ def like_eeg(channels=32, samples=20_000):
 
 @pytest.fixture(params=["simulated", "eeglab_data.set"])
 def eeg(request):
-    """A recording, what makes signals to add to it, and how many large weights to reach."""
+    """A recording, and what makes signals to add to it."""
     if request.param == "simulated":
-        return like_eeg(), rhythms, 0.8
+        return like_eeg(), rhythms
     recording = lagsep.read(request.getfixturevalue("shared_data") / request.param)
-    return np.asarray(lagsep.highpass(recording, 1)), waveforms, 0.9
+    return np.asarray(lagsep.highpass(recording, 1)), waveforms
 
 
 def rates(recording, signals):
@@ -56,10 +56,9 @@ def rates(recording, signals):
 
 
 def test_added_waveforms_get_true_verdicts(eeg):
-    recording, signals, reached = eeg
-    found = rates(recording, signals)
+    found = rates(*eeg)
     assert found["found"] >= 0.7
-    assert found["reached"] >= reached
+    assert found["reached"] >= 0.9
     assert found["invented"] <= 0.05
     assert found["denied"] <= 0.02
 

@@ -93,7 +93,7 @@ def _conjugate_gradients(
     residuals = targets.copy()
     directions = precondition(residuals)
     norms = dot(residuals, directions)
-    enough = _RESIDUAL**2 * norms
+    first_norms = norms
     is_going = norms > 0
     for _ in range(_ITERATIONS):
         images = times(directions)
@@ -105,7 +105,9 @@ def _conjugate_gradients(
         preconditioned = precondition(residuals)
         previous = norms
         norms = dot(residuals, preconditioned)
-        is_going &= norms > enough
+        is_going &= norms > _RESIDUAL**2 * first_norms
+        # A residual that has grown would lead far along a direction that is flat only by chance.
+        is_going &= norms < first_norms
         is_going &= np.abs(solutions).max(axis=(1, 2), keepdims=True) < _LARGEST_STEP
         if not is_going.any():
             break
