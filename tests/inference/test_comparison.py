@@ -1,5 +1,7 @@
 """Comparing the mixing of two recordings."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,6 +10,7 @@ from numpy.testing import assert_allclose
 import lagsep
 from lagsep import LagsepError, simulate
 from lagsep.metrics import match_components
+from lagsep.recording import as_recording
 
 MIXING = np.array([[0.9, 0.2, -0.3], [0.1, 0.8, 0.4], [-0.5, -0.3, 0.7]])
 
@@ -70,3 +73,18 @@ def test_channels_are_matched_by_name():
         lagsep.compare(inferred(MIXING, 0, "abc"), inferred(MIXING, 1, "cde"))
     with pytest.raises(LagsepError, match=r"two results of infer\(\)"):
         lagsep.compare(inferred(MIXING, 0).separation, inferred(MIXING, 1))
+
+
+def test_one_other_unit_for_all_channels_is_no_difference():
+    def in_units(seed, factor, units):
+        data = simulate.mixture("ar4", 10_000, MIXING, rng=seed).data * factor
+        recording = replace(as_recording(data), units=units)
+        return lagsep.infer(lagsep.separate(recording, 10), recording)
+
+    first = in_units(0, 1, ["µV"] * 3)
+    alike = lagsep.compare(first, in_units(1, 1, ["µV"] * 3))
+    in_volts = lagsep.compare(first, in_units(1, 1e-6, ["V"] * 3))
+    assert_allclose(in_volts.differences, alike.differences, atol=1e-6)
+    assert in_volts.pvalue == pytest.approx(alike.pvalue, rel=1e-3)
+    with pytest.raises(LagsepError, match="ch2 is in µV in the first fit but in mV"):
+        lagsep.compare(first, in_units(1, [1, 1, 1e-3], ["µV", "µV", "mV"]))

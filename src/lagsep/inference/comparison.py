@@ -213,9 +213,16 @@ def _shared_channels(first: Separation, second: Separation) -> tuple[Integers, I
         raise LagsepError(
             f"The fits share {counted(len(mine), 'channel')}. A comparison needs two."
         )
-    matched = dict(zip(mine, theirs, strict=True))
-    first.layout.check_units(second.layout, matched, "the first fit", "the second")
+    # One factor on all channels leaves every direction as it is.
+    if not (_has_one_unit(first, mine) and _has_one_unit(second, theirs)):
+        matched = dict(zip(mine, theirs, strict=True))
+        first.layout.check_units(second.layout, matched, "the first fit", "the second")
     return np.array(mine), np.array(theirs)
+
+
+def _has_one_unit(fit: Separation, rows: list[int]) -> bool:
+    units = fit.layout.units
+    return units is None or len({units[row] for row in rows}) == 1
 
 
 def _columns(bars: ErrorBars, frame: Floats) -> dict[int, _Column]:
