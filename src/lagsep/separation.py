@@ -13,18 +13,19 @@ from lagsep.cleaning.fitted import Fitted
 from lagsep.conventions import component_numbers
 from lagsep.deferred import Deferred
 from lagsep.diagnostics import FAIR, Diagnostics
-from lagsep.display import Summarised, bullets, paragraphs, table, wrapped
+from lagsep.display import bullets, paragraphs, table, wrapped
 from lagsep.errors import LagsepError, counted, listing
 from lagsep.recording import Layout, Recording, as_recording, in_kind, locate, map_rows
+from lagsep.result import Result
 from lagsep.statistics import Moments, describe_lags
-from lagsep.storage import PathLike, load_record, save_record
+from lagsep.storage import PathLike, load_record
 
 #: A summary has a line for so many components, and so fits on a screen.
 _MOST_LINES = 12
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Separation(Summarised):
+class Separation(Result):
     """Sources and their mixing: ``x(t) - mean = mixing @ z(t) + noise``, z of unit variance.
 
     Components are sorted by the sum of their squared autocorrelations, largest first. Each column
@@ -103,24 +104,9 @@ class Separation(Summarised):
     diagnostics: Deferred[Diagnostics] = Deferred()
 
     @property
-    def channel_names(self) -> list[str]:
-        """One name per row of `mixing`: ch0, ch1 and so on if the data had none."""
-        return self.layout.channel_names
-
-    @property
-    def sampling_rate(self) -> float | None:
-        """Samples per second, if known."""
-        return self.layout.sampling_rate
-
-    @property
     def n_components(self) -> int:
         """The number of components, k."""
         return len(self.unmixing)
-
-    @property
-    def component_names(self) -> list[str]:
-        """Column names for the sources: source0, source1 and so on."""
-        return [f"source{index}" for index in range(self.n_components)]
 
     @property
     def used(self) -> Integers:
@@ -271,16 +257,6 @@ class Separation(Summarised):
         rate = recording.sampling_rate or self.sampling_rate
         return replace(recording.with_offset(offset), sampling_rate=rate)
 
-    def save(self, path: PathLike) -> None:
-        """Write the fit to an NPZ file, which `lagsep.load` reads.
-
-        Parameters
-        ----------
-        path : path-like
-            Where to write. The file appears whole or not at all.
-        """
-        save_record(path, self)
-
     def to_frame(self) -> Any:
         """Return a pandas data frame with a row for each component and used channel.
 
@@ -326,18 +302,6 @@ class Separation(Summarised):
             bullets("Warnings", self.warnings),
         )
 
-    def headline(self) -> str:
-        """Say in two lines what was fitted to what."""
-        rate = self.sampling_rate
-        duration = f" ({self.n_samples / rate:,.4g} s at {rate:,.6g} Hz)" if rate else ""
-        outcome = "converged in" if self.converged else "NOT converged after"
-        return (
-            f"{counted(self.n_components, 'component')} from {counted(len(self.used), 'channel')} "
-            f"and {counted(self.n_samples, 'sample')}{duration}\n"
-            f"Method {self.method}, lags {describe_lags(self.lags).rstrip(',')}, "
-            f"{outcome} {counted(self.n_iter, 'iteration')}"
-        )
-
     def strongest_channels(self, component: int, count: int = 3) -> list[str]:
         """Name the channels of whose variance a component holds the largest share.
 
@@ -361,18 +325,12 @@ class Separation(Summarised):
         # Reading the diagnostics lets go of the samples that they wait on.
         return {field.name: getattr(self, field.name) for field in fields(self)}
 
-    def __repr__(self) -> str:
-        first, second = self.headline().splitlines()
-        return f"<Separation: {first}. {second}>"
-
-    def _columns(self, **matrices: Any) -> dict[str, Any]:
-        """Lay matrices of the shape of `mixing` out as tidy columns."""
-        used = self.used
-        return {
-            "channel": np.tile(np.array(self.channel_names, dtype=object)[used], self.n_components),
-            "component": np.repeat(np.arange(self.n_components), len(used)),
-            **{name: matrix[used].ravel(order="F") for name, matrix in matrices.items()},
-        }
+    def _method_line(self) -> str:
+        outcome = "converged in" if self.converged else "NOT converged after"
+        return (
+            f"Method {self.method}, lags {describe_lags(self.lags).rstrip(',')}, "
+            f"{outcome} {counted(self.n_iter, 'iteration')}"
+        )
 
     def _indices(self, components: int | Iterable[int]) -> list[int]:
         return component_numbers(components, self.n_components)

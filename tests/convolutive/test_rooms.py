@@ -15,8 +15,8 @@ from lagsep.convolutive.directions import delay_response
 from lagsep.convolutive.excerpts import read_sound
 from lagsep.convolutive.frames import Sound, power
 from lagsep.convolutive.lengthening import second_pass
-from lagsep.convolutive.likelihood import Products
-from lagsep.convolutive.model import Model
+from lagsep.convolutive.likelihood import FrameProducts
+from lagsep.convolutive.model import RoomModel
 from lagsep.recording import as_recording
 
 
@@ -47,7 +47,7 @@ def test_a_second_pass_mends_the_order_of_a_long_frame():
     fit = separate(images)
     unmixing = fit.model.unmixing.copy()
     unmixing[: fit.frame // 8] = unmixing[: fit.frame // 8, [1, 2, 0]]
-    wrong = Model.of(unmixing, fit.model.covariance)
+    wrong = RoomModel.of(unmixing, fit.model.covariance)
     mended = second_pass(read_sound(as_recording(mixture))[0], wrong, 1024)
     assert error_db(images, replace(fit, model=wrong).images(mixture)).max() > -5
     assert error_db(images, replace(fit, model=mended).images(mixture)).max() < -10
@@ -179,7 +179,7 @@ def test_products_give_the_weighted_covariances_and_powers():
     spectra = rng.standard_normal((5, 3, 40), np.float32).view(np.complex64)
     unmixing = rng.standard_normal((5, 2, 6)).view(complex)
     weights = rng.random((5, 2, 20), np.float32)
-    products = Products(spectra)
+    products = FrameProducts(spectra)
     expected = np.einsum("fkt,fmt,fnt->kmnf", weights, spectra, spectra.conj()) / 20
     np.testing.assert_allclose(products.weighted(weights), expected, atol=1e-5)
     np.testing.assert_allclose(products.powers(unmixing), power(unmixing @ spectra), atol=1e-4)

@@ -10,7 +10,7 @@ from lagsep.convolutive.directions import (
     relative_phases,
 )
 from lagsep.convolutive.frames import Sound, power
-from lagsep.convolutive.model import Model, separated
+from lagsep.convolutive.model import RoomModel, separated
 from lagsep.convolutive.trust import envelope_correlations
 
 #: In simulated rooms, most echoes led in under 2% of the frames, and most talkers in over 6%.
@@ -24,7 +24,7 @@ _FAINT = 0.01
 _FAINTER = 0.3
 
 
-def rank_sources(sound: Sound, model: Model) -> tuple[list[int], int]:
+def rank_sources(sound: Sound, model: RoomModel) -> tuple[list[int], int]:
     """Sort the components from the surest source down, and say how many to keep.
 
     A source leads now and then: the microphones' delays in some frames are its own, and not a

@@ -16,7 +16,7 @@ from lagsep.convolutive.directions import (
 )
 from lagsep.convolutive.frames import Matrices, adjoint
 from lagsep.convolutive.likelihood import variances
-from lagsep.convolutive.model import Model
+from lagsep.convolutive.model import RoomModel
 
 _MOST_STEPS = 100
 
@@ -29,7 +29,7 @@ def shows_delays(covariance: Matrices, n_frames: int) -> bool:
     return bool(n_frames * np.mean(coherency.imag**2, axis=0).max() > 2)
 
 
-def fit_free_field(covariance: Matrices) -> Model:
+def fit_free_field(covariance: Matrices) -> RoomModel:
     """Fit as many sources as microphones to their covariance at each frequency."""
     from scipy.optimize import minimize
 
@@ -58,7 +58,7 @@ def fit_free_field(covariance: Matrices) -> Model:
     starts = [np.ravel([np.roll(np.eye(size), shift, 0) / 2, delays]) for shift in range(size)]
     ends = [minimize(loss, start, jac=True, options={"maxiter": _MOST_STEPS}) for start in starts]
     best = min(ends, key=lambda end: end.fun)
-    return Model.of(np.linalg.inv(mixing_of(best.x)), covariance)
+    return RoomModel.of(np.linalg.inv(mixing_of(best.x)), covariance)
 
 
 def _peaks(covariance: Matrices) -> tuple[Floats, Floats]:

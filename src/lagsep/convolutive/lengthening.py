@@ -9,7 +9,7 @@ import numpy as np
 
 from lagsep.arrays import Floats
 from lagsep.convolutive.frames import TINY, Sound, Spectra, band_means, power, spread_bands
-from lagsep.convolutive.model import Model, interpolate, separated, unmixed
+from lagsep.convolutive.model import RoomModel, interpolate, separated, unmixed
 from lagsep.convolutive.spectral import FRAMES_TO_ALIGN, separate_spectra
 from lagsep.errors import LagsepError, counted
 from lagsep.progress import track
@@ -50,7 +50,7 @@ def longer_frames(sound: Sound, first: int) -> list[int]:
     return [frame for frame in frames if len(sound.starts(frame)) >= fewest]
 
 
-def lengthened(sound: Sound, model: Model, sources: Spectra) -> Model:
+def lengthened(sound: Sound, model: RoomModel, sources: Spectra) -> RoomModel:
     """Improve a model with longer frames, given the spectra of its `separated` sources.
 
     All lengths are judged alike, on what their filters give when it is cut into such spectra.
@@ -69,11 +69,11 @@ def lengthened(sound: Sound, model: Model, sources: Spectra) -> Model:
         steps = _STEPS[overlaps.argmin(axis=0), None, None]
         sources = sources + spread_bands(steps, len(sources)) * change
         unmixing = start + spread_bands(steps, len(start)) * (target - start)
-        model = Model.of(unmixing, longer.covariance)
+        model = RoomModel.of(unmixing, longer.covariance)
     return model
 
 
-def second_pass(sound: Sound, model: Model, first: int) -> Model:
+def second_pass(sound: Sound, model: RoomModel, first: int) -> RoomModel:
     """Go back to frames that are many enough to order the sources by, and lengthen them again."""
     frame = min(2 * first, model.frame)
     if len(sound.starts(frame)) < FRAMES_TO_ALIGN:

@@ -39,7 +39,7 @@ _BANDS = 256
 _LOADING = 1e-6
 
 
-class Products:
+class FrameProducts:
     """The products x x' of each frame, from which a sweep needs only real matrix products."""
 
     def __init__(self, spectra: Spectra) -> None:
@@ -109,7 +109,7 @@ def tile_variances(powers: Powers) -> Powers:
     return neighbourhood(powers) + powers
 
 
-def sweep(unmixing: Matrices, products: Products, model: VarianceModel) -> Matrices:
+def sweep(unmixing: Matrices, products: FrameProducts, model: VarianceModel) -> Matrices:
     """Estimate the variances, and update each row of the unmixing matrices."""
     _, n_sources, size = unmixing.shape
     weights = np.reciprocal(model(products.powers(unmixing, relative=True)))

@@ -13,7 +13,7 @@ from lagsep.convolutive.likelihood import regression, variances
 
 
 @dataclass(frozen=True, eq=False)
-class Model:
+class RoomModel:
     """Mixing and unmixing matrices at the frequencies of one frame.
 
     Attributes
@@ -111,6 +111,6 @@ def unmixed(sound: Sound, unmixing: Matrices) -> Sound:
     return Sound(convolve(filters(unmixing), sound.signals), sound.valid)
 
 
-def separated(sound: Sound, model: Model) -> Sound:
+def separated(sound: Sound, model: RoomModel) -> Sound:
     """Return a model's sources in time, each as it is at the microphone where it is loudest."""
     return unmixed(sound, model.heard_at(model.loudest()))

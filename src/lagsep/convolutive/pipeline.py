@@ -12,7 +12,7 @@ from lagsep.convolutive.excerpts import read_sound
 from lagsep.convolutive.frames import Sound, covariance_of
 from lagsep.convolutive.free_field import fit_free_field, shows_delays
 from lagsep.convolutive.lengthening import first_frame, lengthened, longer_frames, second_pass
-from lagsep.convolutive.model import Model, separated
+from lagsep.convolutive.model import RoomModel, separated
 from lagsep.convolutive.paths import BLOCKS, measure_paths
 from lagsep.convolutive.result import ConvolutiveSeparation, RoomDiagnostics
 from lagsep.convolutive.spectral import separate_spectra
@@ -126,7 +126,7 @@ def separate_convolutive(
     return room
 
 
-def _first_model(sound: Sound, frame: int, n_sources: int | None) -> tuple[Model, list[str]]:
+def _first_model(sound: Sound, frame: int, n_sources: int | None) -> tuple[RoomModel, list[str]]:
     """Fit a component to each microphone, and keep those that are sources."""
     n_microphones = len(sound.signals)
     if n_sources is not None and n_sources > n_microphones:
@@ -153,13 +153,13 @@ def _first_model(sound: Sound, frame: int, n_sources: int | None) -> tuple[Model
 
 @dataclass(frozen=True, eq=False)
 class _Fit:
-    model: Model
+    model: RoomModel
     sources: Sound
     interference: Floats
     notes: list[str]
 
 
-def _best_fit(sound: Sound, first: Model) -> _Fit:
+def _best_fit(sound: Sound, first: RoomModel) -> _Fit:
     """Take the first model further, in the way that suits its sources, and judge the result."""
     short_frame = first.frame // 2
     first_spectra = separated(sound, first).spectra(first.frame, window_power=2)
@@ -191,7 +191,7 @@ def _best_fit(sound: Sound, first: Model) -> _Fit:
     return fit
 
 
-def _judged(sound: Sound, model: Model, short_frame: int) -> _Fit:
+def _judged(sound: Sound, model: RoomModel, short_frame: int) -> _Fit:
     sources = separated(sound, model)
     return _Fit(model, sources, trust.interference(sound, sources, model.frame, short_frame), [])
 

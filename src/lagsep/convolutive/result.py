@@ -10,14 +10,14 @@ from lagsep.arrays import Floats, Integers, to_numpy
 from lagsep.conventions import component_numbers
 from lagsep.convolutive.excerpts import Channels
 from lagsep.convolutive.frames import Matrices
-from lagsep.convolutive.model import Model, filters
+from lagsep.convolutive.model import RoomModel, filters
 from lagsep.convolutive.paths import Paths
 from lagsep.convolutive.streaming import filtered
 from lagsep.diagnostics import FAIR, grades_of, in_decibels
-from lagsep.display import Summarised, bullets, paragraphs, table
+from lagsep.display import bullets, paragraphs, table
 from lagsep.errors import counted
 from lagsep.recording import Layout, Recording, as_recording, in_kind
-from lagsep.storage import PathLike, save_record
+from lagsep.result import Result
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,7 +44,7 @@ class RoomDiagnostics:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class ConvolutiveSeparation(Summarised):
+class ConvolutiveSeparation(Result):
     """Sources that reach each microphone through a filter, sorted from loudest to faintest.
 
     Attributes
@@ -76,7 +76,7 @@ class ConvolutiveSeparation(Summarised):
     True
     """
 
-    model: Model
+    model: RoomModel
     channels: Channels
     paths: Paths
     diagnostics: RoomDiagnostics
@@ -87,24 +87,9 @@ class ConvolutiveSeparation(Summarised):
     warnings: list[str]
 
     @property
-    def channel_names(self) -> list[str]:
-        """One name per channel: ch0, ch1 and so on if the data had none."""
-        return self.layout.channel_names
-
-    @property
-    def sampling_rate(self) -> float | None:
-        """Samples per second, if known."""
-        return self.layout.sampling_rate
-
-    @property
     def n_components(self) -> int:
         """The number of sources, k."""
         return len(self.shares)
-
-    @property
-    def component_names(self) -> list[str]:
-        """Column names for the sources: source0, source1 and so on."""
-        return [f"source{index}" for index in range(self.n_components)]
 
     @property
     def frame(self) -> int:
@@ -229,16 +214,6 @@ class ConvolutiveSeparation(Summarised):
             return recording.map(lambda rows: rows)
         return self.stream_images(recording, sorted(set(range(self.n_components)) - set(removed)))
 
-    def save(self, path: PathLike) -> None:
-        """Write the fit to an NPZ file, which `lagsep.load` reads.
-
-        Parameters
-        ----------
-        path : path-like
-            Where to write. The file appears whole or not at all.
-        """
-        save_record(path, self)
-
     def to_frame(self) -> Any:
         """Return a pandas data frame with the `paths`, one row for each source and live channel."""
         import pandas as pd
@@ -247,18 +222,12 @@ class ConvolutiveSeparation(Summarised):
 
     def table(self) -> dict[str, Any]:
         """Return the columns of `to_frame`, by name."""
-        used = self.used
-        matrices = {
-            "level_db": self.paths.levels,
-            "level_error": self.paths.level_errors,
-            "delay_samples": self.paths.delays,
-            "delay_error": self.paths.delay_errors,
-        }
-        return {
-            "channel": np.tile(np.array(self.channel_names, dtype=object)[used], self.n_components),
-            "component": np.repeat(np.arange(self.n_components), len(used)),
-            **{name: matrix[used].ravel(order="F") for name, matrix in matrices.items()},
-        }
+        return self._columns(
+            level_db=self.paths.levels,
+            level_error=self.paths.level_errors,
+            delay_samples=self.paths.delays,
+            delay_error=self.paths.delay_errors,
+        )
 
     def summary(self) -> str:
         """Describe the fit, each source, its paths and any doubts, for a person to read."""
@@ -298,20 +267,9 @@ class ConvolutiveSeparation(Summarised):
             if at != nearest
         ]
 
-    def headline(self) -> str:
-        """Say in two lines what was fitted to what."""
-        rate = self.sampling_rate
-        duration = f" ({self.n_samples / rate:,.4g} s at {rate:,.6g} Hz)" if rate else ""
-        frame = f" ({self.frame / rate:.2g} s)" if rate else ""
-        return (
-            f"{counted(self.n_components, 'component')} from {counted(len(self.used), 'channel')} "
-            f"and {counted(self.n_samples, 'sample')}{duration}\n"
-            f"Method convolutive, frames of {counted(self.frame, 'sample')}{frame}"
-        )
-
-    def __repr__(self) -> str:
-        first, second = self.headline().splitlines()
-        return f"<ConvolutiveSeparation: {first}. {second}>"
+    def _method_line(self) -> str:
+        duration = f" ({self.frame / self.sampling_rate:.2g} s)" if self.sampling_rate else ""
+        return f"Method convolutive, frames of {counted(self.frame, 'sample')}{duration}"
 
     def _columns_in(self, recording: Recording) -> list[int]:
         return self.layout.match(recording.layout, "the fit", "the data")

@@ -7,7 +7,7 @@ import numpy as np
 from lagsep.convolutive.alignment import aligned_order
 from lagsep.convolutive.frames import Matrices, Spectra, adjoint, covariance_of
 from lagsep.convolutive.likelihood import (
-    Products,
+    FrameProducts,
     VarianceModel,
     frame_variances,
     regression,
@@ -15,14 +15,14 @@ from lagsep.convolutive.likelihood import (
     tile_variances,
     unit_variance,
 )
-from lagsep.convolutive.model import Model
+from lagsep.convolutive.model import RoomModel
 
 #: With fewer frames than this, chance likenesses in time would spoil the order of the sources.
 FRAMES_TO_ALIGN = 64
 _BLIND_SWEEPS = 10
 
 
-def separate_spectra(spectra: Spectra, n_sources: int, start: Matrices | None = None) -> Model:
+def separate_spectra(spectra: Spectra, n_sources: int, start: Matrices | None = None) -> RoomModel:
     """Fit one unmixing matrix to each frequency.
 
     Parameters
@@ -38,7 +38,7 @@ def separate_spectra(spectra: Spectra, n_sources: int, start: Matrices | None = 
     # frequencies for single precision.
     basis = _whitening(covariance, n_sources) if start is None else start
     basis = unit_variance(_completed(basis, covariance), covariance)
-    products = Products(basis.astype(np.complex64) @ spectra)
+    products = FrameProducts(basis.astype(np.complex64) @ spectra)
 
     def swept(unmixing: Matrices, models: Sequence[VarianceModel]) -> Matrices:
         for model in models:
@@ -56,7 +56,7 @@ def separate_spectra(spectra: Spectra, n_sources: int, start: Matrices | None = 
     unmixing = swept(unmixing, tiles)
     if spectra.shape[2] >= FRAMES_TO_ALIGN:
         unmixing = aligned(unmixing)
-    return Model.of(swept(unmixing, [tile_variances]) @ basis, covariance)
+    return RoomModel.of(swept(unmixing, [tile_variances]) @ basis, covariance)
 
 
 def _whitening(covariance: Matrices, n_sources: int) -> Matrices:
