@@ -6,7 +6,7 @@ import pytest
 import soundfile
 
 import lagsep
-from lagsep.cli import COMMANDS, results
+from lagsep.cli import COMMANDS
 
 
 def cells(path):
@@ -148,9 +148,13 @@ def test_sound_gives_one_playable_file_for_each_source(run, truth, options, suff
         assert abs(np.corrcoef(sound, source)[0, 1]) > 0.99
 
 
-def test_long_sources_are_an_array(run, table, truth, monkeypatch):
-    monkeypatch.setattr(results, "_TABLE_VALUES", 1000)
-    run("separate", table, "-o", "out", "--no-report")
+@pytest.mark.parametrize("options", [["--no-report"], [], ["--highpass", 10], ["--components", 2]])
+def test_long_sources_are_an_array(run, table, truth, monkeypatch, options):
+    monkeypatch.setattr("lagsep.cli.sources._TABLE_VALUES", 1000)
+    # The file grows as the report reads on, in blocks that a filter makes overlap.
+    for module in "cli.sources", "plot.blocks", "recording.highpass":
+        monkeypatch.setattr(f"lagsep.{module}.BLOCK_VALUES", 900)
+    run("separate", table, "-o", "out", *options)
     expected = lagsep.load("out/fit.npz").sources(truth.data)
     np.testing.assert_allclose(np.load("out/sources.npy"), expected, atol=1e-6)
 

@@ -24,14 +24,15 @@ from lagsep.version import __version__
 
 __all__ = ["main"]
 
+#: What each command needs besides its options, and what it does.
 COMMANDS = {
-    "demo": "run the whole job on a small simulated mixture",
-    "separate": "recover the sources that are mixed in a recording",
-    "infer": "separate, and say which source reaches which channel",
-    "compare": "say whether two recordings have the same mixing",
-    "clean": "write a recording without some of its sources",
-    "simulate": "write a mixture whose sources are known",
-    "reproduce": "run a simulation from the papers, or one that checks lagsep",
+    "demo": ("[-o DIR]", "run the whole job on a small simulated mixture"),
+    "separate": ("FILE... [-o DIR]", "recover the sources that are mixed in a recording"),
+    "infer": ("FILE... [-o DIR]", "separate, and say which source reaches which channel"),
+    "compare": ("FILE_A FILE_B", "say whether two recordings have the same mixing"),
+    "clean": ("FILE... --remove A,B -o OUT", "write a recording without some of its sources"),
+    "simulate": ("[MODEL] -o OUT", "write a mixture whose sources are known"),
+    "reproduce": ("[NAME]", "run a simulation from the papers, or a check of lagsep"),
 }
 
 
@@ -77,8 +78,9 @@ def _parse(argv: list[str]) -> argparse.Namespace:
     )
     parser.add_argument("--version", action="version", version=f"lagsep {__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for name, purpose in COMMANDS.items():
-        command = commands.add_parser(name, help=purpose, allow_abbrev=False)
+    for name, (operands, purpose) in COMMANDS.items():
+        usage = f"%(prog)s {operands} [options]"
+        command = commands.add_parser(name, usage=usage, help=purpose, allow_abbrev=False)
         if argv[:1] == [name]:
             module = import_module(f"{__name__}.{name}")
             command.description = module.__doc__

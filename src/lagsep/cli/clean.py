@@ -85,7 +85,7 @@ def _new_fit(
     recording: Recording, arguments: Namespace, labels: list[str], by_number: bool
 ) -> tuple[Separation, Findings]:
     """Fit and label. If drift would go out with an artefact, do so again on a filtered copy."""
-    fit, _ = fitting.fit(recording, arguments)
+    fit = fitting.fit(recording, arguments)
     findings = labelling.find(fit, recording, arguments)
     drifting = sorted(
         {at for name in labels for at in findings.having(name) if findings.drifting[at]}
@@ -98,7 +98,7 @@ def _new_fit(
             f"To leave drift alone, give --highpass {_CUTOFF:g}."
         )
         return fit, findings
-    fit, _ = fitting.fit(recording, Namespace(**vars(arguments) | {"highpass": _CUTOFF}))
+    fit = fitting.fit(recording, Namespace(**vars(arguments) | {"highpass": _CUTOFF}))
     return fit, labelling.find(fit, recording, arguments)
 
 

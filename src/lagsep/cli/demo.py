@@ -41,7 +41,7 @@ def run(arguments: Namespace) -> Outcome:
 
     mixture = simulate.mixture("ar4", _SAMPLES, list(_MIXING.values()), rng=arguments.seed)
     recording = replace(as_recording(mixture.data, _RATE), channel_names=list(_MIXING), named=True)
-    pattern, _, found = infer.find_pattern(recording, job)
+    pattern, found = infer.find_pattern(recording, job)
     fit = pattern.inference.separation
     # No method can know the sources' order and signs, so the truth is put in those of the fit.
     order, signs = match_components(fit.unmixing, mixture.mixing)
@@ -61,7 +61,7 @@ def run(arguments: Namespace) -> Outcome:
     with folder.replacing() as scratch:
         io.write(scratch / "mixture.csv", recording)
         write_truth(scratch / "mixture-mixing.csv", recording.channel_names, truth)
-        results.write(scratch, job, fit, recording, recording, pattern)
+        results.write(scratch, job, fit, recording, pattern)
     return folder.added_to(outcome)
 
 

@@ -2,7 +2,7 @@
 
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from lagsep.cli.console import Outcome
 from lagsep.fitting import separate
@@ -10,6 +10,9 @@ from lagsep.methods import METHODS
 from lagsep.recording import Recording
 from lagsep.recording.highpass import highpass
 from lagsep.separation import Separation
+
+if TYPE_CHECKING:
+    from lagsep.convolutive.result import ConvolutiveSeparation
 
 #: The method for sound with delays, which `cli.rooms` fits.
 CONVOLUTIVE = "convolutive"
@@ -22,26 +25,29 @@ def _count(text: str) -> int | str:
 
 
 _OPTIONS: dict[str, dict[str, Any]] = {
-    "--lags": {
-        "help": "a count such as 12, a duration such as 0.5s, or a list such as 1-10,20,200ms "
-        "(default: chosen from the data)"
+    "--highpass": {
+        "metavar": "HZ",
+        "type": float,
+        "help": "fit on a copy without drift, and apply the result to the data as they are. "
+        "1 is usual for EEG",
+    },
+    "--components": {
+        "metavar": "K",
+        "type": _count,
+        "help": "how many to keep, or auto to count the sources (default: one for each "
+        "independent channel)",
     },
     "--method": {
         "metavar": "NAME",
         "choices": ["auto", *METHODS, CONVOLUTIVE],
-        "help": "%(choices)s (auto is time-frequency, or sobi with --lags or --solver)",
+        "help": "%(choices)s. The default, auto, is time-frequency, or convolutive for sound "
+        "with delays, or sobi with --lags or --solver",
+    },
+    "--lags": {
+        "help": "for sobi and its kin: a count such as 12, a duration such as 0.5s, or a list "
+        "such as 1-10,20,200ms (default: chosen from the data)"
     },
     "--solver": {"metavar": "NAME", "help": "for sobi: auto (default), jacobi or fixed-point"},
-    "--components": {
-        "metavar": "K",
-        "type": _count,
-        "help": "how many to keep, or auto (default: the rank)",
-    },
-    "--highpass": {
-        "metavar": "HZ",
-        "type": float,
-        "help": "fit on a filtered copy, and apply the result to the data as they are",
-    },
     "--keep-glitches": {
         "action": "store_const",
         "const": True,
@@ -52,6 +58,7 @@ _OPTIONS: dict[str, dict[str, Any]] = {
         "help": "where to compute, such as cuda (needs PyTorch or CuPy)",
     },
 }
+_AUTO_BY_DEFAULT = {"--method", "--lags", "--solver"}
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -62,15 +69,21 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def options(arguments: Namespace) -> dict[str, Any]:
-    """Return the options that were given, by name."""
-    names = [flag.removeprefix("--").replace("-", "_") for flag in _OPTIONS]
-    return {name: value for name in names if (value := getattr(arguments, name)) is not None}
+    """Return the options that were given, by name, without those that only name their default."""
+    given = {}
+    for flag in _OPTIONS:
+        name = flag.removeprefix("--").replace("-", "_")
+        value = getattr(arguments, name)
+        is_default = value is None or (value == "auto" and flag in _AUTO_BY_DEFAULT)
+        if not is_default:
+            given[name] = value
+    return given
 
 
-def fit(recording: Recording, arguments: Namespace) -> tuple[Separation, Recording]:
-    """Return the separation, and the recording as it was fitted."""
-    recording, given = prepare(recording, arguments)
-    return separate(recording, **given), recording
+def fit(recording: Recording, arguments: Namespace) -> Separation:
+    """Separate a recording as the options say."""
+    fitted, given = prepare(recording, arguments)
+    return separate(fitted, **given)
 
 
 def prepare(recording: Recording, arguments: Namespace) -> tuple[Recording, dict[str, Any]]:
@@ -85,21 +98,29 @@ def prepare(recording: Recording, arguments: Namespace) -> tuple[Recording, dict
 
 
 def describe(separation: Separation) -> Outcome:
-    """Describe a fit at the channels that it used. Its warnings are shown with all others."""
+    """Describe an instantaneous fit."""
     used = separation.used
+    return describe_with(
+        separation,
+        method=separation.method,
+        lags=separation.lags,
+        converged=separation.converged,
+        mean=separation.mean[used],
+        mixing=separation.mixing[used],
+        unmixing=separation.unmixing[:, used],
+        cause=separation.diagnostics.cause,
+    )
+
+
+def describe_with(result: "Separation | ConvolutiveSeparation", **own_fields: Any) -> Outcome:
+    """Describe any fit at the channels that it used. Its warnings are shown with all others."""
     fields = {
-        "channel_names": [separation.channel_names[channel] for channel in used],
-        "n_samples": separation.n_samples,
-        "sampling_rate": separation.sampling_rate,
-        "method": separation.method,
-        "lags": separation.lags,
-        "converged": separation.converged,
-        "mean": separation.mean[used],
-        "mixing": separation.mixing[used],
-        "unmixing": separation.unmixing[:, used],
-        "interference_db": separation.diagnostics.interference_db,
-        "grades": separation.diagnostics.grades,
-        "cause": separation.diagnostics.cause,
-        "notes": separation.notes,
+        "channel_names": [result.channel_names[channel] for channel in result.used],
+        "n_samples": result.n_samples,
+        "sampling_rate": result.sampling_rate,
+        **own_fields,
+        "interference_db": result.diagnostics.interference_db,
+        "grades": result.diagnostics.grades,
+        "notes": result.notes,
     }
-    return Outcome(replace(separation, warnings=[]).summary(), fields)
+    return Outcome(replace(result, warnings=[]).summary(), fields)

@@ -24,6 +24,7 @@ from lagsep.recording import Recording
 
 def add_arguments(parser: ArgumentParser) -> None:
     """Add this command's arguments."""
+    separate.add_arguments(parser)
     add = parser.add_argument_group("inference").add_argument
     add(
         "--tolerance",
@@ -56,7 +57,6 @@ def add_arguments(parser: ArgumentParser) -> None:
         metavar="NAME",
         help="jackknife (default), or asymptotic for stationary Gaussian sources",
     )
-    separate.add_arguments(parser)
 
 
 def run(arguments: Namespace) -> Outcome:
@@ -64,8 +64,8 @@ def run(arguments: Namespace) -> Outcome:
     return separate.run(arguments, find_pattern)
 
 
-def find_pattern(recording: Recording, arguments: Namespace) -> tuple[Pattern, Recording, Outcome]:
-    """Fit with error bars, and choose zeros. Return also what was fitted, and a description."""
+def find_pattern(recording: Recording, arguments: Namespace) -> tuple[Pattern, Outcome]:
+    """Fit with error bars, and choose zeros. Return also a description."""
     fitted, given = fitting.prepare(recording, arguments)
     inference = separate_and_infer(fitted, Request.of(**given), arguments.covariance)
     fit = inference.separation
@@ -83,7 +83,7 @@ def find_pattern(recording: Recording, arguments: Namespace) -> tuple[Pattern, R
         _zeros(pattern),
         bullets("Notes", notes),
     )
-    return pattern, fitted, Outcome(summary, fields)
+    return pattern, Outcome(summary, fields)
 
 
 def _zeros(pattern: Pattern) -> str:

@@ -9,21 +9,16 @@ import numpy as np
 
 from lagsep import io
 from lagsep.arrays import Floats
-from lagsep.cli import reading
-from lagsep.errors import LagsepError
+from lagsep.cli import reading, sources
+from lagsep.errors import listing
 from lagsep.io.cells import write_csv
 from lagsep.labels import Findings
 from lagsep.recording import Recording
+from lagsep.recording.highpass import highpass
 from lagsep.separation import Separation
 
 if TYPE_CHECKING:
     from lagsep.inference import Pattern
-
-_SOUND = ("wav", "flac")
-_TIMED = (*_SOUND, "edf", "bdf")
-_FORMATS = ("csv", "tsv", "xlsx", "npy", "npz", "mat", *_TIMED, "none")
-#: Up to so many values, the sources are a table by default.
-_TABLE_VALUES = 500_000
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -33,7 +28,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add(
         "--sources",
         metavar="FORMAT",
-        choices=_FORMATS,
+        choices=sources.FORMATS,
         help="%(choices)s (default: wav for sound, csv for a short recording, npy for a long one)",
     )
     add("--no-report", dest="report", action="store_false", help="do not write report.html")
@@ -49,36 +44,15 @@ def names(arguments: Namespace, inferring: bool) -> list[str]:
     return written
 
 
-def source_names(arguments: Namespace, recording: Recording, count: int) -> list[str]:
-    """Name the files for so many sources. Sound has one each, and any other format one in all."""
-    suffix = arguments.sources or _default_format(arguments, recording)
-    if suffix in _TIMED and not recording.sampling_rate:
-        raise LagsepError(f"Sources as {suffix} need a sampling rate. Give --sampling-rate.")
-    if suffix in _SOUND:
-        return [f"source{index}.{suffix}" for index in range(count)]
-    if suffix == "none":
-        return []
-    return [f"sources.{suffix}"]
-
-
-def _default_format(arguments: Namespace, recording: Recording) -> str:
-    if is_sound(arguments.files):
-        return "wav"
-    if recording.n_samples * recording.n_channels <= _TABLE_VALUES:
-        return "csv"
-    return "npy"
-
-
 def write(
     folder: Path,
     arguments: Namespace,
     fit: Separation,
     recording: Recording,
-    fitted: Recording,
     pattern: "Pattern | None",
     findings: Findings | None = None,
 ) -> None:
-    """Write a run's files. `fitted` is the recording after any filter."""
+    """Write a run's files."""
     channels = [fit.channel_names[channel] for channel in fit.used]
     fit.save(folder / "fit.npz")
     write_matrix(
@@ -88,21 +62,26 @@ def write(
     write_matrix(folder / "unmixing.csv", "source", fit.component_names, channels, unmixing)
     if pattern:
         _write_verdicts(folder, pattern)
-    if sources := source_names(arguments, recording, fit.n_components):
-        write_sources([folder / name for name in sources], fit.stream_sources(recording))
-    if arguments.report:
-        from lagsep.report import write_report
+    paths = [folder / name for name in sources.names(arguments, recording, fit.n_components)]
+    with sources.writing(paths, fit, recording) as data:
+        if arguments.report:
+            from lagsep.report import write_report
 
-        write_report(
-            folder / "report.html",
-            fit,
-            fitted,
-            pattern=pattern,
-            findings=findings,
-            clean_command=clean_command(arguments, recording),
-            command=arguments.command,
-            title=", ".join(Path(file).name for file in arguments.files),
-        )
+            write_report(
+                folder / "report.html",
+                fit,
+                highpass(data, fit.highpass) if fit.highpass else data,
+                pattern=pattern,
+                findings=findings,
+                clean_command=clean_command(arguments, recording),
+                command=arguments.command,
+                title=title(arguments),
+            )
+
+
+def title(arguments: Namespace) -> str:
+    """Name a report after the files that were read."""
+    return listing(Path(file).name for file in arguments.files)
 
 
 def write_matrix(
@@ -137,11 +116,6 @@ def cleaned_name(stem: str, file: Path) -> str:
     return f"{stem}-cleaned{suffix}"
 
 
-def is_sound(files: Sequence[str | Path]) -> bool:
-    """Say whether all these are sound files."""
-    return all(Path(file).suffix.lower()[1:] in _SOUND for file in files)
-
-
 def _write_verdicts(folder: Path, pattern: "Pattern") -> None:
     """Write a row for each channel and component, and the same for the groups if there are any."""
     columns = pattern.table()
@@ -165,22 +139,6 @@ def _write_verdicts(folder: Path, pattern: "Pattern") -> None:
             cells = [matrix[channel, column].item() for matrix in matrices.values()]
             lines.append([fit.channel_names[channel], "+".join(map(str, group)), *_finite(cells)])
     write_csv(folder / "groups.csv", ["channel", "components", *matrices], lines)
-
-
-def write_sources(paths: list[Path], sources: Recording) -> None:
-    """Write sound as a playable file for each source, and anything else as one file."""
-    if is_sound(paths):
-        from lagsep.io.sound import playable, write_apart
-
-        write_apart(paths, playable(sources))
-    elif paths[0].suffix == ".npy":
-        from lagsep.io.npy import write_rows
-
-        # Sources have unit variance and no offset, so half the bytes lose nothing that matters.
-        with paths[0].open("wb") as file:
-            write_rows(file, sources.shape, np.dtype(np.float32), sources.blocks("Writing"))
-    else:
-        io.write(paths[0], sources)
 
 
 def _finite(row: Sequence[object]) -> list[object]:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from lagsep import io
-from lagsep.cli import each, fitting, reading, results
+from lagsep.cli import each, fitting, reading, results, sources
 from lagsep.cli.console import Outcome
 from lagsep.cli.folder import Folder
 from lagsep.convolutive.detection import has_delays
@@ -33,8 +33,6 @@ _NO_VERDICTS = (
 def wanted(recording: Recording, arguments: Namespace) -> bool:
     """Say whether to fit a room: if asked to, or if sound has delays and no option forbids it."""
     others = sorted(fitting.options(arguments).keys() - _SHARED_OPTIONS)
-    if arguments.method == "auto":
-        others.remove("method")
     if getattr(arguments, "covariance", None) == "asymptotic":
         others.append("covariance")
     if arguments.method == fitting.CONVOLUTIVE:
@@ -53,9 +51,9 @@ def separate(recording: Recording, arguments: Namespace, inferring: bool) -> Out
     folder = None
     if arguments.output is not None:
         folder = Folder(arguments.output, arguments.files)
-        sources = results.source_names(arguments, recording, recording.n_channels)
+        sounds = sources.names(arguments, recording, recording.n_channels)
         report = ["report.html"] if arguments.report else []
-        folder.check(["fit.npz", "paths.csv", *report, *sources])
+        folder.check(["fit.npz", "paths.csv", *report, *sounds])
     room = fit(recording, arguments)
     if inferring:
         room = replace(room, notes=[*room.notes, _NO_VERDICTS])
@@ -98,23 +96,16 @@ def fit(recording: Recording, arguments: Namespace) -> "ConvolutiveSeparation":
 
 
 def _describe(room: "ConvolutiveSeparation") -> Outcome:
-    """Describe a fit at the channels that are not dead. Its warnings are shown with all others."""
     used = room.used
-    fields = {
-        "channel_names": [room.channel_names[channel] for channel in used],
-        "n_samples": room.n_samples,
-        "sampling_rate": room.sampling_rate,
-        "method": fitting.CONVOLUTIVE,
-        "frame": room.frame,
-        "levels_db": room.paths.levels[used],
-        "level_errors": room.paths.level_errors[used],
-        "delays": room.paths.delays[used],
-        "delay_errors": room.paths.delay_errors[used],
-        "interference_db": room.diagnostics.interference_db,
-        "grades": room.diagnostics.grades,
-        "notes": room.notes,
-    }
-    return Outcome(replace(room, warnings=[]).summary(), fields)
+    return fitting.describe_with(
+        room,
+        method=fitting.CONVOLUTIVE,
+        frame=room.frame,
+        levels_db=room.paths.levels[used],
+        level_errors=room.paths.level_errors[used],
+        delays=room.paths.delays[used],
+        delay_errors=room.paths.delay_errors[used],
+    )
 
 
 def _write(
@@ -124,8 +115,8 @@ def _write(
     columns = room.table()
     rows = zip(*(column.tolist() for column in columns.values()), strict=True)
     write_csv(folder / "paths.csv", list(columns), rows)
-    if names := results.source_names(arguments, recording, room.n_components):
-        results.write_sources([folder / name for name in names], room.stream_sources(recording))
+    names = sources.names(arguments, recording, room.n_components)
+    sources.write([folder / name for name in names], room.stream_sources(recording))
     if arguments.report:
         from lagsep.report.room import write_room_report
 
@@ -133,6 +124,6 @@ def _write(
             folder / "report.html",
             room,
             recording,
-            title=", ".join(Path(file).name for file in arguments.files),
+            title=results.title(arguments),
             clean_command=results.clean_command(arguments, recording),
         )

@@ -10,7 +10,8 @@ from lagsep import io, simulate
 from lagsep.arrays import Floats
 from lagsep.cli.console import Outcome
 from lagsep.cli.folder import together
-from lagsep.cli.results import is_sound, write_matrix
+from lagsep.cli.results import write_matrix
+from lagsep.cli.sources import are_sound
 from lagsep.cli.values import seed
 from lagsep.display import bullets, paragraphs, printable
 from lagsep.errors import LagsepError, counted, listing
@@ -65,7 +66,7 @@ def run(arguments: Namespace) -> Outcome:
     for path in (output, truth):
         io.check_output(path, arguments.sounds)
     mixture, rate = _draw(arguments, [io.read(file) for file in arguments.sounds])
-    if is_sound([output]):
+    if are_sound([output]):
         # One gain for all channels and the truth, so that the file plays without clipping.
         gain = _PEAK / np.abs(mixture.data).max()
         data = (gain * mixture.data).astype(np.float32)
