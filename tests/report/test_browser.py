@@ -80,6 +80,7 @@ def test_ticks_build_the_command_and_outlast_a_reload_but_not_the_fit(open_repor
     assert page.is_checked("#component0 input")
     page.reload()
     assert shlex.split(page.inner_text("#command")) == [*CLEAN, "--remove", "0,2"]
+    assert page.inner_text("#tally") == "Remove 0, 2"
     page.uncheck("#component2 input")
     assert shlex.split(page.inner_text("#command"))[-1] == "0"
 
@@ -110,15 +111,16 @@ def test_any_channel_is_shown_as_removal_leaves_it(
     page = open_report()
     page.select_option("#channels", "2")
     assert page.inner_text("#unit") == "(µV)"
+    page.click("#everything")
     for removed in [], [1], [1, 0]:
         for number in removed:
             page.check(f"#component{number} input")
         samples, before, after = plotted(page, "#channel")
-        assert np.isfinite(after).sum() > 100
-        held = np.isfinite(after)
+        # However long the recording, no part of it is without samples.
+        assert np.diff(samples, prepend=0, append=len(data)).max() <= 10
         for shown, expected in (before, volts), (after, fit.remove(volts, removed)):
             exact = 1e6 * (np.asarray(expected) - fit.mean)[samples.astype(int), 2]
-            np.testing.assert_allclose(shown[held], exact[held], atol=0.01)
+            np.testing.assert_allclose(shown, exact, atol=0.01)
 
 
 def test_a_burst_in_a_long_recording_is_a_click_away(open_report, report, monkeypatch):
@@ -146,12 +148,13 @@ def test_a_burst_in_a_long_recording_is_a_click_away(open_report, report, monkey
     assert span(page) == pytest.approx([777.5, 778], abs=0.01)
     page.click("#overview .u-over", position={"x": 0.3 * box["width"], "y": 10})
     assert span(page)[0] == pytest.approx(300, abs=3)
-    assert page.is_visible("#not-held")
+    assert len(plotted(page, "#channel")[0]) <= 3
     page.click("#next-stretch")
-    assert page.is_hidden("#not-held")
+    assert np.diff(plotted(page, "#channel")[0][:-1]) == pytest.approx(0.01)
 
     chart.dblclick()
     assert span(page) == [0, 1000]
+    page.mouse.move(0, 0)  # The line that follows the pointer is bluish too.
     picture = pixels(chart)
     blue = picture[..., 2] - picture[..., 0] > 40
     places = np.linspace(0, 1, blue.shape[1])
@@ -163,7 +166,8 @@ def test_a_burst_in_a_long_recording_is_a_click_away(open_report, report, monkey
 def test_labels_come_first_and_the_list_sorts_and_filters(open_report, montage):
     fit = montage(20)
     page = open_report()
-    assert set(listed(page)[:3]) == {7, 9, 17}
+    assert listed(page)[0] == 17
+    assert set(listed(page)[1:3]) == {7, 9}
     page.select_option("#order", "trust")
     assert listed(page) == np.argsort(fit.diagnostics.interference).tolist()
     page.select_option("#filter", "doubtful")
@@ -177,7 +181,13 @@ def test_labels_come_first_and_the_list_sorts_and_filters(open_report, montage):
 
     page.click("#findings a[data-number='17']")
     assert page.inner_text("#inspector h3") == "Component 17"
-    page.click("#findings p:has-text('muscle') button")
+    page.locator("#matrix th.component").nth(4).click()
+    page.click("#next")
+    assert page.inner_text("#inspector h3") == f"Component {listed(page)[5]}"
+    assert page.inner_text("#matrix th.chosen") == str(listed(page)[5])
+
+    page.check("#findings p:has-text('muscle') input")
+    assert page.is_checked("#findings p:has-text('own noise') input")
     page.select_option("#filter", "ticked")
     assert sorted(listed(page)) == [7, 9]
 
@@ -280,7 +290,7 @@ def test_the_blink_goes_from_real_eeg_when_it_is_ticked(open_report, tmp_path, s
     page = open_report()
     assert "blink" in page.inner_text("#inspector .facts")
     assert page.locator("#inspector .scalp").count() == 1
-    page.click("#findings p:has-text('blink') button")
+    page.check("#findings p:has-text('blink') input")
     page.select_option("#channels", label="FPz")
     _, before, after = plotted(page, "#channel")
     assert before.max() > 400

@@ -22,7 +22,7 @@ class Block:
     ----------
     start : int
     values : ndarray of shape (signals, samples)
-        NaN in the gaps.
+        NaN in the gaps. They may be a view of the data, and are never written to.
     valid : ndarray of bool, shape (samples,)
     pieces : ndarray of shape (pieces,)
         Where each segment, and each stretch between two, starts within the block.
@@ -36,13 +36,14 @@ class Block:
     @classmethod
     def read(cls, recording: Recording, start: int, stop: int) -> "Block":
         """Read rows, with NaN in those that belong to no segment."""
-        values = np.array(to_numpy(recording.read(start, stop)).T, np.float64, order="C")
+        values = np.ascontiguousarray(to_numpy(recording.read(start, stop)).T, np.float64)
         bounds = recording.segments.ravel()
         first, last = np.searchsorted(bounds, [start, stop - 1], "right")
         edges = np.r_[0, bounds[first:last] - start, stop - start]
         # Starts and stops alternate, so a row after an even number of them is outside.
         outside = np.arange(first, last + 1) % 2 == 0
-        values[:, np.repeat(outside, np.diff(edges))] = np.nan
+        if outside.any():
+            values = np.where(np.repeat(outside, np.diff(edges)), np.nan, values)
         return cls(start, values, ~np.isnan(values.sum(axis=0)), np.unique(edges[:-1]))
 
     @property

@@ -18,7 +18,7 @@ _SHORTEST_FRAME = 8
 _LAGS_IN_A_FRAME = 4
 _FRAMES_IN_A_BLOCK = 4
 #: A long recording is sampled by frames with so many values in all, within these counts.
-_FRAMED_VALUES = 1 << 23
+_FRAMED_VALUES = 1 << 22
 _FRAME_COUNTS = (100, 400)
 #: Short segments give more frames, but no more than so many in the length of a full one.
 _MOST_OVERLAID = 8

@@ -70,7 +70,7 @@ def settings(weights: Weights) -> list[str]:
     lines = [f"{fit.headline().splitlines()[1]} ({options})"]
     if weights.inference:
         lines.append(weights.inference.headline())
-    if weights.pattern:
+    if weights.pattern and weights.pattern.criterion != "verdicts":
         lines.append(weights.pattern.headline().splitlines()[1])
     return lines
 

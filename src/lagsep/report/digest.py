@@ -1,14 +1,15 @@
 """All that the page holds of a recording, gathered in one pass and of bounded size.
 
 A short recording is held whole. Of a longer one the page holds each source's envelope, the samples
-around its largest events, and all signals in a few stretches, where the channels can be drawn.
+around its largest events, all signals in a few stretches, and a thinned copy of all signals.
 """
 
-from dataclasses import dataclass, replace
+import math
+from dataclasses import dataclass
 
 import numpy as np
 
-from lagsep.arrays import TINY, Floats
+from lagsep.arrays import TINY, Array, Floats, to_numpy
 from lagsep.labels import is_sound
 from lagsep.plot.blocks import centred_blocks
 from lagsep.plot.envelope import Envelope
@@ -17,14 +18,15 @@ from lagsep.recording import Recording
 from lagsep.report.stretches import Event, Events, Loudest, Stretch
 from lagsep.separation import Separation
 
-#: The samples that a page holds, of all signals together. In base 64 they fill 3.2 MB.
-BUDGET = 1_200_000
+#: The samples that a page holds, of all signals together. In base 64 they fill 4 MB.
+BUDGET = 1_500_000
 #: Of those, so many are for players if there are any. One plays between so many seconds.
 _FOR_PLAYERS = 0.75
 _PLAYER_SECONDS = (0.5, 8.0)
-#: Of a long recording's, so many are for stretches of all signals, and so many for envelopes.
-_FOR_STRETCHES = 0.5
+#: The shares of a long recording's. The rest is for events that hold only their own source.
+_FOR_STRETCHES = 0.4
 _FOR_ENVELOPES = 0.2
+_FOR_THINNED = 0.2
 #: An envelope has at least a bin for each pixel of a chart, and at most so many.
 _BINS = (1000, 16_000)
 
@@ -54,8 +56,8 @@ class Digest:
     stretches : list of Stretch
         Their signals are the sources and then, unless those add up to them, the channels.
     n_signals : int
-    whole : bool
-        Whether one stretch holds all samples.
+    thinned : Stretch or None
+        All signals at even steps through the recording. None if one stretch holds every sample.
     players : list of Stretch
         One for each source of sound, or none.
     """
@@ -67,7 +69,7 @@ class Digest:
     event_length: int
     stretches: list[Stretch]
     n_signals: int
-    whole: bool
+    thinned: Stretch | None
     players: list[Stretch]
 
     @classmethod
@@ -83,13 +85,18 @@ class Digest:
         loudest = Loudest(count, plan.player_length)
         with_all = [shared > 0 for shared in plan.shared_events]
         events = Events(with_all, _EVENTS, plan.event_length // 2, n_samples)
-        stretches = [Stretch.empty(n_signals, *span) for span in plan.ordinary]
+        stretches = [Stretch.empty(range(n_signals), samples) for samples in plan.ordinary]
+        thinned = None
+        if plan.thinned:
+            thinned = Stretch.empty(range(n_signals), plan.thinned)
         # The counts, and the sums of the second and fourth powers.
         sums = np.zeros((3, count))
         shortest = max(welch.shortest_block, plan.player_length)
         for block in centred_blocks(signals, 0, n_samples, shortest):
             for stretch in stretches:
                 stretch.add(block)
+            if thinned:
+                thinned.add(block)
             events.add(block)
             sources = block.first(count)
             envelope.add(sources)
@@ -101,7 +108,7 @@ class Digest:
             sums[1] += squares.sum(axis=1)
             sums[2] += np.vecdot(squares, squares)
 
-        if not plan.whole:
+        if thinned:
             stretches += _around(events, plan.shared_events)
         return cls(
             envelope=envelope,
@@ -111,7 +118,7 @@ class Digest:
             event_length=plan.event_length,
             stretches=stretches,
             n_signals=n_signals,
-            whole=plan.whole,
+            thinned=thinned,
             players=list(loudest.found.values()),
         )
 
@@ -120,11 +127,11 @@ class Digest:
 class _Plan:
     """How the budget is spent. `shared_events` counts each source's that hold all signals."""
 
-    whole: bool
     bins: int
     event_length: int
     shared_events: list[int]
-    ordinary: list[tuple[int, int]]
+    ordinary: list[range]
+    thinned: range | None
     player_length: int
 
     @classmethod
@@ -134,7 +141,7 @@ class _Plan:
         budget = BUDGET - n_sources * player_length
         length = int(np.clip(_EVENT_SECONDS * (data.sampling_rate or 0), *_EVENT_SAMPLES))
         if n_samples * n_signals <= budget:
-            return cls(True, _BINS[0], length, [0] * n_sources, [(0, n_samples)], player_length)
+            return cls(_BINS[0], length, [0] * n_sources, [range(n_samples)], None, player_length)
 
         room = int(_FOR_STRETCHES * budget) // n_signals
         length = max(min(length, room // _FEWEST_STRETCHES), _SHORTEST_EVENT)
@@ -143,12 +150,13 @@ class _Plan:
         shared_events = np.bincount(np.arange(dealt) % n_sources, minlength=n_sources)
         half = (room - dealt * length) // (2 * _ORDINARY)
         middles = (np.arange(_ORDINARY) + 0.5) * n_samples / _ORDINARY
+        step = math.ceil(n_samples * n_signals / (_FOR_THINNED * budget))
         return cls(
-            whole=False,
             bins=int(np.clip(_FOR_ENVELOPES * budget / (2 * n_sources), None, _BINS[1])),
             event_length=length,
             shared_events=shared_events.tolist(),
-            ordinary=[(int(middle - half), int(middle + half)) for middle in middles],
+            ordinary=[range(int(middle - half), int(middle + half)) for middle in middles],
+            thinned=range(0, n_samples, step),
             player_length=player_length,
         )
 
@@ -164,11 +172,20 @@ def _player_length(data: Recording, n_sources: int) -> int:
 
 def _signals(fit: Separation, data: Recording, numbers: list[int]) -> Recording:
     """Return the sources and, if those do not span them, the channels in standard deviations."""
-    rows = fit.unmixing[numbers]
+    used = fit.used
+    matrix = fit.unmixing[numbers][:, used]
     if len(numbers) < fit.rank:
-        channels = np.eye(len(fit.channel_names))[fit.used] / fit.deviations[fit.used, None]
-        rows = np.vstack([rows, channels])
-    return replace(fit, unmixing=rows).stream_sources(data)
+        matrix = np.vstack([matrix, np.diag(1 / fit.deviations[used])])
+    offsets = matrix @ fit.mean[used, None]
+
+    def unmix(rows: Array) -> Floats:
+        # In this order the product lies in memory as a `Block` wants it, which spares a copy.
+        signals = matrix @ to_numpy(rows).T
+        signals -= offsets
+        return signals.T
+
+    names = [str(signal) for signal in range(len(matrix))]
+    return data.take(fit.columns_in(data)).map(unmix, names)
 
 
 def _around(events: Events, shared_events: list[int]) -> list[Stretch]:

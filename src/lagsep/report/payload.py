@@ -12,6 +12,7 @@ from lagsep.plot.axes import seams, wide_band
 from lagsep.plot.weighting import Weights
 from lagsep.recording import Recording
 from lagsep.report.digest import Digest
+from lagsep.report.stretches import Stretch
 
 _BANDS = 200
 _MOST_SEAMS = 2000
@@ -39,18 +40,15 @@ def payload(
         "components": _components(weights, numbers, digest),
         "groups": _groups(weights),
         "colourLimit": weights.columns().colour_limit,
-        "whole": digest.whole,
         "eventLength": digest.event_length,
         "signals": digest.n_signals,
-        "stretches": [
-            {"start": stretch.start, "first": stretch.first, "samples": _steps(stretch.values)}
-            for stretch in digest.stretches
-        ],
-        "lows": _steps(digest.envelope.low),
-        "highs": _steps(digest.envelope.high),
+        "stretches": [_stretch(stretch) for stretch in digest.stretches],
+        "thinned": digest.thinned and _stretch(digest.thinned),
+        "lows": _rounded(digest.envelope.low),
+        "highs": _rounded(digest.envelope.high),
         "frequencies": frequencies.tolist(),
         "logarithmic": wide_band(data.sampling_rate),
-        "spectra": _steps(decibels),
+        "spectra": _rounded(decibels),
     }
 
 
@@ -91,6 +89,15 @@ def _groups(weights: Weights) -> list[dict[str, Any]]:
     ]
 
 
+def _stretch(stretch: Stretch) -> dict[str, Any]:
+    return {
+        "start": stretch.start,
+        "step": stretch.step,
+        "first": stretch.first,
+        "samples": _rounded(stretch.values),
+    }
+
+
 def _initials(verdicts: list[str]) -> str:
     return "".join(verdict[0] for verdict in verdicts)
 
@@ -99,7 +106,7 @@ def _floats(values: Floats) -> str:
     return base64.b64encode(values.astype("<f4").tobytes()).decode()
 
 
-def _steps(values: Floats) -> dict[str, Any]:
+def _rounded(values: Floats) -> dict[str, Any]:
     """Round each row of (rows, samples) to 16 bits, with a step of its own."""
     steps = np.fmax.reduce(np.abs(values), axis=1, initial=TINY) / _LARGEST
     counts = np.rint(values / steps[:, None])

@@ -7,7 +7,7 @@ import numpy as np
 
 from lagsep.arrays import Floats
 from lagsep.display import figure
-from lagsep.labels import Findings
+from lagsep.labels import LABELS, Findings
 from lagsep.plot.head import Head
 from lagsep.plot.weighting import DIVERGING, variance_shares
 from lagsep.report import media, words
@@ -55,11 +55,13 @@ class Row:
 
 
 def listed(fit: Separation, findings: Findings) -> list[int]:
-    """Choose and order the components: those with a label first, and then by variance."""
+    """Choose and order the components: by their first label, and then by variance."""
     if fit.n_components <= min(_FEW, MOST_ROWS) and not any(findings.labels):
         return list(range(fit.n_components))
-    unlabelled = np.array([not labels for labels in findings.labels])
-    return np.lexsort([-variance_shares(fit), unlabelled])[:MOST_ROWS].tolist()
+    ranks = [
+        min(map(list(LABELS).index, labels), default=len(LABELS)) for labels in findings.labels
+    ]
+    return np.lexsort([-variance_shares(fit), np.array(ranks)])[:MOST_ROWS].tolist()
 
 
 def rows_of(

@@ -1,5 +1,6 @@
 """Stretches of samples that are picked out of blocks as they pass, with none read again."""
 
+from collections import deque
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -11,29 +12,34 @@ from lagsep.plot.blocks import Block
 
 @dataclass(frozen=True)
 class Stretch:
-    """The samples from `start` on, as (signals, samples), of the signals from `first` on."""
+    """Every `step`-th sample from `start` on, as (signals, samples), of signals from `first` on."""
 
     start: int
     values: Floats
     first: int = 0
+    step: int = 1
 
     @classmethod
-    def empty(cls, n_signals: int, start: int, stop: int) -> "Stretch":
+    def empty(cls, signals: range, samples: range) -> "Stretch":
         """Make room for a stretch that `add` fills."""
-        return cls(start, np.full((n_signals, stop - start), np.nan))
+        values = np.full((len(signals), len(samples)), np.nan)
+        return cls(samples.start, values, signals.start, samples.step)
 
     @property
     def stop(self) -> int:
-        """The sample after the last."""
-        return self.start + self.values.shape[1]
+        """Where the next sample would be."""
+        return self.start + self.step * self.values.shape[1]
 
     def add(self, block: Block) -> None:
         """Copy what a block holds of this stretch."""
-        start = max(self.start, block.start)
+        # So many of its samples lie before the block.
+        earlier = len(range(self.start, block.start, self.step))
+        start = self.start + earlier * self.step
         stop = min(self.stop, block.stop)
         if start < stop:
-            shared = block.values[:, start - block.start : stop - block.start]
-            self.values[:, start - self.start : stop - self.start] = shared
+            signals = slice(self.first, self.first + len(self.values))
+            shared = block.values[signals, start - block.start : stop - block.start : self.step]
+            self.values[:, earlier : earlier + shared.shape[1]] = shared
 
 
 class Event(NamedTuple):
@@ -70,44 +76,55 @@ class Events:
         self._count = count
         self._reach = reach
         self._n_samples = n_samples
-        self._recent = _Recent(2 * reach)
-        self._searched = 0
+        self._recent = _Recent(reach)
+        self._unfinished: list[Stretch] = []
 
     def add(self, block: Block) -> None:
         """Take in the next rows."""
-        at_hand = self._recent.extended(block)
-        # The last samples wait for the next block, which holds those after them.
-        stop = block.stop if block.stop == self._n_samples else block.stop - self._reach
-        if stop <= self._searched:
-            return
-        searched = slice(self._searched - at_hand.start, stop - at_hand.start)
-        for source in range(len(self.found)):
-            sizes = np.fmax(np.abs(at_hand.values[source, searched]), 0.0)
-            while sizes[peak := int(sizes.argmax())] > self._smallest(source):
-                self._offer(source, self._searched + peak, float(sizes[peak]), at_hand)
-                sizes[max(peak - self._reach, 0) : peak + self._reach + 1] = 0.0
-        self._searched = stop
+        self._recent.add(block)
+        self._unfinished = [around for around in self._unfinished if around.stop > block.start]
+        for around in self._unfinished:
+            around.add(block)
+
+        sources = block.filled[: len(self.found)]
+        largest = np.maximum(sources.max(axis=1), -sources.min(axis=1))
+        for source, samples in enumerate(sources):
+            if largest[source] > self._smallest(source):
+                self._search(source, np.abs(samples), block.start)
+
+    def _search(self, source: int, sizes: Floats, start: int) -> None:
+        """Offer the peaks of one source in a block, from the largest down."""
+        peak = int(sizes.argmax())
+        while sizes[peak] > self._smallest(source):
+            self._offer(source, start + peak, float(sizes[peak]))
+            sizes[max(peak - self._reach, 0) : peak + self._reach + 1] = 0.0
+            peak = int(sizes.argmax())
 
     def _smallest(self, source: int) -> float:
         """Return the size that an event must exceed to be kept."""
         events = self.found[source]
         return events[-1].size if len(events) == self._count else 0.0
 
-    def _offer(self, source: int, sample: int, size: float, at_hand: Stretch) -> None:
+    def _offer(self, source: int, sample: int, size: float) -> None:
         """Keep an event, unless it is the flank of a larger one in an earlier block."""
         events = self.found[source]
         near = [other for other in events if abs(other.sample - sample) <= self._reach]
         if any(other.size >= size for other in near):
             return
-        start = max(sample - self._reach, 0)
-        samples = slice(start - at_hand.start, sample + self._reach - at_hand.start)
-        if self._with_all[source]:
-            around = Stretch(start, at_hand.values[:, samples].copy())
-        else:
-            around = Stretch(start, at_hand.values[[source], samples], source)
+        around = self._around(source, sample)
         apart = [other for other in events if abs(other.sample - sample) > self._reach]
         ranked = sorted([*apart, Event(sample, size, around)], key=lambda event: -event.size)
         self.found[source] = ranked[: self._count]
+
+    def _around(self, source: int, sample: int) -> Stretch:
+        """Start an event's stretch with the samples at hand. Later blocks add the rest."""
+        signals = range(source, source + 1)
+        if self._with_all[source]:
+            signals = range(len(self._recent.blocks[-1].values))
+        samples = range(max(sample - self._reach, 0), min(sample + self._reach, self._n_samples))
+        around = self._recent.stretch(signals, samples)
+        self._unfinished.append(around)
+        return around
 
 
 class Loudest:
@@ -127,9 +144,11 @@ class Loudest:
 
     def add(self, block: Block) -> None:
         """Take in the next rows."""
-        at_hand = self._recent.extended(block)
-        if at_hand.values.shape[1] < self._length:
+        self._recent.add(block)
+        samples_at_hand = range(max(block.start - self._length, 0), block.stop)
+        if len(samples_at_hand) < self._length:
             return
+        at_hand = self._recent.stretch(range(len(self._energies)), samples_at_hand)
         for source, samples in enumerate(at_hand.values):
             # Steps between samples ignore an offset and rumble.
             steps = np.nan_to_num(np.diff(samples, prepend=samples[0]))
@@ -144,14 +163,21 @@ class Loudest:
 
 
 class _Recent:
-    """The last samples that have passed, so that a stretch can lie across two blocks."""
+    """The newest block, and those that hold so many samples before it."""
 
     def __init__(self, length: int) -> None:
+        self.blocks: deque[Block] = deque()
         self._length = length
-        self._parts: list[Floats] = []
 
-    def extended(self, block: Block) -> Stretch:
-        """Return a block's values with those before them."""
-        values = np.hstack([*self._parts, block.values])
-        self._parts = [values[:, -self._length :]]
-        return Stretch(block.stop - values.shape[1], values)
+    def add(self, block: Block) -> None:
+        """Take in the next rows."""
+        self.blocks.append(block)
+        while self.blocks[0].stop <= block.start - self._length:
+            self.blocks.popleft()
+
+    def stretch(self, signals: range, samples: range) -> Stretch:
+        """Return a stretch that may lie across blocks, with NaN where it is still to come."""
+        stretch = Stretch.empty(signals, samples)
+        for block in self.blocks:
+            stretch.add(block)
+        return stretch

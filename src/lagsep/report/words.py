@@ -44,9 +44,12 @@ def reading(fit: Separation, recording: Recording) -> str:
 def interference(fit: Separation, component: int) -> str:
     """Give one component's figure of trust, and the remarks on it."""
     checks = fit.diagnostics
-    text = f"Interference {figure(round(checks.interference_db[component]))} dB"
     if fit.n_components == 1 and checks.grades == ["clear"]:
         text = "There is no other component to interfere"
+    else:
+        decibels = figure(round(checks.interference_db[component]))
+        percent = figure(100 * checks.interference[component], 2)
+        text = f"Interference {decibels} dB, or about {percent}% of its source's own power"
     return "; ".join([text, *checks.remarks(component)]) + "."
 
 

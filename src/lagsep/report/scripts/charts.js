@@ -126,10 +126,11 @@ function drawEnvelope(plot, component, colour, apartFrom = []) {
 }
 
 function drawFullStretches(plot) {
-  if (payload.whole) return;
+  if (!thinned) return;
   const bottom = plot.bbox.top + plot.bbox.height;
   const heights = [bottom - 4 * devicePixelRatio, bottom];
-  fillColumns(plot, GREEN, (start, stop) => hasChannels(start, stop) && heights);
+  const isHeld = (start, stop) => fullStretches.some(({ from, to }) => from < stop && start < to);
+  fillColumns(plot, GREEN, (start, stop) => isHeld(start, stop) && heights);
 }
 
 const isInView = (time) => view.value.min <= time && time <= view.value.max;
@@ -168,7 +169,7 @@ function courseChart(box, options, current) {
   const y = { range: () => rangeOf(current(), view.value) };
   const series = [{}, line(BLUE)];
   return timeChart(box, { ...options, y, series }, timeCourse(current()), (plot) => {
-    if (!payload.whole) drawEnvelope(plot, current(), PALE_BLUE, stretchesOf(current()));
+    if (thinned) drawEnvelope(plot, current(), PALE_BLUE, stretchesOf(current()));
   });
 }
 

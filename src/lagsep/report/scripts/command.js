@@ -3,6 +3,7 @@
 ticked.follow((some) => {
   const numbers = some.map((component) => component.number);
   byId("ticked").textContent = numbers.join(byId("removal").dataset.between);
+  byId("tally").textContent = `Remove ${numbers.join(", ")}`;
   byId("removal").hidden = some.length === 0;
   byId("copy").textContent = "Copy";
 });

@@ -58,36 +58,53 @@ const components = payload.components.map((component, signal) => ({
   row: byId(`component${component.number}`),
 }));
 
-const stretches = payload.stretches.map(({ start, first, samples }) => {
+function unpackStretch({ start, step, first, samples }) {
   const rows = unpackRows(samples);
-  const stop = start + rows[0].length;
-  return { start, stop, from: timeOf(start), to: timeOf(stop), first, rows };
-});
-stretches.sort((a, b) => a.start - b.start);
-/** The stretches that hold every signal, in which channels can be drawn. */
+  const stop = start + step * rows[0].length;
+  return { start, stop, step, from: timeOf(start), to: timeOf(stop), first, rows };
+}
+
+const stretches = payload.stretches.map(unpackStretch).sort((a, b) => a.start - b.start);
+/** The stretches that hold every signal. */
 const fullStretches = stretches.filter((stretch) => stretch.rows.length === payload.signals);
-const hasChannels = (start, stop) => fullStretches.some(({ from, to }) => from < stop && start < to);
+/** Every signal at even steps through a recording that is too long to hold whole, or else null. */
+const thinned = payload.thinned && unpackStretch(payload.thinned);
 
 const samplesOf = (component, stretch) => stretch.rows[component.signal - stretch.first];
 const stretchesOf = (component) => stretches.filter((stretch) => samplesOf(component, stretch));
 
-/** Join the samples that `read` gives for each stretch into times and values. Null breaks a line. */
-function joinStretches(some, read) {
+/**
+ * Join the samples that `read` gives for each stretch into times and values. Null breaks a line.
+ * Between the stretches come those of `filler`, if there is one.
+ */
+function joinStretches(some, read, filler = null) {
   const times = [];
   const values = [];
-  let next = 0;
-  for (const stretch of some) {
-    if (stretch.start > next) {
-      times.push(timeOf(next));
-      values.push(null);
-    }
-    const samples = read(stretch);
-    for (next = Math.max(next, stretch.start); next < stretch.stop; next++) {
-      const value = samples[next - stretch.start];
-      times.push(timeOf(next));
-      values.push(Number.isNaN(value) ? null : value);
+  const fillerSamples = filler && read(filler);
+
+  function append({ start, step }, samples, from, to) {
+    for (let at = Math.ceil((from - start) / step); start + at * step < to; at++) {
+      times.push(timeOf(start + at * step));
+      values.push(Number.isNaN(samples[at]) ? null : samples[at]);
     }
   }
+
+  function bridge(from, to) {
+    if (filler) {
+      append(filler, fillerSamples, from, to);
+    } else if (from < to) {
+      times.push(timeOf(from));
+      values.push(null);
+    }
+  }
+
+  let next = 0;
+  for (const stretch of some) {
+    bridge(next, stretch.start);
+    append(stretch, read(stretch), Math.max(next, stretch.start), stretch.stop);
+    next = Math.max(next, stretch.stop);
+  }
+  bridge(next, payload.length);
   return [times, values];
 }
 
@@ -97,7 +114,7 @@ function timeCourse(component) {
 
 /** Return what some components add to a channel in a stretch, in its standard deviations. */
 function partOf(some, channel, stretch) {
-  const sum = new Float64Array(stretch.stop - stretch.start);
+  const sum = new Float64Array(stretch.rows[0].length);
   for (const { signal, weights } of some) {
     const samples = stretch.rows[signal];
     for (let at = 0; at < sum.length; at++) sum[at] += weights[channel] * samples[at];
@@ -107,12 +124,13 @@ function partOf(some, channel, stretch) {
 
 /** Return the times and values of a channel without some components, in its own unit. */
 function channelWithout(removed, channel) {
-  return joinStretches(fullStretches, (stretch) => {
+  function read(stretch) {
     // The channels follow the sources among the signals, unless the sources add up to them.
     const own = stretch.rows[components.length + channel] ?? partOf(components, channel, stretch);
     const part = partOf(removed, channel, stretch);
     return part.map((value, at) => (own[at] - value) * channels[channel].size);
-  });
+  }
+  return joinStretches(fullStretches, read, thinned);
 }
 
 /** Write a number to so many digits, with an exponent only if it is very large or small. */

@@ -21,6 +21,8 @@ for (const choice of [chosen, ticked]) {
   choice.follow(() => (byId("remove").checked = ticked.value.includes(chosen.value)));
 }
 byId("remove").addEventListener("change", (event) => tick([chosen.value], event.target.checked));
+byId("previous").addEventListener("click", () => chooseNext(-1));
+byId("next").addEventListener("click", () => chooseNext(1));
 
 // Moving along the recording
 
@@ -114,7 +116,6 @@ channelMenu.addEventListener("change", pickChannel);
 chosen.follow(pickChannel);
 channel.follow(drawChannel);
 ticked.follow(drawChannel);
-view.follow(({ min, max }) => (byId("not-held").hidden = hasChannels(min, max)));
 
 /** Give the values under the pointer, and let the wheel move along and, with Ctrl, zoom. */
 function makeInteractive(plot, names) {

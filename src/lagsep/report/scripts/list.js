@@ -7,16 +7,12 @@ for (const component of components) {
   const small = { axes: NO_AXES, padding: [2, 0, 2, 0] };
   courseChart(row.querySelector(".course"), small, () => component);
   spectrumChart(row.querySelector(".spectrum"), small, component);
-  boxOf(component).addEventListener("change", (event) => tick([component], event.target.checked));
+  bindBox(boxOf(component), [component]);
   row.addEventListener("click", () => {
     chosen.set(component);
     boxOf(component).focus({ preventScroll: true });
   });
 }
-
-ticked.follow((some) => {
-  for (const component of components) boxOf(component).checked = some.includes(component);
-});
 
 // The whole list is one stop for the Tab key, and the arrows move within it.
 chosen.follow((current) => {
@@ -26,17 +22,25 @@ chosen.follow((current) => {
   }
 });
 
+/** Choose the component so many places down the list, and scroll the list alone to show it. */
 function chooseNext(step) {
   const next = listed.value[listed.value.indexOf(chosen.value) + step];
   if (!next) return;
   chosen.set(next);
-  boxOf(next).focus({ preventScroll: true });
-  next.row.scrollIntoView({ block: "nearest" });
+  const frame = byId("rows").getBoundingClientRect();
+  const row = next.row.getBoundingClientRect();
+  byId("rows").scrollTop += Math.min(row.top - frame.top, 0) + Math.max(row.bottom - frame.bottom, 0);
+}
+
+function focusNext(step) {
+  chooseNext(step);
+  boxOf(chosen.value).focus({ preventScroll: true });
+  chosen.value.row.scrollIntoView({ block: "nearest" });
 }
 
 const KEYS = {
-  ArrowUp: () => chooseNext(-1),
-  ArrowDown: () => chooseNext(1),
+  ArrowUp: () => focusNext(-1),
+  ArrowDown: () => focusNext(1),
   ArrowLeft: () => shift(-0.5),
   ArrowRight: () => shift(0.5),
   "+": () => shift(0, 0.5),
@@ -81,7 +85,7 @@ function reveal(component) {
 for (const finding of document.querySelectorAll("#findings p")) {
   const links = [...finding.querySelectorAll("a")];
   const members = links.map((link) => byNumber(link.dataset.number));
-  finding.querySelector("button").addEventListener("click", () => tick(members, true));
+  bindBox(finding.querySelector("input"), members);
   for (const [place, link] of links.entries()) {
     link.addEventListener("click", (event) => {
       event.preventDefault();
@@ -92,5 +96,5 @@ for (const finding of document.querySelectorAll("#findings p")) {
 
 view.follow(({ min, max }) => {
   const span = `${clock(min, max - min)} to ${clock(max, max - min)} ${TIME_UNIT}`;
-  byId("span").textContent = `Each with its share of the variance, its course from ${span}, and its spectrum.`;
+  byId("span").textContent = span;
 });

@@ -12,6 +12,23 @@ function headerCell(text, scope) {
   return cell;
 }
 
+/** Return the heading of a column. That of a component chooses it. */
+function columnHeading(column) {
+  if (column.members) return headerCell(column.name, "col");
+  const cell = headerCell(column.number, "col");
+  cell.classList.add("component");
+  cell.addEventListener("click", () => reveal(column));
+  return cell;
+}
+
+function markChosen() {
+  for (const cell of document.querySelectorAll("#matrix th.component")) {
+    cell.classList.toggle("chosen", columns[cell.cellIndex - 1] === chosen.value);
+  }
+}
+
+chosen.follow(markChosen);
+
 function weightCell(column, channel, isWritten) {
   const weight = column.weights[channel];
   const verdict = column.verdicts?.[channel] ?? "";
@@ -35,9 +52,8 @@ listed.follow((some) => {
   columns = [...groups, ...some.slice(0, MOST_COLUMNS)];
   const isWritten = columns.length <= MOST_WRITTEN;
   const table = element("table", "", isWritten ? "" : "dense");
-  const titles = columns.map((column) => column.name ?? column.number);
   const head = table.createTHead().insertRow();
-  head.append(...["component", ...titles].map((title) => headerCell(title, "col")));
+  head.append(headerCell("component", "col"), ...columns.map(columnHeading));
 
   const body = table.createTBody();
   for (const [channel, { name, unit }] of channels.entries()) {
@@ -47,6 +63,7 @@ listed.follow((some) => {
     body.insertRow().append(title, ...cells);
   }
   byId("matrix").replaceChildren(table);
+  markChosen();
 
   byId("left-over").textContent =
     some.length > MOST_COLUMNS ? `These are the first ${MOST_COLUMNS} components of the list.` : "";

@@ -36,6 +36,16 @@ function tick(some, isTicked) {
   ticked.set(all.sort((a, b) => a.number - b.number));
 }
 
+/** Let a checkbox tick some components, and show whether they are ticked. */
+function bindBox(box, members) {
+  box.addEventListener("change", () => tick(members, box.checked));
+  ticked.follow((some) => {
+    const count = members.filter((component) => some.includes(component)).length;
+    box.checked = count === members.length;
+    box.indeterminate = count > 0 && !box.checked;
+  });
+}
+
 const FEWEST_IN_VIEW = 10;
 
 /** Show a span of time around a middle, as far as the recording allows. */
@@ -71,5 +81,5 @@ ticked.follow((some) => {
 {
   const largest = components[0].events[0]?.sample ?? 0;
   const isSound = byId("players") !== null;
-  if (!isSound) look(timeOf(largest), timeOf(payload.eventLength) * (payload.whole ? 3 : 1));
+  if (!isSound) look(timeOf(largest), timeOf(payload.eventLength) * (thinned ? 1 : 3));
 }
