@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose
 from scipy.signal import lfilter
 
 from lagsep.solvers import Stopping
-from lagsep.solvers.time_frequency import Sample, Solution, solve
+from lagsep.solvers.time_frequency import Sample, Solution, refits, solve
 from lagsep.solvers.time_frequency.descent import moved
 from lagsep.solvers.time_frequency.gaps import bridged
 from lagsep.solvers.time_frequency.prefilter import Prefilter
@@ -100,7 +100,10 @@ def test_the_parts_of_the_gradient_add_up(solution):
     assert sums.counts.tolist() == [99, 4501, 3192]
 
 
-def test_linearised_refits_agree_with_true_ones_where_the_model_is_wrong():
+@pytest.mark.parametrize("route", ["blocks", "passes"])
+def test_linearised_refits_agree_with_true_ones_where_the_model_is_wrong(route, monkeypatch):
+    if route == "passes":  # As for very many sources, with three iterations.
+        monkeypatch.setattr(refits, "_MOST_MEASURED", 0)
     rng = np.random.default_rng(0)
     sources = np.concatenate([varied_sources(seed=0)[[0, 2, 3]], varied_sources(seed=1)[2:]])
     data = rng.standard_normal((4, 6)) @ sources  # More sources than channels.

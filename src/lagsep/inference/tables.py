@@ -96,7 +96,8 @@ def _channels(names: list[str], n_channels: int, width: int) -> str:
     if len(names) == n_channels and len(", ".join(names)) > width:
         return f"all {n_channels}"
     text = ", ".join(names)
-    for kept in range(len(names) - 1, 0, -1):
+    # Each name takes at least a character, so no more than `width` of them can fit.
+    for kept in range(min(len(names) - 1, width), 0, -1):
         if len(text) <= width:
             break
         text = f"{', '.join(names[:kept])} and {len(names) - kept} more"

@@ -6,6 +6,8 @@ diagonal, and the pairs of sources come apart. On real recordings they are not.
 """
 
 from collections.abc import Callable
+from functools import partial
+from typing import TypeAlias
 
 import numpy as np
 
@@ -13,11 +15,18 @@ from lagsep.arrays import TINY, Floats
 from lagsep.solvers.time_frequency.descent import moved, pairwise_inverse
 from lagsep.solvers.time_frequency.likelihood import Likelihood, Point
 
+#: A linear map of steps (parts, k, k).
+Operator: TypeAlias = Callable[[Floats], Floats]
+
 #: The step of the finite differences. Spiky sources make the loss far from quadratic at 0.05, and
 #: single precision spoils the differences at 0.0005.
 _PROBE = 0.005
 #: For so few sources, measuring the blocks costs less than the fit did.
 _FEW = 8
+#: Measuring the blocks takes a pass for each source, and is done for up to so many. Beyond that,
+#: the usual 32 parts take about as many passes for so many iterations on their own directions.
+_MOST_MEASURED = 100
+_ITERATIONS_BY_PASSES = 3
 #: Conjugate gradients stop at this relative residual, or after so many iterations.
 _RESIDUAL = 0.05
 _ITERATIONS = 30
@@ -33,36 +42,46 @@ _LARGEST_STEP = 0.5
 def refit_steps(likelihood: Likelihood, point: Point, changes: Floats, exact: bool) -> Floats:
     """Return the steps (parts, k, k) that undo changes (parts, k, k) of the gradient at a point.
 
-    Unless they are to be `exact`, which may take k passes, many sources are taken as independent.
+    Unless they are to be `exact`, which takes many passes, many sources are taken as independent.
     """
     size = len(point.rows)
-    is_pair = 1 - np.eye(size)
-    targets = -changes * is_pair
+    targets = -changes * (1 - np.eye(size))
     precondition = pairwise_inverse(likelihood, np.zeros((size, size)))
-    steps = precondition(targets)
-    if (exact or size <= _FEW) and not _pairs_suffice(likelihood, point, precondition, targets):
-        blocks = _measured_blocks(likelihood, point)
-
-        def hessian_times(directions: Floats) -> Floats:
-            return ((directions.swapaxes(0, 1) @ blocks).swapaxes(0, 1) + directions.mT) * is_pair
-
-        steps = _conjugate_gradients(hessian_times, precondition, targets)
+    by_passes = partial(_times_by_passes, likelihood, point)
+    if (size > _FEW and not exact) or _pairs_suffice(by_passes, precondition, targets):
+        steps = precondition(targets)
+    elif size <= _MOST_MEASURED:
+        by_blocks = partial(_times_by_blocks, _measured_blocks(likelihood, point))
+        steps = _conjugate_gradients(by_blocks, precondition, targets, _ITERATIONS)
+    else:
+        steps = _conjugate_gradients(by_passes, precondition, targets, _ITERATIONS_BY_PASSES)
     return np.clip(steps, -_LARGEST_STEP, _LARGEST_STEP)
 
 
-def _pairs_suffice(
-    likelihood: Likelihood, point: Point, precondition: Callable[[Floats], Floats], targets: Floats
-) -> bool:
-    """Try the pairs' Hessian on one typical target, with one pass."""
+def _pairs_suffice(times: Operator, precondition: Operator, targets: Floats) -> bool:
+    """Try the pairs' Hessian on one typical target."""
     target = targets[::2].sum(axis=0) - targets[1::2].sum(axis=0)
     step = precondition(target)
-    if not step.any():
-        return True
-    scale = _PROBE / np.abs(step).max()
-    there = likelihood.gradient(likelihood.evaluate(moved(point.rows, scale * step)))
-    residual = (there - likelihood.gradient(point)) / scale - target
-    error = np.vdot(residual, precondition(residual)) / np.vdot(target, step)
-    return bool(error <= _PAIRS_SUFFICE**2)
+    residual = times(step[None])[0] - target
+    error = np.vdot(residual, precondition(residual))
+    return bool(error <= _PAIRS_SUFFICE**2 * np.vdot(target, step))
+
+
+def _times_by_passes(likelihood: Likelihood, point: Point, directions: Floats) -> Floats:
+    """Multiply by the Hessian through differences, with a pass for each direction but zeros."""
+    here = likelihood.gradient(point)
+    images = np.zeros_like(directions)
+    for image, direction in zip(images, directions, strict=True):
+        if direction.any():
+            scale = _PROBE / np.abs(direction).max()
+            there = likelihood.gradient(likelihood.evaluate(moved(point.rows, scale * direction)))
+            image[:] = (there - here) / scale
+    return images
+
+
+def _times_by_blocks(blocks: Floats, directions: Floats) -> Floats:
+    images = (directions.swapaxes(0, 1) @ blocks).swapaxes(0, 1) + directions.mT
+    return images * (1 - np.eye(len(blocks)))
 
 
 def _measured_blocks(likelihood: Likelihood, point: Point) -> Floats:
@@ -82,7 +101,7 @@ def _measured_blocks(likelihood: Likelihood, point: Point) -> Floats:
 
 
 def _conjugate_gradients(
-    times: Callable[[Floats], Floats], precondition: Callable[[Floats], Floats], targets: Floats
+    times: Operator, precondition: Operator, targets: Floats, iterations: int
 ) -> Floats:
     """Solve for each target, but stop where the curvature is too low (after Steihaug 1983)."""
 
@@ -95,7 +114,7 @@ def _conjugate_gradients(
     norms = dot(residuals, directions)
     first_norms = norms
     is_going = norms > 0
-    for _ in range(_ITERATIONS):
+    for _ in range(iterations):
         images = times(directions)
         curvatures = dot(directions, images)
         lengths = is_going * norms / (np.maximum(curvatures, _FLATTEST * norms) + TINY)
@@ -111,5 +130,5 @@ def _conjugate_gradients(
         is_going &= np.abs(solutions).max(axis=(1, 2), keepdims=True) < _LARGEST_STEP
         if not is_going.any():
             break
-        directions = preconditioned + is_going * norms / (previous + TINY) * directions
+        directions = is_going * (preconditioned + norms / (previous + TINY) * directions)
     return solutions
