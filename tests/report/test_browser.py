@@ -88,7 +88,7 @@ def test_ticks_build_the_command_and_outlast_a_reload_but_not_the_fit(open_repor
     page.reload()
     assert page.is_hidden("#command")
     page.check("#component1 input")
-    assert page.inner_text("#command") == "cleaned = sep.remove(data, [1])"
+    assert page.inner_text("#command") == "cleaned = fit.remove(data, [1])"
 
 
 def test_ticks_work_where_they_cannot_be_stored(open_report, report, data):
@@ -161,6 +161,17 @@ def test_a_burst_in_a_long_recording_is_a_click_away(open_report, report, monkey
     assert places[blue[5]] == pytest.approx(0.2, abs=0.01)
     assert not blue[:, (places > 0.61) & (places < 0.69)].any()
     assert blue[:, places < 0.59].any(axis=0).all()
+
+
+def test_a_close_look_at_a_drifting_component_fills_the_chart(open_report, report):
+    rng = np.random.default_rng(0)
+    data = np.linspace(0, 1000, 100_000)[:, None] + rng.standard_normal((100_000, 1))
+    report(data, lagsep.separate(data, sampling_rate=100))
+    page = open_report()
+    _, values = plotted(page, "#course")
+    scale = page.evaluate("course.scales.y.max - course.scales.y.min")
+    assert 0.6 * scale < np.ptp(values) < 1.01 * scale
+    assert "drifts" in page.inner_text(".row .facts")
 
 
 def test_labels_come_first_and_the_list_sorts_and_filters(open_report, montage):

@@ -54,7 +54,7 @@ def test_the_python_calls_reproduce_the_run(report, data, method):
     pattern = lagsep.infer(fit, data).select_pattern(5, alpha=0.2, modified=True, tolerance=0.3)
     calls = report(data, fit, pattern=pattern).partition("<pre>")[2].partition("</pre>")[0]
     exec(html.unescape(calls), found := {"lagsep": lagsep, "data": data})
-    np.testing.assert_allclose(found["sep"].mixing, fit.mixing, rtol=1e-4)
+    np.testing.assert_allclose(found["fit"].mixing, fit.mixing, rtol=1e-4)
     assert found["pattern"].headline() == pattern.headline()
     assert found["pattern"].to_frame()["verdict"].equals(pattern.to_frame()["verdict"])
 
@@ -140,6 +140,22 @@ def test_64_channels_stay_under_5_mb_and_a_long_recording_is_read_once(report, r
     none = lagsep.labels.Findings([()] * 64, [None] * 64, [False] * 64)
     assert len(report(long, fit, inference=inference, findings=none).encode()) < 1.05 * size
     assert counts.max() == 1
+
+
+def test_a_filter_and_a_dead_channel_cost_no_further_pass(report):
+    data = simulate.mixture(4, 40_000, rng=0).data
+    data[:, 1] = 0
+    fit = lagsep.separate(lagsep.highpass(data, 1, sampling_rate=100))
+    counts = []
+
+    def read(start, stop):
+        counts.append(stop - start)
+        return data[np.arange(start, stop) % len(data)]
+
+    long = lagsep.Recording.from_reader(read, (60 * len(data), 4), sampling_rate=100)
+    none = lagsep.labels.Findings([()] * 3, [None] * 3, [False] * 3)
+    report(lagsep.highpass(long, 1), fit, findings=none)
+    assert sum(counts) < 1.1 * long.n_samples
 
 
 def test_past_the_limit_the_largest_components_are_listed(report, data, monkeypatch):

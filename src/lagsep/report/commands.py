@@ -38,7 +38,7 @@ def typed(command: Sequence[str], platform: str = sys.platform) -> str:
 def removal(clean_command: Sequence[str] | None) -> Removal:
     """Return the shell command, or else the Python call."""
     if clean_command is None:
-        return Removal("cleaned = sep.remove(data, [", ", ", "])")
+        return Removal("cleaned = fit.remove(data, [", ", ", "])")
     return Removal(f"{typed(clean_command)} --remove ", ",", "")
 
 
@@ -53,13 +53,15 @@ def reproduction(command: Sequence[str] | None, weights: Weights) -> str:
         data = "filtered"
         rate = fit.sampling_rate
         lines.append(f"filtered = lagsep.highpass(data, {fit.highpass}, sampling_rate={rate})")
-    lines.append(f"sep = lagsep.separate({data}, {_keywords(_arguments(fit))})")
+    lines.append(f"fit = lagsep.separate({data}, {_keywords(_arguments(fit))})")
     if fit.pattern:
         lines.append(f"# Then Pattern.separation() imposed the zeros that {fit.pattern} chose.")
     if weights.inference:
-        lines.append(f"inf = lagsep.infer(sep, {data}, covariance={weights.inference.kind!r})")
+        lines.append(
+            f"inference = lagsep.infer(fit, {data}, covariance={weights.inference.kind!r})"
+        )
     if weights.pattern:
-        lines.append(f"pattern = inf.select_pattern({_keywords(weights.pattern.arguments)})")
+        lines.append(f"pattern = inference.select_pattern({_keywords(weights.pattern.arguments)})")
     return "\n".join(lines)
 
 

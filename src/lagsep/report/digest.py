@@ -178,14 +178,18 @@ def _signals(fit: Separation, data: Recording, numbers: list[int]) -> Recording:
         matrix = np.vstack([matrix, np.diag(1 / fit.deviations[used])])
     offsets = matrix @ fit.mean[used, None]
 
+    columns: list[int] | slice = fit.columns_in(data)
+    if columns == list(range(data.n_channels)):
+        columns = slice(None)  # This picks them without a copy.
+
     def unmix(rows: Array) -> Floats:
         # In this order the product lies in memory as a `Block` wants it, which spares a copy.
-        signals = matrix @ to_numpy(rows).T
+        signals = matrix @ to_numpy(rows)[:, columns].T
         signals -= offsets
         return signals.T
 
     names = [str(signal) for signal in range(len(matrix))]
-    return data.take(fit.columns_in(data)).map(unmix, names)
+    return data.map(unmix, names)
 
 
 def _around(events: Events, shared_events: list[int]) -> list[Stretch]:

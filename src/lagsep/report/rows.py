@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lagsep.arrays import Floats
+from lagsep.diagnostics import FAIR
 from lagsep.display import figure
 from lagsep.labels import LABELS, Findings
 from lagsep.plot.head import Head
@@ -70,6 +71,7 @@ def rows_of(
     """Describe the components of a digest."""
     shares = variance_shares(fit)
     grades = fit.diagnostics.grades
+    doubts = _doubts(fit)
     maps = head.maps(numbers, _MAP_PIXELS) if head else None
     rate = digest.welch.rate
     frequencies, decibels = digest.welch.densities(_BANDS)
@@ -83,7 +85,7 @@ def rows_of(
             trust=words.interference(fit, number),
             share=shares[number],
             kurtosis=digest.kurtosis[index],
-            hints=_hints(findings.beats[number], peak, digest.kurtosis[index]),
+            hints=_hints(findings.beats[number], peak, digest.kurtosis[index]) + doubts[number],
             scalp=None if maps is None else media.image((maps[index] + 1) / 2, DIVERGING),
             player=_player(digest.players[index], rate) if rate and digest.players else None,
         )
@@ -98,6 +100,15 @@ def _hints(beat: float | None, peak: float | None, kurtosis: float) -> list[str]
     if kurtosis > _SPIKY:
         hints.append("spiky")
     return hints
+
+
+def _doubts(fit: Separation) -> list[list[str]]:
+    """Say why each component is doubtful, where its interference does not show that."""
+    checks = fit.diagnostics
+    doubts: list[list[str]] = [[] for _ in range(fit.n_components)]
+    for number in np.flatnonzero(checks.doubtful & (checks.interference <= FAIR)):
+        doubts[number].append("drifts" if number in checks.drifting else "mixed with another")
+    return doubts
 
 
 def _peak(frequencies: Floats, decibels: Floats) -> float | None:

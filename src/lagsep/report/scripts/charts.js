@@ -8,8 +8,8 @@ const FAINT = "#7d879426";
 const PALE_BLUE = "#2b7fd066";
 
 const Y_AXIS_WIDTH = 48;
-/** A time course is drawn out to at least so many standard deviations. */
-const LEAST_RANGE = 2;
+/** A time course is drawn on at least so many standard deviations, unless it only drifts. */
+const LEAST_HEIGHT = 4;
 const MOST_SEAMS_IN_VIEW = 60;
 
 /** The chart in each box. It keeps the size of its box. */
@@ -96,10 +96,27 @@ function extremes(component, start, stop) {
   return [low, high];
 }
 
+/** Return how far a component moves within such a span of time, as a root mean square. */
+function usualHeight(component, span) {
+  const step = Math.max(span, DURATION / component.low.length);
+  let sum = 0;
+  let count = 0;
+  for (let start = 0; start < DURATION; start += step) {
+    const [low, high] = extremes(component, start, start + step);
+    if (low > high) continue;
+    sum += (high - low) ** 2;
+    count += 1;
+  }
+  return Math.sqrt(sum / count) || LEAST_HEIGHT;
+}
+
 /** Return the vertical range for a span of time. A quiet stretch is not blown up. */
 function rangeOf(component, { min, max }) {
   const [low, high] = extremes(component, min, max);
-  return [Math.min(low, -LEAST_RANGE), Math.max(high, LEAST_RANGE)];
+  if (low > high) return [-LEAST_HEIGHT / 2, LEAST_HEIGHT / 2];
+  const least = Math.min(usualHeight(component, max - min), LEAST_HEIGHT);
+  const margin = Math.max(least - (high - low), 0) / 2;
+  return [low - margin, high + margin];
 }
 
 /** Fill each column of pixels between the heights that `heightsOf` gives for its times, if any. */
