@@ -50,6 +50,8 @@ def test_without_a_folder_nothing_is_written(run, table, snapshot):
         (["--solver", "jacobi", "--lags", "4"], {"solver": "jacobi", "lags": 4}),
         (["--components", "2", "--device", "cpu"], {"n_components": 2}),
         (["--sampling-rate", "50", "--lags", "0.1s"], {"lags": 5}),
+        (["--sampling-rate", "50 Hz", "--lags", "0.1s"], {"lags": 5}),
+        (["--method", "auto", "--lags", "auto", "--solver", "auto"], {}),
     ],
 )
 def test_options_reach_the_fit(run, table, truth, options, settings):

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from lagsep.cli.console import Outcome
+from lagsep.cli.values import hertz
 from lagsep.fitting import separate
 from lagsep.methods import METHODS
 from lagsep.recording import Recording
@@ -19,15 +20,17 @@ CONVOLUTIVE = "convolutive"
 
 
 def _count(text: str) -> int | str:
-    if text != "auto" and not text.lstrip("+-").isdecimal():
-        raise ArgumentTypeError(f"expected a whole number or auto, not {text!r}")
-    return text if text == "auto" else int(text)
+    if text == "auto":
+        return text
+    if not text.isdecimal() or int(text) < 1:
+        raise ArgumentTypeError(f"{text!r} is neither auto nor a whole number of at least 1")
+    return int(text)
 
 
 _OPTIONS: dict[str, dict[str, Any]] = {
     "--highpass": {
         "metavar": "HZ",
-        "type": float,
+        "type": hertz,
         "help": "fit on a copy without drift, and apply the result to the data as they are. "
         "1 is usual for EEG",
     },

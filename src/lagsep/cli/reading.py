@@ -5,6 +5,7 @@ from argparse import ArgumentParser, Namespace
 from dataclasses import fields, replace
 from typing import Any
 
+from lagsep.cli.values import hertz
 from lagsep.io import read
 from lagsep.io.options import ReadOptions
 from lagsep.recording import Recording
@@ -27,7 +28,7 @@ def add_options(parser: ArgumentParser) -> None:
     add = parser.add_argument_group("reading").add_argument
     add("--channels", action="append", metavar="A,B", help="use these channels, in this order")
     add("--exclude", action="append", metavar="A,B", help="leave these channels out")
-    add("--sampling-rate", type=float, metavar="HZ", help="in place of what the file says")
+    add("--sampling-rate", type=hertz, metavar="HZ", help="in place of what the file says")
     add("--transpose", action="store_true", help="the file has one row per channel")
     add("--variable", metavar="NAME", help="the array or the sheet, if there are several")
     add("--decimal", metavar="MARK", help="'.' or ',', if a table leaves it open")

@@ -13,6 +13,14 @@ def positive(text: str) -> int:
     return _whole(text, 1)
 
 
+def hertz(text: str) -> float:
+    """Read a frequency, with or without its unit."""
+    try:
+        return float(text.lower().removesuffix("hz"))
+    except ValueError:
+        raise ArgumentTypeError(f"{text!r} is not a number of hertz, such as 0.5 or 250") from None
+
+
 def _whole(text: str, least: int) -> int:
     if not text.isdecimal() or int(text) < least:
         raise ArgumentTypeError(f"{text!r} is not a whole number of at least {least}")
