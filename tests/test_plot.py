@@ -151,6 +151,15 @@ def test_removal_draws_the_cleaned_samples(fit, data):
     np.testing.assert_allclose(after[:, 1], np.polyval(scale, cleaned), atol=1e-9)
 
 
+def test_removal_gives_eeg_in_microvolts():
+    data = 1e-5 * autoregressions([0.9, 0.3, -0.5], 2000) @ MIXING.T
+    volts = replace(lagsep.recording.as_recording(data), units=["V"] * 3)
+    ax = plot.removal(lagsep.separate(volts), volts, [0], channels=["ch0"])
+    size, unit = labels(ax.child_axes[0].yaxis)[0].split()
+    assert unit == "µV"
+    assert float(size) == pytest.approx(1e6 * np.ptp(data[:, 0]), rel=0.05)
+
+
 def test_mixing_is_free_of_units_and_marks_the_zeros(pattern):
     ax = plot.mixing(pattern)
     exact = MIXING / np.linalg.norm(MIXING, axis=1, keepdims=True)

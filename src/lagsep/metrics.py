@@ -47,6 +47,13 @@ def match_components(unmixing: ArrayLike, mixing: ArrayLike) -> Matching:
     Returns
     -------
     Matching
+
+    Examples
+    --------
+    The first component is the second source, and the second is the first with its sign turned:
+
+    >>> match_components([[0, 2], [-1, 0]], np.eye(2))
+    Matching(order=array([1, 0]), signs=array([-1.,  1.]))
     """
     from scipy.optimize import linear_sum_assignment
 
@@ -62,6 +69,22 @@ def minimum_distance_index(unmixing: ArrayLike, mixing: ArrayLike) -> float:
     ----------
     unmixing : array of shape (k, channels)
     mixing : array of shape (channels, k)
+
+    Returns
+    -------
+    float
+
+    References
+    ----------
+    P. Ilmonen, K. Nordhausen, H. Oja and E. Ollila (2010). A new performance index for ICA:
+    properties, computation and asymptotic analysis. Latent Variable Analysis and Signal
+    Separation, 229-236.
+
+    Examples
+    --------
+    >>> truth = lagsep.simulate.mixture("ar4", rng=0)
+    >>> minimum_distance_index(lagsep.separate(truth.data).unmixing, truth.mixing) < 0.05
+    True
     """
     shares = _shares(_gain(unmixing, mixing))
     # Adding up what is left over keeps the digits that k minus what is matched would lose.
@@ -76,6 +99,22 @@ def interference_index(unmixing: ArrayLike, mixing: ArrayLike) -> float:
     ----------
     unmixing : array of shape (k, channels)
     mixing : array of shape (channels, k)
+
+    Returns
+    -------
+    float
+
+    References
+    ----------
+    A. Ziehe and K.-R. Müller (1998). TDSEP: an efficient algorithm for blind separation using time
+    structure. ICANN, 675-680.
+
+    Examples
+    --------
+    One of two components holds half of the other source:
+
+    >>> interference_index([[1, 0.5], [0, 1]], np.eye(2))
+    0.25
     """
     return _row_interference(_gain(unmixing, mixing))
 
@@ -89,6 +128,15 @@ def amari_index(unmixing: ArrayLike, mixing: ArrayLike) -> float:
     ----------
     unmixing : array of shape (k, channels)
     mixing : array of shape (channels, k)
+
+    Returns
+    -------
+    float
+
+    Examples
+    --------
+    >>> amari_index([[1, 0.5], [0, 1]], np.eye(2))
+    0.25
     """
     gain = _gain(unmixing, mixing)
     return (_row_interference(gain) + _row_interference(gain.T)) / 2

@@ -10,7 +10,7 @@ from lagsep.errors import LagsepError
 from lagsep.plot import style
 from lagsep.plot.head import Head
 from lagsep.plot.style import Components
-from lagsep.plot.weighting import RELATIVE, Result, Weights, largest
+from lagsep.plot.weighting import RELATIVE, Drawable, Weights, largest
 from lagsep.separation import Separation
 
 if TYPE_CHECKING:
@@ -22,7 +22,7 @@ _MAPS_IN_A_ROW = 8
 _MOST_LINKED = 8
 
 #: Each verdict's marker on a heat map, with its size and opacity. "reaches" has only its colour.
-_MARKS = {"negligible": ("o", 1.0, 1.0), "zero": ("s", 1.0, 1.0), "unknown": ("$?$", 1.5, 0.5)}
+_MARKS = {"negligible": ("o", 1.0, 1.0), "zero": ("s", 1.0, 1.0), "unknown": ("$?$", 1.5, 0.7)}
 #: The colour of a weight with each verdict, and that of its marker's face.
 _POINTS = {
     "": (style.BLUE, style.BLUE),
@@ -33,7 +33,7 @@ _POINTS = {
 }
 
 
-def mixing(result: Result, *, groups: Any = None, ax: "Axes | None" = None) -> "Axes":
+def mixing(result: Drawable, *, groups: Any = None, ax: "Axes | None" = None) -> "Axes":
     """Draw the mixing matrix as a heat map, with each row over its channel's standard deviation.
 
     That makes each entry the correlation of a channel with a source, whatever the units.
@@ -50,6 +50,12 @@ def mixing(result: Result, *, groups: Any = None, ax: "Axes | None" = None) -> "
     Returns
     -------
     Axes
+
+    Examples
+    --------
+    >>> data = lagsep.simulate.mixture("ar4", rng=0).data
+    >>> inference = lagsep.infer(lagsep.separate(data), data)
+    >>> lagsep.plot.mixing(inference).figure.savefig("mixing.png")
     """
     found = Weights.of(result)
     columns = found.columns(groups)
@@ -59,7 +65,9 @@ def mixing(result: Result, *, groups: Any = None, ax: "Axes | None" = None) -> "
     image = ax.imshow(columns.relative, style.diverging(), vmin=-limit, vmax=limit, aspect="auto")
     image.set_interpolation("nearest")
     label = f"{'weight' if groups is None else 'strength'} ({RELATIVE})"
-    ax.figure.colorbar(image, ax=ax, label=label, aspect=np.clip(n_rows, 15, 50))
+    bar = ax.figure.colorbar(image, ax=ax, label=label, aspect=np.clip(n_rows, 15, 50))
+    if groups is not None:
+        bar.ax.set_ylim(0, limit)  # A strength has no sign.
 
     size = min(5, 160 / max(n_rows, n_columns))
     for verdict, (marker, scale, opacity) in _MARKS.items():
@@ -81,7 +89,7 @@ def mixing(result: Result, *, groups: Any = None, ax: "Axes | None" = None) -> "
 
 
 def weights(
-    result: Result, component: int, *, level: float = 0.95, ax: "Axes | None" = None
+    result: Drawable, component: int, *, level: float = 0.95, ax: "Axes | None" = None
 ) -> "Axes":
     """Draw one component's weight at each channel, with its interval and verdict if there are any.
 
@@ -99,6 +107,12 @@ def weights(
     Returns
     -------
     Axes
+
+    Examples
+    --------
+    >>> data = lagsep.simulate.mixture("ar4", rng=0).data
+    >>> inference = lagsep.infer(lagsep.separate(data), data)
+    >>> ax = lagsep.plot.weights(inference, 0, level=0.99)
     """
     found = Weights.of(result)
     (number,) = style.chosen(found.fit, [component])
@@ -134,7 +148,7 @@ def weights(
 
 
 def reach(
-    result: Result, components: Components = None, *, groups: Any = None, ax: "Axes | None" = None
+    result: Drawable, components: Components = None, *, groups: Any = None, ax: "Axes | None" = None
 ) -> "Axes":
     """Draw a line from each source to each channel that it reaches, as wide as its weight.
 
@@ -151,6 +165,12 @@ def reach(
     Returns
     -------
     Axes
+
+    Examples
+    --------
+    >>> data = lagsep.simulate.mixture("ar4", rng=0).data
+    >>> inference = lagsep.infer(lagsep.separate(data), data)
+    >>> ax = lagsep.plot.reach(inference, groups=[[0], [1, 2]])
     """
     from matplotlib.collections import LineCollection
 
@@ -177,7 +197,7 @@ def reach(
         colour = style.COLOURS[index % len(style.COLOURS)]
         lines = LineCollection(
             [np.column_stack([across, place + (row - place) * bend]) for row in rows],
-            linewidths=np.where(unknown, 0.7, 0.3 + widest * abs(columns.relative[rows, column])),
+            linewidths=np.where(unknown, 1.0, 0.3 + widest * abs(columns.relative[rows, column])),
             linestyles=[":" if is_unknown else "-" for is_unknown in unknown] or "-",
             colors=colour,
             alpha=0.7,
@@ -196,7 +216,7 @@ def reach(
 
 
 def scalp(
-    result: Result, components: Components = None, *, fig: "Figure | None" = None
+    result: Drawable, components: Components = None, *, fig: "Figure | None" = None
 ) -> "Figure":
     """Draw each component's weights over the head, seen from above with the nose up.
 
@@ -214,6 +234,13 @@ def scalp(
     Figure
         Red is positive and blue is negative, each map on its own scale. A component that lives in
         channels off the head is pale, and a doubtful one has a question mark.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> names = ["Fp1", "Fp2", "C3", "C4", "O1", "O2"]
+    >>> data = pd.DataFrame(lagsep.simulate.mixture(6, rng=0).data, columns=names)
+    >>> figure = lagsep.plot.scalp(lagsep.separate(data), [0, 1])
     """
     from matplotlib.patches import Circle
 

@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from lagsep.arrays import Floats
-from lagsep.display import figure
+from lagsep.display import figure, printable
 from lagsep.errors import LagsepError
 from lagsep.plot import style
 from lagsep.plot.axes import seams, time_unit, wide_band
 from lagsep.plot.blocks import blocks, centred_blocks, check_not_empty
 from lagsep.plot.envelope import Envelope
 from lagsep.plot.style import Components
-from lagsep.plot.weighting import Weights, largest
+from lagsep.plot.weighting import Weights, largest, readable_units
 from lagsep.plot.welch import Welch
 from lagsep.recording import Recording
 from lagsep.separation import Separation
@@ -56,6 +56,12 @@ def sources(
     Returns
     -------
     Axes
+
+    Examples
+    --------
+    >>> data = lagsep.simulate.mixture("ar4", rng=0).data
+    >>> fit = lagsep.separate(data, sampling_rate=250)
+    >>> ax = lagsep.plot.sources(fit, data, [0, 2], start=10, stop=12)
     """
     numbers = style.chosen(separation, components, _MOST_ROWS)
     recording = _sources(separation, data, numbers)
@@ -83,6 +89,13 @@ def spectra(
     Returns
     -------
     Axes
+
+    Examples
+    --------
+    >>> data = lagsep.simulate.mixture("ar4", rng=0).data
+    >>> fit = lagsep.separate(data, sampling_rate=250)
+    >>> lagsep.plot.spectra(fit, data).get_xlabel()
+    'frequency (Hz)'
     """
     numbers = style.chosen(separation, components)
     recording = _sources(separation, data, numbers)
@@ -122,6 +135,12 @@ def autocorrelations(
     -------
     Axes
         With a mark along the bottom at each lag that the fit used.
+
+    Examples
+    --------
+    >>> data = lagsep.simulate.mixture("ar4", rng=0).data
+    >>> fit = lagsep.separate(data, sampling_rate=250)
+    >>> ax = lagsep.plot.autocorrelations(fit, data, longest_lag=50)
     """
     if longest_lag is None:
         longest_lag = min(max(30, *separation.lags), _LONGEST_LAG)
@@ -166,6 +185,12 @@ def removal(
     Returns
     -------
     Axes
+
+    Examples
+    --------
+    >>> data = lagsep.simulate.mixture("ar4", rng=0).data
+    >>> fit = lagsep.separate(data, sampling_rate=250)
+    >>> ax = lagsep.plot.removal(fit, data, [0], channels=["ch1"], stop=2)
     """
     numbers = style.chosen(separation, components)
     before = separation.as_fitted(data)
@@ -189,13 +214,20 @@ def removal(
     ]
     ax = ax or style.new_axes(9, style.room(before.n_channels, 0.6))
     spans = _stack(ax, before, layers, style.short(before.channel_names))
-    units = before.units or [""] * before.n_channels
     scales = ax.secondary_yaxis("right", ylabel="range of each row")
-    ranges = [f"{figure(span, 2)} {unit}" for span, unit in zip(spans, units, strict=True)]
-    style.label_rows(scales.yaxis, ranges)
+    style.label_rows(scales.yaxis, _with_units(spans, before.units or [""] * before.n_channels))
     handles = [ax.plot([], [], color=colour)[0] for _, colour in layers]
     ax.legend(handles, ["before", "after"], **style.ABOVE)
     return ax
+
+
+def _with_units(sizes: Floats, units: list[str]) -> list[str]:
+    """Write sizes for a person to read, as in "380 µV"."""
+    units, scales = readable_units(units, sizes)
+    return [
+        f"{figure(size, 2)} {printable(unit)}"
+        for size, unit in zip(sizes * scales, units, strict=True)
+    ]
 
 
 def _sources(separation: Separation, data: Any, numbers: list[int]) -> Recording:

@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from lagsep.arrays import Booleans, Floats, Integers
+from lagsep.arrays import TINY, Booleans, Floats, Integers
 from lagsep.errors import LagsepError
 from lagsep.separation import Separation
 
 if TYPE_CHECKING:
     from lagsep.inference import Inference, Pattern
 
-Result: TypeAlias = "Separation | Inference | Pattern"
+Drawable: TypeAlias = "Separation | Inference | Pattern"
 
 #: From blue for -1 through white to red for 1, which colour-blind readers can tell apart.
 DIVERGING = ["#0a4a85", "#4f9bcb", "#ffffff", "#ee8650", "#9c2a08"]
@@ -79,7 +79,7 @@ class Weights:
     scales: Floats
 
     @classmethod
-    def of(cls, result: Result) -> "Weights":
+    def of(cls, result: Drawable) -> "Weights":
         """Gather what a separation, an inference or a pattern knows."""
         # A pattern holds its inference, and an inference its separation.
         inference: Any = getattr(result, "inference", result)
@@ -91,7 +91,7 @@ class Weights:
         pattern: Any = None if result is inference else result
         deviations = fit.deviations[fit.used]
         all_units = fit.layout.units or [""] * len(fit.channel_names)
-        units, scales = _readable([all_units[channel] for channel in fit.used], deviations)
+        units, scales = readable_units([all_units[channel] for channel in fit.used], deviations)
         return cls(
             fit=fit,
             inference=None if inference is fit else inference,
@@ -164,12 +164,12 @@ def variance_shares(fit: Separation) -> Floats:
     return fit.shares[fit.used].mean(axis=0)
 
 
-def _readable(units: list[str], deviations: Floats) -> tuple[list[str], Floats]:
+def readable_units(units: list[str], sizes: Floats) -> tuple[list[str], Floats]:
     """Give volts and teslas a prefix. Return the units, and what turns a value into them."""
     prefixes = np.zeros(len(units), int)
     for unit in set(_PREFIXED) & set(units):
         alike = np.array(units) == unit
-        thousands = -np.floor(np.log10(np.median(deviations[alike])) / 3)
+        thousands = -np.floor(np.log10(max(np.median(sizes[alike]), TINY)) / 3)
         prefixes[alike] = np.clip(thousands, 0, len(_PREFIXES) - 1)
     readable = [
         _PREFIXES[prefix] + unit.replace("uV", "µV")

@@ -115,6 +115,17 @@ def mixture(
     Returns
     -------
     Mixture
+
+    References
+    ----------
+    K. Illner et al. (2015). Model selection using limiting distributions of second-order blind
+    source separation algorithms. Signal Processing. doi:10.1016/j.sigpro.2015.01.017.
+
+    Examples
+    --------
+    >>> truth = mixture("ar4", 5000, rng=0)
+    >>> truth.data.shape, truth.mixing.shape
+    ((5000, 3), (3, 3))
     """
     rng = np.random.default_rng(rng)
     processes = _processes(model, rng)
@@ -153,6 +164,12 @@ def mix(sources: ArrayLike, mixing: ArrayLike | None = None, *, rng: Seed = None
     Returns
     -------
     Mixture
+
+    Examples
+    --------
+    >>> time = np.arange(1000)
+    >>> mix(np.column_stack([np.sin(time / 5), time % 40]), [[1, 0], [1, 1], [0, 1]])
+    <Mixture: 2 sources in 3 channels, 1,000 samples>
     """
     values = np.asarray(sources, np.float64)
     if values.ndim != 2 or not 0 < values.shape[1] < len(values):
@@ -182,6 +199,12 @@ def mixing_matrix(
     Returns
     -------
     ndarray of shape (channels, k)
+
+    Examples
+    --------
+    >>> zeros = np.array([[False, True], [False, False]])
+    >>> np.array_equal(mixing_matrix(zeros, rng=0) == 0, zeros)
+    True
     """
     mask = _as_mask(zeros)
     if not (0 <= low <= high < np.inf and high > 0):

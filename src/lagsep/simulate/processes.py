@@ -30,6 +30,11 @@ class ARMA:
         The autoregressive coefficients, which must be stable.
     ma : sequence of float
         The moving-average coefficients.
+
+    Examples
+    --------
+    >>> ARMA([0.5]).autocorrelations(2).round(2)
+    array([1.  , 0.5 , 0.25])
     """
 
     ar: Sequence[float] = ()
@@ -135,6 +140,15 @@ def random_ar(n_sources: int, order: int = 4, *, rng: Seed = None) -> list[ARMA]
     n_sources : int
     order : int
     rng : int or Generator, optional
+
+    Returns
+    -------
+    list of ARMA
+
+    Examples
+    --------
+    >>> lagsep.simulate.mixture(random_ar(5, order=2, rng=0), 1000, rng=0)
+    <Mixture: 5 sources in 5 channels, 1,000 samples>
     """
     shape = checked_count(n_sources, "n_sources"), checked_count(order, "order")
     ar = np.random.default_rng(rng).uniform(-_REFLECTION, _REFLECTION, shape)

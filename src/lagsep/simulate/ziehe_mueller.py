@@ -57,6 +57,16 @@ def data_set(
     Returns
     -------
     Mixture
+
+    References
+    ----------
+    A. Ziehe and K.-R. Müller (1998). TDSEP: an efficient algorithm for blind separation using time
+    structure. ICANN, 675-680.
+
+    Examples
+    --------
+    >>> data_set("gaussians", rng=0)
+    <Mixture: 4 sources in 4 channels, 10,000 samples>
     """
     n_sources = choose(DATA_SETS, name, "data set")
     rng = np.random.default_rng(rng)
