@@ -1,10 +1,12 @@
-"""Follow the manual's walks, and draw their pictures again: python docs/walks.py RECORDINGS.
+"""Follow the manual's walks, and bring them up to date: python docs/walks.py RECORDINGS.
 
 RECORDINGS is a folder that holds the files which the walks name. A picture is the figure that the
-code above it draws. Quoted lines that a command no longer prints are listed, for you to correct.
+code above it draws, and quoted output is what the command now prints. Read the diff afterwards,
+to see that the text around them still holds.
 """
 
 import contextlib
+import difflib
 import io
 import re
 import shlex
@@ -12,6 +14,7 @@ import shutil
 import sys
 import tempfile
 import warnings
+from itertools import groupby
 from pathlib import Path
 
 import matplotlib.pyplot as plt
@@ -30,37 +33,51 @@ RECORDINGS = {
 STEP = re.compile(r"^```(python|console)\n(.*?)^```\n(?:\n!\[[^\n]*\]\(\.\./(\S+)\))?", re.M | re.S)
 
 
-def follow(walk, recordings=None, draw=False):
+def follow(walk, recordings=None, update=False):
     """Run a walk's steps in the current folder, and return the variables that its code sets."""
     for name in RECORDINGS[walk]:
         shutil.copyfile(next(recordings.rglob(name)), name)
     plt.switch_backend("agg")
+    path = DOCS / "walks" / f"{walk}.md"
+    page = path.read_text("utf-8")
     variables = {}
-    for kind, text, picture in STEP.findall((DOCS / "walks" / f"{walk}.md").read_text("utf-8")):
+    for kind, text, picture in STEP.findall(page):
         if kind == "console":
-            run_command(text)
+            page = page.replace(text, run_command(text))
             continue
         with warnings.catch_warnings(action="ignore", category=LagsepWarning):
-            exec(compile(text, f"{walk}.md", "exec"), variables)
-        if draw and picture:
+            exec(compile(text, path.name, "exec"), variables)
+        if update and picture:
             png = io.BytesIO()
             plt.savefig(png, format="png", dpi=100)
             save_small(png, DOCS / picture)
         plt.close("all")
+    if update:
+        path.write_text(page, "utf-8")
     return variables
 
 
 def run_command(block):
-    """Run the command in a block's first line, and list the other lines that it does not print."""
+    """Run the command in a block's first line, and return the block with today's output."""
     command, *quoted = block.splitlines()
     with contextlib.redirect_stdout(io.StringIO()) as output:
         status = cli.main(shlex.split(command.removeprefix("$ lagsep ")))
     if status:
         raise RuntimeError(f"{command} ended with status {status}.")
-    printed = output.getvalue().splitlines()
-    for line in quoted:
-        if line != "..." and line not in printed:
-            print(f"{command}\n    no longer prints: {line}")
+    return "\n".join([command, *requoted(quoted, output.getvalue().splitlines()), ""])
+
+
+def requoted(quoted, printed):
+    """Replace each run of lines between "..." by as many printed ones, from the likest start."""
+    lines = []
+    for is_gap, run in groupby(quoted, lambda line: line == "..."):
+        run = list(run)
+        if not is_gap:
+            (first,) = difflib.get_close_matches(run[0], printed, n=1, cutoff=0)
+            start = printed.index(first)
+            run = printed[start : start + len(run)]
+        lines += run
+    return lines
 
 
 def photograph_report(report):
@@ -90,7 +107,7 @@ def main(recordings):
     """Follow each walk in a folder of its own."""
     for walk in RECORDINGS:
         with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
-            follow(walk, recordings, draw=True)
+            follow(walk, recordings, update=True)
             if walk == "eeg":
                 photograph_report(Path("out/report.html"))
 

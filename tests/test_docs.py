@@ -2,6 +2,7 @@
 
 import doctest
 import importlib
+import inspect
 import re
 import runpy
 from pathlib import Path
@@ -24,7 +25,8 @@ MODULES = [
     for file in sorted((ROOT / "src").rglob("*.py"))
     if re.search(r"^ *>>> ", file.read_text("utf-8"), re.M)
 ]
-follow = runpy.run_path(str(ROOT / "docs" / "walks.py"))["follow"]
+WALKS = runpy.run_path(str(ROOT / "docs" / "walks.py"))
+follow = WALKS["follow"]
 
 
 @pytest.fixture(autouse=True)
@@ -50,9 +52,18 @@ def test_docstring_examples_give_what_they_show(module):
     assert results.failed == 0
 
 
-@pytest.mark.parametrize("name", lagsep.__all__)
-def test_public_names_have_examples(name):
-    assert ">>> " in getattr(lagsep, name).__doc__
+@pytest.mark.parametrize("module", ["lagsep", "lagsep.metrics", "lagsep.plot", "lagsep.simulate"])
+def test_public_names_have_examples(module):
+    module = importlib.import_module(module)
+    for name in module.__all__:
+        if module is lagsep or inspect.isfunction(getattr(module, name)):
+            assert ">>> " in getattr(module, name).__doc__, name
+
+
+def test_a_walk_s_quotes_follow_what_a_command_now_prints():
+    quoted = ["...", "component  trust", "        0  fair", "...", "Wrote 2 files."]
+    printed = ["Hello", "component     trust", "        1  doubtful", "", "Wrote 3 files."]
+    assert WALKS["requoted"](quoted, printed) == ["...", *printed[1:3], "...", printed[4]]
 
 
 def test_the_eeg_walk_removes_the_blinks(shared_data):
@@ -69,7 +80,6 @@ def test_the_ecg_walk_leaves_the_foetus(shared_data):
     assert (mother == "reaches").all()
     assert (foetus == "reaches").tolist() == [True] * 5 + [False] * 3
 
-    # If the components' numbers have changed, docs/walks.py lists the lines to correct.
     lead = lagsep.read("foetus.csv").load()[:, 1]
     beats, _ = find_peaks(lead - lead.mean(), height=2 * lead.std(), distance=50)
     assert 60 * 250 / np.median(np.diff(beats)) == pytest.approx(133, abs=3)
