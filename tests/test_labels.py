@@ -1,10 +1,12 @@
 """Labels, on simulated sources whose nature is known. Each is a component of its own."""
 
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 import pytest
-from scipy.signal import butter, lfilter, sosfiltfilt
+from numpy.testing import assert_allclose
+from scipy.signal import butter, find_peaks, lfilter, sosfiltfilt
 
 import lagsep
 from lagsep import LagsepError
@@ -62,7 +64,7 @@ LONE = np.array(NAMES) == "C3"
 #: Each case's source and map, its labels with positions, and its labels without.
 CASES = {
     "blinks": (BLINKS, FOREHEAD, "blink", "blink"),
-    "inverted blinks": (-BLINKS, FOREHEAD, "blink", "blink"),
+    "inverted blinks": (-BLINKS, FOREHEAD, "blink", ""),
     "gaze up and down": (GAZE, FOREHEAD, "eye", ""),
     "gaze sideways": (GAZE, SIDEWAYS, "eye", ""),
     "heart": (QRS + 0.7 * background(), X + 0.5 * Y, "heart", "heart"),
@@ -94,6 +96,22 @@ CASES = {
     "broad slow pulses": (pulses(BLINK_TIMES, 0.9) + 0.1 * background(), under("Cz", 0.5), "", ""),
     "epileptic spikes": (pulses(BLINK_TIMES, 0.035) + 0.2 * background(), FOREHEAD, "", ""),
     "two sharp waves": (pulses([9, 33], 0.15) + 0.1 * background(), under("T7", 0.4), "", ""),
+    "sharp waves at T7": (-BLINKS, under("T7", 0.4), "", ""),
+    "vertex waves": (-BLINKS, under("Cz", 0.4), "", ""),
+    "evoked responses": (BLINKS, 0.06 * under("Pz", 0.4), "", ""),
+    "periodic sharp waves": (-pulses(BEAT_TIMES, 0.045), under("T7", 0.4), "", ""),
+    "periodic spikes and waves": (
+        0.8 * pulses(BEAT_TIMES + 0.13, 0.12) - pulses(BEAT_TIMES, 0.025),
+        under("Fz", 0.45),
+        "",
+        "",
+    ),
+    "spikes that recur unsteadily": (
+        -pulses(np.cumsum(np.resize([0.47, 0.53], 120)), 0.025),
+        under("T7", 0.4),
+        "",
+        "",
+    ),
     "a trace of the heart": (0.3 * QRS + background(), X, "", ""),
     "a trace of hum": (0.7 * HUM + background(), X, "", ""),
 }
@@ -120,6 +138,7 @@ def true_fit(sources, maps, names=NAMES, reference=0.0):
         unmixing=unmixing,
         mean=data.mean(axis=0),
         deviations=data.std(axis=0),
+        noise=np.zeros(len(mixing)),
         layout=recording.layout,
     )
     return fit, recording
@@ -187,13 +206,122 @@ def test_among_few_channels_one_alone_may_well_see_the_brain():
     assert lagsep.label(fit, recording)[0] == ()
 
 
-def test_positions_that_say_nothing_of_the_eyes_are_not_used():
+def test_electrodes_below_the_eyes_are_not_part_of_their_map():
     fit, recording = true_fit([BLINKS], [np.r_[FOREHEAD, -1, -1]], [*NAMES, "E1", "E2"])
     cheeks = np.vstack([standard_positions(NAMES), [[-0.5, 1.2], [0.5, 1.2]]])
     assert lagsep.label(fit, replace(recording, positions=cheeks))[0] == ("blink",)
-    fit, recording = true_fit([BLINKS], [under("Cz", 0.6)], None)
+
+
+def test_electrodes_at_the_back_alone_cannot_show_a_blink():
+    fit, recording = true_fit([BLINKS], [FOREHEAD], None)
     at_the_back = np.column_stack([X, Y]) / 3 - [0, 0.5]
-    assert lagsep.label(fit, replace(recording, positions=at_the_back))[0] == ("blink",)
+    assert lagsep.label(fit, replace(recording, positions=at_the_back))[0] == ()
+
+
+def label_in_montage(source, weights, montage, named=True):
+    """Label a source among the others, in channels that are electrodes or differences of two."""
+    fit, recording = true_fit([source], [weights])
+    derivation = np.zeros((len(montage), len(NAMES)))
+    for row, name in zip(derivation, montage, strict=True):
+        electrodes = [NAMES.index(electrode) for electrode in name.split("-")]
+        row[electrodes] = [1, -1][: len(electrodes)]
+    mixing = (derivation @ fit.mixing)[:, : len(montage)]
+    data = fit.sources(recording)[:, : len(montage)] @ mixing.T
+    recording = as_recording(data, RATE)
+    if named:
+        recording = replace(recording, channel_names=montage, named=True)
+    fit = replace(fit, mixing=mixing, unmixing=np.linalg.pinv(mixing), layout=recording.layout)
+    fit = replace(fit, mean=data.mean(axis=0), deviations=data.std(axis=0))
+    return lagsep.label(fit, recording)[0]
+
+
+CHAINS = ["Fp1 F7 T7 P7 O1", "Fp2 F8 T8 P8 O2", "Fp1 F3 C3 P3 O1", "Fp2 F4 C4 P4 O2", "Fz Cz Pz"]
+BIPOLAR = ["-".join(pair) for chain in CHAINS for pair in pairwise(chain.split())]
+
+
+@pytest.mark.parametrize("montage", [BIPOLAR, ["Fp1", "Fp2", "Cz", "T7", "O1", "O2"]])
+def test_names_that_make_no_map_still_say_where_the_forehead_is(montage):
+    assert label_in_montage(BLINKS, FOREHEAD, montage) == ("blink",)
+    for focus in ["F7", "T7", "O1", "Cz"]:
+        for side in [1, -1]:
+            assert "blink" not in label_in_montage(side * BLINKS, under(focus, 0.25), montage)
+
+
+@pytest.mark.parametrize("focus", ["F7", "T7", "C3", "Cz"])
+def test_a_sharp_wave_in_an_unnamed_bipolar_montage_is_no_blink(focus):
+    assert "blink" not in label_in_montage(-BLINKS, under(focus, 0.25), BIPOLAR, named=False)
+
+
+def test_a_headset_without_midline_electrodes_has_positions():
+    headset = "AF3 F7 F3 FC5 T7 P7 O1 O2 P8 T8 FC6 F4 F8 AF4".split()  # noqa: SIM905
+    assert not np.isnan(standard_positions(headset)).any()
+
+
+def test_jolts_of_the_reference_electrode_are_no_blinks():
+    assert first_label(BLINKS, 5 + 0.05 * FOREHEAD, None) == ()
+
+
+def test_blinks_show_that_steady_fast_activity_is_muscle():
+    sources = [band(15, 90), BLINKS]
+    labels = lagsep.label(*true_fit(sources, [under("T7", 0.3), FOREHEAD], None))
+    assert labels[:2] == [("muscle",), ("blink",)]
+
+
+def test_a_heartbeat_must_outweigh_a_rhythm():
+    assert first_label(ALPHA + 2.1 * QRS, X) == ("heart",)
+    assert first_label(ALPHA + 1.5 * QRS + 2 * background(), X) == ()
+
+
+FOETAL = pulses(np.cumsum(np.random.default_rng(2).normal(0.43, 0.005, 140)), 0.02)
+
+
+def test_of_two_hearts_the_slower_is_removed_and_the_other_is_named():
+    fit, recording = true_fit([FOETAL, QRS], [3 * Y, X])
+    assert lagsep.label(fit, recording)[:2] == [(), ("heart",)]
+    with pytest.warns(lagsep.LagsepWarning, match="1[34]. times a minute stay, in component 0"):
+        cleaned = lagsep.clean(fit, recording, "heart")
+    assert_allclose(fit.sources(cleaned).std(axis=0)[:2], [1, 0], atol=1e-6)
+
+
+def test_a_component_with_both_hearts_stays():
+    both = FOETAL + 0.8 * pulses(BEAT_TIMES, 0.06)
+    assert lagsep.label(*true_fit([both, QRS], [Y, X]))[:2] == [(), ("heart",)]
+
+
+def test_an_ecg_decides_which_pulses_are_the_hearts():
+    fit, recording = true_fit([FOETAL], [Y])
+    assert lagsep.label(fit, recording)[0] == ("heart",)
+    ecg = replace(as_recording(QRS), channel_names=["ECG"])
+    assert lagsep.label(fit, recording, references=ecg)[0] == ()
+
+
+def test_an_ecg_lead_that_picks_up_the_brain_labels_nothing():
+    fit, recording = true_fit([background()], [Y])
+    loose = replace(as_recording(fit.sources(recording)[:, 0]), channel_names=["ECG"])
+    assert lagsep.label(fit, recording, references=loose)[0] == ()
+
+
+@pytest.mark.parametrize("jolt", [0, 300])
+def test_what_a_fit_left_of_the_blinks_goes_with_them_by_label_but_not_by_number(jolt):
+    fit, recording = true_fit([BLINKS], [FOREHEAD])
+    brain = fit.remove(recording, 0)
+    # The same data, by a fit that gives a little of each blink to the other components.
+    change = np.eye(7)
+    change[1:, 0] = 0.3
+    fit = replace(fit, mixing=fit.mixing @ change, unmixing=np.linalg.inv(change) @ fit.unmixing)
+    moved = np.outer(jolt * np.exp(-(((TIMES - 31) / 0.3) ** 2)), fit.mixing @ np.r_[0.01, [1] * 6])
+    fit = replace(fit, keep_glitches=True)
+    data = np.asarray(recording) + moved
+    before = slice(25 * RATE)
+    by_number = (fit.remove(data, 0) - brain)[before].std(axis=0).max()
+    by_label = (lagsep.clean(fit, data, "blink") - brain)[before].std(axis=0).max()
+    assert by_label < by_number / 4
+    assert_allclose(lagsep.clean(fit, data, 0), fit.remove(data, 0))
+
+
+def test_labels_and_numbers_together_remove_nothing_twice():
+    fit, recording = true_fit([BLINKS, GAZE + 0.3 * BLINKS], [FOREHEAD, SIDEWAYS])
+    assert np.ptp(lagsep.clean(fit, recording, ["blink", *range(1, 8)]), axis=0).max() < 1e-9
 
 
 def test_what_follows_the_blinks_is_part_of_them():
@@ -281,6 +409,8 @@ def test_refusals():
         lagsep.label(TEMPLATE, lagsep.lagged_moments(data, 2))
     with pytest.raises(LagsepError, match="references have 5 samples"):
         lagsep.label(TEMPLATE, data, sampling_rate=RATE, references=np.ones(5))
+    with pytest.raises(LagsepError, match="no label 'blinks'"):
+        lagsep.clean(TEMPLATE, data, "blinks", sampling_rate=RATE)
     assert sorted(lagsep.label(TEMPLATE, data, sampling_rate=RATE)) == [(), ("line",)]
     assert lagsep.label(TEMPLATE, data, sampling_rate=1) == [(), ()]
 
@@ -297,3 +427,11 @@ def test_the_main_artefact_of_a_real_recording(shared_data, name, channel, expec
     assert labels[np.argmax(fit.shares[fit.channel_names.index(channel)])] == (expected,)
     occipital = next(at for at, name in enumerate(fit.channel_names) if name.endswith("O1"))
     assert fit.shares[occipital, [bool(names) for names in labels]].sum() < 0.1
+
+
+@pytest.mark.filterwarnings("ignore::lagsep.LagsepWarning")
+def test_a_real_mother_is_the_heart_and_her_foetus_is_not(shared_data):
+    recording = lagsep.read(shared_data / "foetal_ecg.dat")
+    lead = lagsep.clean(lagsep.separate(recording), recording, "heart")[:, 1]
+    beats, _ = find_peaks(lead - lead.mean(), height=2 * lead.std(), distance=50)
+    assert 60 * 250 / np.median(np.diff(beats)) == pytest.approx(133, abs=3)

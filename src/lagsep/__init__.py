@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from lagsep.inference import limiting_covariance as limiting_covariance
     from lagsep.io import read as read
     from lagsep.io import write as write
+    from lagsep.labels import clean as clean
     from lagsep.labels import label as label
     from lagsep.recording import Recording as Recording
     from lagsep.recording.highpass import highpass as highpass
@@ -54,7 +55,7 @@ _NAMES = {
         "limiting_covariance",
     ],
     "io": ["read", "write"],
-    "labels": ["label"],
+    "labels": ["clean", "label"],
     "statistics": ["Moments", "lagged_moments"],
     "separation": ["Separation", "load"],
     "recording": ["Recording"],

@@ -17,6 +17,8 @@ from lagsep.convolutive.result import ConvolutiveSeparation
 from lagsep.display import bullets, paragraphs, printable, table
 from lagsep.errors import LagsepError, counted, warn
 from lagsep.labels import LABELS, Findings
+from lagsep.labels.findings import components
+from lagsep.labels.removal import to_remove
 from lagsep.recording import Recording
 from lagsep.recording.layout import candidates
 from lagsep.separation import Separation, load
@@ -47,10 +49,10 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> Outcome:
     """Fit or load a fit, and stream the recording through it."""
-    numbers = {choice for choice in arguments.remove if isinstance(choice, int)}
+    by_number = any(isinstance(choice, int) for choice in arguments.remove)
     labels = [name for name in LABELS if name in arguments.remove]
     if arguments.each:
-        return _run_each(arguments, bool(numbers))
+        return _run_each(arguments, by_number)
 
     output = arguments.output
     saved = [] if arguments.fit is None else [arguments.fit]
@@ -64,14 +66,14 @@ def run(arguments: Namespace) -> Outcome:
     if labels and not (recording.sampling_rate or (fit and fit.sampling_rate)):
         raise LagsepError("Labels need the sampling rate. Give it (--sampling-rate).")
     if fit is None:
-        fit, findings = _new_fit(recording, arguments, labels, by_number=bool(numbers))
+        fit, findings = _new_fit(recording, arguments, labels, by_number)
         notes = fit.notes
     else:
         findings = labelling.find(fit, recording, arguments)
         notes = recording.notes
 
-    removed = sorted(numbers | _labelled(findings, labels))
-    cleaned = fit.stream_remove(recording, removed)
+    cleaner, removed = to_remove(fit, findings, arguments.remove)
+    cleaned = cleaner.stream_remove(recording, removed)
     io.write(output, cleaned, original=arguments.files, **reading.options(arguments))
 
     summary = paragraphs(fit.headline(), _table(fit, findings, removed), bullets("Notes", notes))
@@ -94,7 +96,7 @@ def _new_fit(
         return fit, findings
     if by_number:  # Another fit would give the numbers another meaning.
         warn(
-            f"Drift is most of {labelling.components(drifting)}, and goes with it. "
+            f"Drift is most of {components(drifting)}, and goes with it. "
             f"To leave drift alone, give --highpass {_CUTOFF:g}."
         )
         return fit, findings
@@ -112,14 +114,6 @@ def _run_each(arguments: Namespace, by_number: bool) -> Outcome:
 
 def _output_for(place: Path, file: Path) -> Path:
     return place.with_name(cleaned_name(place.name, file))
-
-
-def _labelled(findings: Findings, labels: list[str]) -> set[int]:
-    """Find the components with any of the labels, and warn of each label that none has."""
-    for name in labels:
-        if not findings.having(name):
-            warn(f"No component is labelled {name}, so nothing was removed as {LABELS[name]}.")
-    return {component for name in labels for component in findings.having(name)}
 
 
 def _table(fit: Separation, findings: Findings, removed: list[int]) -> str:

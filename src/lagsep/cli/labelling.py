@@ -6,14 +6,12 @@ from lagsep import io
 from lagsep.cli import reading
 from lagsep.cli.console import Outcome
 from lagsep.display import bullets, paragraphs
-from lagsep.errors import listing
 from lagsep.labels import LABELS, Findings, examine
 from lagsep.labels.beats import by_beat
+from lagsep.labels.findings import components
 from lagsep.labels.references import references_among
 from lagsep.recording import Recording
 from lagsep.separation import Separation
-
-_MOST_LISTED = 30
 
 
 def find(fit: Separation, recording: Recording, arguments: Namespace) -> Findings:
@@ -41,9 +39,3 @@ def added_to(outcome: Outcome, findings: Findings) -> Outcome:
         labels=findings.labels,
         beats_per_minute=findings.beats,
     )
-
-
-def components(numbers: list[int]) -> str:
-    """Write "component 3", or "components 0 and 3"."""
-    noun = "component" if len(numbers) == 1 else "components"
-    return f"{noun} {listing(numbers, _MOST_LISTED)}"

@@ -1,61 +1,32 @@
 """Naming the components of EEG and the like that are artefacts.
 
-The evidence is measured in `spectrum`, `pulses`, `beats` and `maps`, on the stretches that
+The evidence is measured in `spectrum`, `pulses`, `beats`, `heart` and `maps`, on the stretches that
 `windows` reads. `rules` weighs it. The summary, the report and ``clean`` all call `examine`.
 """
 
-from dataclasses import dataclass
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
-from lagsep.errors import LagsepError
+from lagsep.errors import LagsepError, listing
 from lagsep.labels import rules
-from lagsep.labels.evidence import measure
+from lagsep.labels.evidence import measure, regression
+from lagsep.labels.findings import LABELS, Findings
 from lagsep.labels.references import references_of
+from lagsep.labels.removal import to_remove
 from lagsep.labels.windows import Windows
 from lagsep.recording import Layout, Recording, as_recording
 from lagsep.recording.positions import standard_positions
 from lagsep.separation import Separation
 from lagsep.statistics import Moments
 
-__all__ = ["LABELS", "Findings", "examine", "is_sound", "label"]
+__all__ = ["LABELS", "Findings", "clean", "examine", "is_sound", "label"]
 
-#: Each label, and what it stands for.
-LABELS = {
-    "blink": "eye blinks",
-    "eye": "eye movements",
-    "heart": "the heartbeat",
-    "muscle": "muscle activity",
-    "line": "mains hum",
-    "channel": "one channel's own noise",
-}
 #: The sampling rates of sound, in hertz.
 _SOUND_RATES = (4000, 192_000)
 #: A blink has a third or more of its variance above 1 Hz. A component with less than this is drift.
 _LEFT_BY_DRIFT = 0.1
-
-
-@dataclass(frozen=True)
-class Findings:
-    """What was found in each component.
-
-    Attributes
-    ----------
-    labels : list of tuple of str
-    beats : list of float or None
-        How many times a minute its pulses recur, if they do.
-    drifting : list of bool
-        Whether nearly all of its unit variance is drift, of which labels say nothing.
-    """
-
-    labels: list[tuple[str, ...]]
-    beats: list[float | None]
-    drifting: list[bool]
-
-    def having(self, name: str) -> list[int]:
-        """Return the components with a label."""
-        return [component for component, names in enumerate(self.labels) if name in names]
 
 
 def label(
@@ -93,11 +64,59 @@ def label(
     >>> hum = np.sin(2 * np.pi * 50 * np.arange(len(quiet)) / 250)
     >>> data = quiet + np.outer(hum, [3, -2, 1, 2])
     >>> fit = lagsep.separate(data, sampling_rate=250)
-    >>> labels = lagsep.label(fit, data)
-    >>> labels
+    >>> lagsep.label(fit, data)
     [('line',), (), (), ()]
-    >>> cleaned = fit.remove(data, ["line" in names for names in labels])
     """
+    return _examine_data(separation, data, sampling_rate, references).labels
+
+
+def clean(
+    separation: Separation,
+    data: Any,
+    remove: str | Iterable[int | str],
+    *,
+    sampling_rate: float | None = None,
+    references: Any = None,
+) -> Any:
+    """Take artefacts out of a recording by their labels, as ``lagsep clean --remove`` does.
+
+    It is `label` and then `Separation.remove`, with one difference: the maps of the components
+    labelled "blink" are first measured again, by regression on their time courses.
+
+    Parameters
+    ----------
+    separation : Separation
+    data : array of shape (samples, channels), or any input that `separate` takes
+    remove : str, or sequence of str and int
+        Labels, and numbers of components. A label that no component has gives a warning.
+    sampling_rate, references
+        As in `label`.
+
+    Returns
+    -------
+    array of shape (samples, channels), or the kind of object that came in
+
+    Examples
+    --------
+    >>> quiet = lagsep.simulate.mixture("ar4", rng=0).data @ np.eye(3, 4)
+    >>> hum = np.sin(2 * np.pi * 50 * np.arange(len(quiet)) / 250)
+    >>> data = quiet + np.outer(hum, [3, -2, 1, 2])
+    >>> fit = lagsep.separate(data, sampling_rate=250)
+    >>> np.allclose(lagsep.clean(fit, data, "line"), quiet, atol=0.05)
+    True
+    """
+    is_single = isinstance(remove, str) or not isinstance(remove, Iterable)
+    choices: list[Any] = [remove] if is_single else list(remove)
+    if unknown := [repr(name) for name in choices if isinstance(name, str) and name not in LABELS]:
+        raise LagsepError(f"There is no label {listing(unknown)}. They are {listing(LABELS)}.")
+    findings = _examine_data(separation, data, sampling_rate, references)
+    fit, components = to_remove(separation, findings, choices)
+    return fit.remove(data, components)
+
+
+def _examine_data(
+    separation: Separation, data: Any, sampling_rate: float | None, references: Any
+) -> Findings:
     if isinstance(data, Moments):
         raise LagsepError("Labels need the samples, not only their moments. Pass the data.")
     recording = as_recording(data, sampling_rate, separation.channel_names)
@@ -109,7 +128,7 @@ def label(
             f"The references have {beside.n_samples:,} samples, but the data have "
             f"{recording.n_samples:,}."
         )
-    return examine(separation, recording, beside).labels
+    return examine(separation, recording, beside)
 
 
 def examine(fit: Separation, recording: Recording, references: Recording | None = None) -> Findings:
@@ -121,11 +140,14 @@ def examine(fit: Separation, recording: Recording, references: Recording | None 
         windows = Windows.of(fit, recording, references, rate)
     if windows is None:
         return Findings([()] * k, [None] * k, [False] * k)
-    evidence = measure(fit, recording.layout, fit.columns_in(recording), windows)
+    evidence = measure(fit, recording, windows)
+    labels = [rules.labels(one) for one in evidence]
+    blinks = [component for component, names in enumerate(labels) if "blink" in names]
     return Findings(
-        labels=[rules.labels(one) for one in evidence],
+        labels=labels,
         beats=[one.beat for one in evidence],
         drifting=(windows.spectra.variance[:k] < _LEFT_BY_DRIFT).tolist(),
+        on_blinks=regression(windows.slow[:k], blinks) if blinks else None,
     )
 
 

@@ -23,7 +23,7 @@ _TWICE = 0.2
 _NEARLY_BEST = 0.7
 #: Over minutes a heart's rate wanders by up to this factor. At one time, two components measure
 #: it to within the next.
-_WANDER = 1.25
+WANDER = 1.25
 _SAME_RATE = 1.04
 
 
@@ -65,7 +65,7 @@ def _steady_period(windows: Floats, shortest: int, longest: int, rate: float) ->
     if 2 * len(periods) <= len(windows):
         return None
     middle = float(np.median(periods))
-    agreeing = np.abs(np.log(periods / middle)) < np.log(_WANDER)
+    agreeing = np.abs(np.log(periods / middle)) < np.log(WANDER)
     return middle if 2 * agreeing.sum() > len(windows) else None
 
 

@@ -5,11 +5,12 @@ import numpy as np
 from lagsep.arrays import TINY, Floats
 from lagsep.labels import maps, rules
 from lagsep.labels.beats import beats
-from lagsep.labels.pulses import BLINK_REACH, Pulses, locked_shares, maxima, upright
-from lagsep.labels.references import reference_kind
+from lagsep.labels.heart import heart_shares
+from lagsep.labels.pulses import BLINK_REACH, Pulses, kurtoses, locked_shares
+from lagsep.labels.references import reference_kind, shares_with
 from lagsep.labels.rules import Evidence
 from lagsep.labels.windows import Windows
-from lagsep.recording import Layout
+from lagsep.recording import Layout, Recording
 from lagsep.separation import Separation
 
 #: The eyes' power lies below this many hertz, and a muscle's above the next.
@@ -19,92 +20,102 @@ _FAST = 15.0
 _ALPHA = (7.0, 14.0)
 _BETA = (16.0, 26.0)
 _BEYOND = (30.0, 38.0)
-#: The rates of a heart, from an athlete's at rest to a foetus's, per minute.
-_HEART_RATES = (35, 220)
-#: A QRS complex lies within so many seconds of its peak. The next is this share of a period away
-#: at least, which is past the T wave.
-_QRS_REACH = 0.1
-_REFRACTORY = 0.6
 _FIELD_UNITS = {"V", "mV", "uV", "µV", "T", "T/m"}
 
 
-def measure(
-    fit: Separation, layout: Layout, columns: list[int], windows: Windows
-) -> list[Evidence]:
-    """Measure each component. The fit's channels are those `columns` of the data's `layout`."""
+def measure(fit: Separation, recording: Recording, windows: Windows) -> list[Evidence]:
+    """Measure each component."""
+    layout = _channels_used(fit, recording)
     k = fit.n_components
     mixing = fit.mixing[fit.used]
-    names = [fit.channel_names[channel] for channel in fit.used]
-    scalp = maps.Scalp.of(layout, columns) or maps.Scalp.of(fit.layout, fit.used.tolist())
     deviations = fit.deviations[fit.used]
+    scalp = maps.Scalp.of(layout)
     blinking = moving = np.full(k, None)
     if scalp:
         blinking, moving = scalp.ocular_shares(mixing, deviations)
     largest, spills = maps.spill(mixing, deviations)
     rates = beats(windows.sharp, windows.rate)
+    pulses = [Pulses.of(signal, windows.rate) for signal in windows.slow[:k]]
+    at_peaks = mixing * [one.peak for one in pulses]
     spectra = windows.spectra
-    slow = spectra.share(0, _SLOW)
     measures = {
-        "slow": slow,
+        "slow": spectra.share(0, _SLOW),
         "fast": spectra.share(_FAST),
         "slope": spectra.slope(_ALPHA, _BEYOND),
         "slope_from_beta": spectra.slope(_BETA, _BEYOND),
         "rhythm": spectra.rhythm_share(),
         "line": spectra.line_share(),
-        "kurtosis": _kurtoses(windows.sharp),
-        "with_heart": _shares_with_heart(windows, rates),
-        "with_eog": _shares_with(windows.slow, windows.references["eog"]),
+        "kurtosis": kurtoses(windows.sharp),
+        "size": _sizes(at_peaks, mixing * [one.noise for one in pulses]),
+        "lift": maps.lifts(at_peaks, layout),
+        "with_heart": heart_shares(windows, rates),
+        "with_eog": shares_with(windows.slow, windows.references["eog"]),
     }
     evidence = [
         Evidence(
             **{name: float(values[component]) for name, values in measures.items()},
             beat=rates[component],
-            pulses=Pulses.of(windows.slow[component], windows.rate),
+            pulses=pulses[component],
             blink_map=blinking[component],
             eye_map=moving[component],
             spill=spills[component],
-            in_reference=reference_kind(names[largest[component]]) is not None,
+            in_reference=reference_kind(layout.channel_names[largest[component]]) is not None,
             typical_share=float(np.median((mixing[:, component] / deviations) ** 2)),
-            n_channels=len(names),
-            of_the_body=scalp is not None or bool(_FIELD_UNITS & set(layout.units or ())),
+            n_channels=len(mixing),
             with_blinks=0.0,
+            of_the_body=False,
         )
         for component in range(k)
     ]
-    return _with_blinks(evidence, windows)
+
+    # The rest is what the components say of one another.
+    with_blinks = _shares_with_blinks(evidence, windows)
+    of_the_body = scalp is not None or bool(_FIELD_UNITS & set(layout.units or ()))
+    of_the_body |= any(rules.shows_blinks(one) or rules.is_heart(one) for one in evidence)
+    return [
+        one._replace(with_blinks=with_blinks[component], of_the_body=of_the_body)
+        for component, one in enumerate(evidence)
+    ]
 
 
-def _with_blinks(evidence: list[Evidence], windows: Windows) -> list[Evidence]:
-    """Add how much of each component follows the blinks of the one that shows them best."""
+def regression(signals: Floats, causes: list[int]) -> Floats:
+    """Regress each of (signals, windows, samples) on some of them, to (signals, causes).
+
+    A window counts less the louder the others are in it, or one jolt of the head would decide.
+    """
+    energies = np.vecdot(signals, signals)
+    loudness = np.delete(energies, causes, axis=0).sum(axis=0)
+    weights = 1 / np.maximum(loudness, max(np.median(loudness), TINY))
+    weighted = signals[causes] * (weights / weights.max())[:, None]
+    products = np.tensordot(weighted, signals, ((1, 2), (1, 2)))
+    return np.linalg.solve(products[:, causes], products).T
+
+
+def _channels_used(fit: Separation, recording: Recording) -> Layout:
+    """Describe the fit's channels by what the data say of them, or else by what the fit does."""
+    given = recording.layout.take(fit.columns_in(recording))
+    fitted = fit.layout.take(fit.used.tolist())
+    return Layout(
+        channel_names=(given if given.named else fitted).channel_names,
+        units=given.units or fitted.units,
+        positions=fitted.positions if given.positions is None else given.positions,
+    )
+
+
+def _sizes(at_peaks: Floats, backgrounds: Floats) -> Floats:
+    """Return each component's largest weight at its peak, over the median channel's background.
+
+    Both are (channels, k), and count from the median channel, so that no reference changes them.
+    """
+    heights = np.abs(at_peaks - np.median(at_peaks, axis=0)).max(axis=0)
+    variances = ((backgrounds - np.median(backgrounds, axis=0)) ** 2).sum(axis=1)
+    return heights / max(np.sqrt(np.median(variances)), TINY)
+
+
+def _shares_with_blinks(evidence: list[Evidence], windows: Windows) -> Floats:
+    """Return how much of each component follows the blinks of the one that shows them best."""
     blinks = [one.pulses for one in evidence if rules.shows_blinks(one)]
     if not blinks:
-        return evidence
+        return np.zeros(len(evidence))
     clearest = max(blinks, key=lambda pulses: pulses.share)
-    shares = locked_shares(windows.slow, clearest.places, round(BLINK_REACH * windows.rate))
-    return [one._replace(with_blinks=share) for one, share in zip(evidence, shares, strict=False)]
-
-
-def _shares_with_heart(windows: Windows, rates: list[float | None]) -> Floats:
-    """Return the largest share of each signal that follows an ECG, or any signal's heartbeats."""
-    shares = _shares_with(windows.sharp, windows.references["ecg"])
-    lowest, highest = _HEART_RATES
-    for signal, rate in zip(windows.sharp, rates, strict=True):
-        if rate and lowest <= rate <= highest:
-            places = maxima(upright(signal), round(_REFRACTORY * 60 / rate * windows.rate))
-            locked = locked_shares(windows.sharp, places, round(_QRS_REACH * windows.rate))
-            shares = np.maximum(shares, locked)
-    return shares
-
-
-def _shares_with(signals: Floats, references: list[int]) -> Floats:
-    """Return each signal's largest squared correlation with any of the references among them."""
-    rows = signals.reshape(len(signals), -1)
-    energies = np.vecdot(rows, rows)
-    products = rows @ rows[references].T
-    shares = products**2 / np.maximum(np.outer(energies, energies[references]), TINY)
-    return shares.max(axis=1, initial=0.0)
-
-
-def _kurtoses(signals: Floats) -> Floats:
-    squares = signals.reshape(len(signals), -1) ** 2
-    return (squares**2).mean(axis=1) / np.maximum(squares.mean(axis=1) ** 2, TINY)
+    return locked_shares(windows.slow, clearest.places, round(BLINK_REACH * windows.rate))

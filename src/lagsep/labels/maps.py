@@ -3,11 +3,12 @@
 A change of reference adds one number to a whole column, so every measure here ignores a constant.
 """
 
+import re
 from dataclasses import dataclass
 
 import numpy as np
 
-from lagsep.arrays import TINY, Floats, Integers
+from lagsep.arrays import TINY, Booleans, Floats, Integers
 from lagsep.labels.references import reference_kind
 from lagsep.recording import Layout
 from lagsep.recording.positions import standard_positions
@@ -22,6 +23,9 @@ _RIM = 1.2
 #: Fewer electrodes cannot tell a map's shape, nor can a montage without any this far forward.
 _FEWEST = 8
 _FORWARD = 0.3
+#: The forehead is the foremost electrodes and those this far behind them, which is one row.
+_FRONT_ROWS = 0.25
+_SECOND_ELECTRODE = re.compile(r"(?<=[\dzZ]) ?[-:] ?[A-Za-z]\w*$")
 #: A map is faint if no weight is this large, in its channel's standard deviations.
 _FAINT = 0.25
 _NOT_POTENTIALS = {"T", "T/m", "fT", "fT/cm", "mol", "V/m2"}
@@ -35,15 +39,10 @@ class Scalp:
     points: Floats
 
     @classmethod
-    def of(cls, layout: Layout, channels: list[int]) -> "Scalp | None":
-        """Place some channels by a layout's positions or standard names, if there are enough."""
-        names = [layout.channel_names[channel] for channel in channels]
-        known = layout.positions
-        positions = standard_positions(names) if known is None else known[channels]
-        units = [layout.units[channel] if layout.units else "" for channel in channels]
-        placed = np.hypot(*positions.T) < _RIM
-        placed &= [unit not in _NOT_POTENTIALS for unit in units]
-        placed &= [reference_kind(name) is None for name in names]
+    def of(cls, layout: Layout) -> "Scalp | None":
+        """Place the channels by their positions or standard names, if there are enough."""
+        positions = _positions(layout, layout.channel_names)
+        placed = _are_electrodes(layout) & (np.hypot(*positions.T) < _RIM)
         positions = positions[placed]
         if len(np.unique(positions, axis=0)) < _FEWEST:
             return None
@@ -69,6 +68,41 @@ class Scalp:
         return blinking * credible, moving * credible
 
 
+def lifts(maps: Floats, layout: Layout) -> Floats:
+    """Say how far each map lifts the forehead above the rest, as a share of its largest weight.
+
+    This is for channels that make no `Scalp`. The cornea is positive, so a blink lifts the forehead
+    on both sides. The brain's sharp waves and the waves of sleep are negative where they arise.
+    """
+    electrodes = _are_electrodes(layout)
+    # A bipolar channel, such as Fp1-F7, lies at its first electrode.
+    names = [_SECOND_ELECTRODE.sub("", name) for name in layout.channel_names]
+    positions = _positions(layout, names)
+    placed = electrodes & (np.hypot(*positions.T) < _RIM)
+    if not placed.any():
+        return _unplaced_lifts(maps[electrodes])
+    forwards = positions[placed, 1]
+    in_front = forwards > max(_FORWARD, forwards.max() - _FRONT_ROWS)
+    if in_front.all() or not in_front.any():
+        return np.zeros(maps.shape[1])
+    maps = maps[placed]
+    maps = maps - np.median(maps[~in_front], axis=0)
+    forehead = np.quantile(maps[in_front], 0.5, axis=0, method="lower")
+    return forehead / np.maximum(np.abs(maps).max(axis=0), TINY)
+
+
+def _unplaced_lifts(maps: Floats) -> Floats:
+    """Take the largest weight for the forehead's, or the sum of all weights if that is less.
+
+    A bipolar montage shows a sharp wave with both signs, and so with a sum near 0.
+    """
+    if not len(maps):
+        return np.zeros(maps.shape[1])
+    maps = maps - np.median(maps, axis=0)
+    largest = maps[np.abs(maps).argmax(axis=0), np.arange(maps.shape[1])]
+    return np.minimum(largest, maps.sum(axis=0)) / np.maximum(np.abs(largest), TINY)
+
+
 def spill(mixing: Floats, deviations: Floats) -> tuple[Integers, Floats]:
     """Return each map's largest channel, and the next largest weight over that one's.
 
@@ -86,6 +120,17 @@ def spill(mixing: Floats, deviations: Floats) -> tuple[Integers, Floats]:
         ratios.append(scaled.max(axis=0) / np.maximum(top, TINY))
     faint = sizes[largest, components] < _FAINT * deviations[largest]
     return largest, np.where(faint, 1.0, np.maximum(*ratios))
+
+
+def _positions(layout: Layout, names: list[str]) -> Floats:
+    return standard_positions(names) if layout.positions is None else layout.positions
+
+
+def _are_electrodes(layout: Layout) -> Booleans:
+    """Mark the channels that may be EEG: not EOG, ECG, MEG or NIRS."""
+    units = layout.units or [""] * len(layout.channel_names)
+    pairs = zip(layout.channel_names, units, strict=True)
+    return np.array([not (reference_kind(name) or unit in _NOT_POTENTIALS) for name, unit in pairs])
 
 
 def _explained(maps: Floats, shapes: Floats) -> Floats:

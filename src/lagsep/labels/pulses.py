@@ -27,8 +27,10 @@ class Pulses(NamedTuple):
     places : ndarray of bool, shape (windows, samples)
     share : float
         Of the signal's variance that their average explains.
-    height : float
-        Of that average, in robust standard deviations of the signal.
+    peak : float
+        Of that average. It is negative if the pulses point down.
+    noise : float
+        The signal's robust standard deviation.
     width : float
         Of that average at half its height, in seconds.
     rebound : float
@@ -37,27 +39,30 @@ class Pulses(NamedTuple):
 
     places: Booleans
     share: float
-    height: float
+    peak: float
+    noise: float
     width: float
     rebound: float
 
     @classmethod
     def of(cls, signal: Floats, rate: float) -> "Pulses":
         """Find them in (windows, samples)."""
-        signal = upright(signal)
+        side = _heavier_side(signal)
+        signal = side * signal
         places = maxima(signal, round(_BLINK_GAP * rate))
         tallest = np.median(np.sort(signal[places])[-_FEW:]) if places.any() else 0.0
         noise = np.median(np.abs(signal)) / _NORMAL_MEDIAN
         places &= signal > max(_LEAST_HEIGHT * noise, _OF_THE_TALLEST * tallest)
         if not places.any():
-            return cls(places, 0.0, 0.0, 0.0, 0.0)
+            return cls(places, share=0.0, peak=0.0, noise=noise, width=0.0, rebound=0.0)
         reach = round(BLINK_REACH * rate)
-        average = _around(signal[None], places, reach)[0].mean(axis=0)
+        average = average_round(signal, places, reach)
         height = average[reach]
         return cls(
             places=places,
             share=float(locked_shares(signal[None], places, reach)[0]),
-            height=height / max(noise, TINY),
+            peak=side * height,
+            noise=noise,
             width=np.count_nonzero(average > height / 2) / rate,
             rebound=-average.min() / height,
         )
@@ -65,7 +70,17 @@ class Pulses(NamedTuple):
 
 def upright(signal: Floats) -> Floats:
     """Turn a signal so that its heavier tail points up."""
-    return -signal if np.sum(signal * signal * signal) < 0 else signal
+    return _heavier_side(signal) * signal
+
+
+def _heavier_side(signal: Floats) -> int:
+    return -1 if np.sum(signal * signal * signal) < 0 else 1
+
+
+def kurtoses(signals: Floats) -> Floats:
+    """Return the kurtosis of each of (signals, windows, samples), which have no mean."""
+    squares = signals.reshape(len(signals), -1) ** 2
+    return (squares**2).mean(axis=1) / np.maximum(squares.mean(axis=1) ** 2, TINY)
 
 
 def maxima(signal: Floats, reach: int) -> Booleans:
@@ -92,6 +107,11 @@ def locked_shares(signals: Floats, places: Booleans, reach: int) -> Floats:
     products = (events.sum(axis=1) ** 2).sum(axis=1) - (events**2).sum(axis=(1, 2))
     energies = np.vecdot(signals, signals).sum(axis=1)
     return products / (count - 1) / np.maximum(energies, TINY)
+
+
+def average_round(signal: Floats, places: Booleans, reach: int) -> Floats:
+    """Average the stretches of (windows, samples) that lie within reach of the marked samples."""
+    return _around(signal[None], places, reach)[0].mean(axis=0)
 
 
 def _around(signals: Floats, places: Booleans, reach: int) -> Floats:

@@ -4,6 +4,9 @@ import re
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
+from lagsep.arrays import TINY, Floats
 from lagsep.recording import Recording, as_recording
 
 #: Sleep laboratories call the electrodes at the outer corners of the eyes LOC and ROC.
@@ -38,3 +41,12 @@ def references_of(data: Any) -> Recording | None:
     if not hasattr(data, "get_channel_types"):
         return None
     return references_among(as_recording(data, wanted=data.ch_names), data.info)
+
+
+def shares_with(signals: Floats, references: list[int]) -> Floats:
+    """Return each signal's largest squared correlation with any of the references among them."""
+    rows = signals.reshape(len(signals), -1)
+    energies = np.vecdot(rows, rows)
+    products = rows @ rows[references].T
+    shares = products**2 / np.maximum(np.outer(energies, energies[references]), TINY)
+    return shares.max(axis=1, initial=0.0)

@@ -11,6 +11,9 @@ _MOST = 0.5
 _PULSES = 0.25
 #: A peak that holds this share of a component's power is a rhythm of the brain.
 _RHYTHM = 0.15
+#: A heart's field is as smooth as a deep source's, so its component nearly always holds some
+#: rhythm. The heartbeat must be so many times as much.
+_OUTWEIGHING = 3.0
 #: The eyes' power falls as 1/f² or faster, which puts far more than this share below 7 Hz. The
 #: brain's 1/f puts about half there.
 _SLOW = 0.65
@@ -24,6 +27,8 @@ _MOST_REBOUND = 0.7
 _FEWEST_UNPLACED_BLINKS = 5
 #: With no map, rare pulses must be this many standard deviations high, twice what noise reaches.
 _TOWERING = 6.0
+#: In a channel they must be so many times the background. Evoked responses are at most about twice.
+_BLINK_SIZE = 5.0
 #: The brain's power falls at least as 1/f, and a muscle's is level or rises. This is halfway.
 _MUSCLE_SLOPE = -0.5
 #: Broad beta activity can rise too, but then falls more steeply than this.
@@ -49,6 +54,10 @@ class Evidence(NamedTuple):
         How many times a minute its sharp pulses recur, if they do.
     pulses : Pulses
         Its large slow pulses.
+    size : float
+        Their height in its strongest channel, over the background of the median channel.
+    lift : float
+        How far they raise the forehead above the rest of the head, from -1 to 1.
     with_heart, with_blinks, with_eog : float
         The shares of its variance that follow heartbeats, blinks, and an EOG channel.
     blink_map, eye_map : float or None
@@ -61,7 +70,7 @@ class Evidence(NamedTuple):
         The share of the median channel's variance that it holds.
     n_channels : int
     of_the_body : bool
-        Whether the channels are known to be electrodes or MEG sensors.
+        Whether the channels are known to be electrodes or MEG sensors, or hold blinks or a heart.
     """
 
     slow: float
@@ -73,8 +82,9 @@ class Evidence(NamedTuple):
     kurtosis: float
     beat: float | None
     pulses: Pulses
+    size: float
+    lift: float
     with_heart: float
-    with_blinks: float
     with_eog: float
     blink_map: float | None
     eye_map: float | None
@@ -82,14 +92,15 @@ class Evidence(NamedTuple):
     in_reference: bool
     typical_share: float
     n_channels: int
+    with_blinks: float
     of_the_body: bool
 
 
 def labels(component: Evidence) -> tuple[str, ...]:
     """Return the labels that apply: one cause at most, and "channel" with it or alone."""
-    if component.rhythm > _RHYTHM:
+    if _holds_a_rhythm(component):
         return ()
-    causes = {"line": _is_line, "heart": _is_heart, "blink": _is_blink}
+    causes = {"line": _is_line, "heart": is_heart, "blink": _is_blink}
     causes |= {"eye": _is_eye, "muscle": _is_muscle}
     found = [name for name, applies in causes.items() if applies(component)][:1]
     if _is_one_channel(component):
@@ -102,23 +113,34 @@ def shows_blinks(component: Evidence) -> bool:
     pulses = component.pulses
     if pulses.width > _WIDEST_BLINK or component.slow < _SLOW:
         return False
-    if _is_heart(component) or _is_one_channel(component):
+    if is_heart(component) or _is_one_channel(component):
         return False
     if (component.blink_map or 0.0) > _OCULAR:
         return pulses.share > _PULSES
-    if component.blink_map is not None and not _is_in_eog(component):
-        return False
-    # With no map to go by, the pulses alone must rule out brain waves and the turning of the eyes.
-    towering = pulses.share > _PULSES and pulses.height > _TOWERING
-    plain = pulses.rebound < _MOST_REBOUND and (towering or pulses.share > _MOST)
-    return plain and int(pulses.places.sum()) >= _FEWEST_UNPLACED_BLINKS
+    at_the_eyes = _is_in_eog(component) or (component.blink_map is None and component.lift > _MOST)
+    # Without the eyes' map, the pulses must rule out brain waves and the turning of the eyes.
+    towering = pulses.share > _PULSES and abs(pulses.peak) > _TOWERING * pulses.noise
+    return (
+        at_the_eyes
+        and component.size > _BLINK_SIZE
+        and (towering or pulses.share > _MOST)
+        and pulses.rebound < _MOST_REBOUND
+        and int(pulses.places.sum()) >= _FEWEST_UNPLACED_BLINKS
+    )
+
+
+def _holds_a_rhythm(component: Evidence) -> bool:
+    if is_heart(component):
+        return _OUTWEIGHING * component.rhythm > component.with_heart
+    return component.rhythm > _RHYTHM
 
 
 def _is_line(component: Evidence) -> bool:
     return component.line > _MOST
 
 
-def _is_heart(component: Evidence) -> bool:
+def is_heart(component: Evidence) -> bool:
+    """Say whether a component follows the heartbeat."""
     return component.with_heart > _PULSES
 
 

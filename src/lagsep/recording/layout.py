@@ -3,7 +3,7 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Real
 
 from lagsep.arrays import Floats
@@ -19,6 +19,15 @@ class Layout:
     sampling_rate: float | None = None
     units: list[str] | None = None
     positions: Floats | None = None
+
+    def take(self, columns: list[int]) -> "Layout":
+        """Describe only the channels at these positions."""
+        return replace(
+            self,
+            channel_names=[self.channel_names[column] for column in columns],
+            units=self.units and [self.units[column] for column in columns],
+            positions=None if self.positions is None else self.positions[columns],
+        )
 
     def match(self, other: "Layout", label: str, other_label: str) -> list[int]:
         """Find each of these channels among another part's, or say how the parts differ."""

@@ -28,8 +28,8 @@ def standard_positions(names: list[str]) -> Floats:
     labels = [_OTHER_NAMES.get(match[1], match[1]) if match else "" for match in matches]
     positions = np.array([_position(label) for label in labels])
     placed = [label for label, x in zip(labels, positions[:, 0], strict=True) if not np.isnan(x)]
-    # P1 to P8 may as well be pressures. Only electrodes are called Cz or Fp1.
-    telling = any(label.endswith("z") or label.startswith("fp") for label in placed)
+    # P1 to P8 may as well be pressures. Only electrodes are called Cz, Fp1 or AF3.
+    telling = any(label.endswith("z") or label.startswith(("fp", "af")) for label in placed)
     return positions if telling and 2 * len(placed) > len(names) else positions * np.nan
 
 
