@@ -48,8 +48,9 @@ def interference(fit: Separation, component: int) -> str:
         text = "There is no other component to interfere"
     else:
         decibels = figure(round(checks.interference_db[component]))
-        percent = figure(100 * checks.interference[component], 2)
-        text = f"Interference {decibels} dB, or about {percent}% of its source's own power"
+        share = checks.interference[component]
+        amount = f"about {figure(100 * share, 2)}%" if share >= 0.001 else "under 0.1%"
+        text = f"Interference {decibels} dB, or {amount} of its source's own power"
     return "; ".join([text, *checks.remarks(component)]) + "."
 
 
