@@ -206,6 +206,11 @@ def test_among_few_channels_one_alone_may_well_see_the_brain():
     assert lagsep.label(fit, recording)[0] == ()
 
 
+def test_channels_that_share_no_source_are_not_all_called_noise():
+    data = np.column_stack([background() * band(0.05, 0.2) for _ in range(8)])
+    assert lagsep.label(lagsep.separate(data, sampling_rate=RATE), data) == [()] * 8
+
+
 def test_electrodes_below_the_eyes_are_not_part_of_their_map():
     fit, recording = true_fit([BLINKS], [np.r_[FOREHEAD, -1, -1]], [*NAMES, "E1", "E2"])
     cheeks = np.vstack([standard_positions(NAMES), [[-0.5, 1.2], [0.5, 1.2]]])

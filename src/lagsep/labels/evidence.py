@@ -61,7 +61,7 @@ def measure(fit: Separation, recording: Recording, windows: Windows) -> list[Evi
             spill=spills[component],
             in_reference=reference_kind(layout.channel_names[largest[component]]) is not None,
             typical_share=float(np.median((mixing[:, component] / deviations) ** 2)),
-            n_channels=len(mixing),
+            spreads=rules.fields_spread(spills, len(mixing)),
             with_blinks=0.0,
             of_the_body=False,
         )
@@ -71,7 +71,7 @@ def measure(fit: Separation, recording: Recording, windows: Windows) -> list[Evi
     # The rest is what the components say of one another.
     with_blinks = _shares_with_blinks(evidence, windows)
     of_the_body = scalp is not None or bool(_FIELD_UNITS & set(layout.units or ()))
-    of_the_body |= any(rules.shows_blinks(one) or rules.is_heart(one) for one in evidence)
+    of_the_body |= any(rules.shows_blinks(one) for one in evidence)
     return [
         one._replace(with_blinks=with_blinks[component], of_the_body=of_the_body)
         for component, one in enumerate(evidence)

@@ -2,6 +2,9 @@
 
 from typing import NamedTuple
 
+import numpy as np
+
+from lagsep.arrays import Floats
 from lagsep.labels.beats import PULSED
 from lagsep.labels.pulses import Pulses
 
@@ -68,9 +71,10 @@ class Evidence(NamedTuple):
         Whether that largest weight is an EOG or ECG channel's.
     typical_share : float
         The share of the median channel's variance that it holds.
-    n_channels : int
+    spreads : bool
+        As `fields_spread` says.
     of_the_body : bool
-        Whether the channels are known to be electrodes or MEG sensors, or hold blinks or a heart.
+        Whether the channels are known to be electrodes or MEG sensors, or hold blinks.
     """
 
     slow: float
@@ -91,7 +95,7 @@ class Evidence(NamedTuple):
     spill: float
     in_reference: bool
     typical_share: float
-    n_channels: int
+    spreads: bool
     with_blinks: float
     of_the_body: bool
 
@@ -100,7 +104,7 @@ def labels(component: Evidence) -> tuple[str, ...]:
     """Return the labels that apply: one cause at most, and "channel" with it or alone."""
     if _holds_a_rhythm(component):
         return ()
-    causes = {"line": _is_line, "heart": is_heart, "blink": _is_blink}
+    causes = {"line": _is_line, "heart": _is_heart, "blink": _is_blink}
     causes |= {"eye": _is_eye, "muscle": _is_muscle}
     found = [name for name, applies in causes.items() if applies(component)][:1]
     if _is_one_channel(component):
@@ -113,7 +117,7 @@ def shows_blinks(component: Evidence) -> bool:
     pulses = component.pulses
     if pulses.width > _WIDEST_BLINK or component.slow < _SLOW:
         return False
-    if is_heart(component) or _is_one_channel(component):
+    if _is_heart(component) or _is_one_channel(component):
         return False
     if (component.blink_map or 0.0) > _OCULAR:
         return pulses.share > _PULSES
@@ -129,8 +133,13 @@ def shows_blinks(component: Evidence) -> bool:
     )
 
 
+def fields_spread(spills: Floats, n_channels: int) -> bool:
+    """Say whether most sources reach several channels, so that one which does not is odd."""
+    return n_channels >= _FEWEST_CHANNELS and bool(np.mean(spills >= _SPILL) > _MOST)
+
+
 def _holds_a_rhythm(component: Evidence) -> bool:
-    if is_heart(component):
+    if _is_heart(component):
         return _OUTWEIGHING * component.rhythm > component.with_heart
     return component.rhythm > _RHYTHM
 
@@ -139,8 +148,7 @@ def _is_line(component: Evidence) -> bool:
     return component.line > _MOST
 
 
-def is_heart(component: Evidence) -> bool:
-    """Say whether a component follows the heartbeat."""
+def _is_heart(component: Evidence) -> bool:
     return component.with_heart > _PULSES
 
 
@@ -167,5 +175,4 @@ def _is_muscle(component: Evidence) -> bool:
 
 
 def _is_one_channel(component: Evidence) -> bool:
-    alone = component.spill < _SPILL and component.n_channels >= _FEWEST_CHANNELS
-    return alone and not component.in_reference
+    return component.spreads and component.spill < _SPILL and not component.in_reference
