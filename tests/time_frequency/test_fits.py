@@ -125,12 +125,41 @@ def test_many_spiky_sources_raise_no_doubt():
     assert fit.diagnostics.interference.mean() == pytest.approx(error(fit, mixing) ** 2, rel=0.4)
 
 
-def test_sources_that_differ_only_when_slow_are_not_taken_for_drift():
+@pytest.mark.filterwarnings("ignore:.*drift:lagsep.LagsepWarning")
+@pytest.mark.parametrize("coefficients", [(0.97, 0.9, 0.7), (0.99, 0.98, 0.95)])
+def test_sources_that_differ_only_when_slow_are_not_taken_for_drift(coefficients):
     def make(rng):
-        return autoregressions((0.97, 0.9, 0.7), SAMPLES, rng)
+        return autoregressions(coefficients, SAMPLES, rng)
 
-    sobi = mean_error(make, partial(separate, method="sobi"), runs=12)
-    assert mean_error(make, runs=12) < 1.6 * sobi
+    sobi = mean_error(make, partial(separate, method="sobi"), runs=16)
+    assert mean_error(make, runs=16) < 1.2 * sobi
+
+
+def tones(frequencies, rng):
+    phases = rng.uniform(0, 2 * np.pi, len(frequencies))
+    return np.sin(2 * np.pi * np.outer(np.arange(SAMPLES), frequencies) + phases)
+
+
+def close_tones(count, rng):
+    return tones(rng.uniform(0.05, 0.15) + rng.uniform(0.0008, 0.0014, count).cumsum(), rng)
+
+
+@pytest.mark.filterwarnings("ignore:.*drift:lagsep.LagsepWarning")
+@pytest.mark.parametrize(
+    "make",
+    [
+        partial(close_tones, 3),
+        lambda rng: close_tones(3, rng) + 0.1 * rng.standard_normal((SAMPLES, 3)),
+        lambda rng: np.c_[close_tones(2, rng), autoregressions((0.8, 0.0), SAMPLES, rng)],
+    ],
+    ids=["pure", "noisy", "among others"],
+)
+def test_close_tones_are_not_taken_for_the_mains(make):
+    assert mean_error(make) < 1.6 * mean_error(make, partial(separate, method="sobi"))
+
+
+def test_harmonics_of_one_tone_are_told_apart_by_their_spectra():
+    assert mean_error(lambda rng: tones(rng.uniform(0.01, 0.1) * np.arange(1, 4), rng)) < 0.003
 
 
 def test_sources_that_differ_in_fine_detail_get_longer_frames():
@@ -208,9 +237,9 @@ def long_mixture(seed):
     return sources / sources.std(axis=0) @ conditioned(4).T
 
 
-def test_a_long_recording_is_fitted_as_if_it_were_held_whole(request):
+def test_a_long_recording_is_fitted_as_if_it_were_held_whole(monkeypatch):
     whole = [separate(long_mixture(seed)) for seed in range(4)]
-    request.getfixturevalue("small_sample")
+    monkeypatch.setattr(stretches, "_SAMPLE_VALUES", 100_000)  # A quarter, with twice the error.
     sampled = [separate(long_mixture(seed)) for seed in range(4)]
     errors = [np.mean([error(fit, conditioned(4)) for fit in fits]) for fits in (whole, sampled)]
     assert errors[1] < 1.2 * errors[0]

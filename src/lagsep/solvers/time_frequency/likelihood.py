@@ -1,22 +1,19 @@
 """The loss of all sources: a blend of the terms, in shares that suit each source."""
 
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
-from lagsep.arrays import Array, Booleans, Floats
+from lagsep.arrays import Array, Booleans, Floats, Integers
 from lagsep.solvers.time_frequency import terms
 from lagsep.solvers.time_frequency.coefficients import Coefficients
 from lagsep.solvers.time_frequency.terms import Bands, Evaluation, Merit
 from lagsep.solvers.time_frequency.transform import Grid
 
 #: Single samples suit spikes, short frames suit bursts, and long frames suit rhythms.
-GRIDS = {"samples": Grid(1, 1), "short": Grid(8, 4), "long": Grid(64, 4)}
+GRIDS = {"samples": Grid(1, 1), "short": Grid(16, 2), "long": Grid(64, 4)}
 #: These are the long frames for sources that differ in the fine detail of their spectra.
 _SHARP = Grid(256, 4)
-#: Each grid has a term with a variance for each tile, under its own name. These are the other
-#: terms, and the grids that they work on.
-OTHER_TERMS = {"light": "samples", "white": "samples", "steady": "long"}
 
 #: A term is left out unless it offers some sources this share of what their best term does,
 _WORTHWHILE = 0.1
@@ -25,12 +22,25 @@ _WORTHWHILE = 0.1
 _SIGNIFICANT = 8
 
 
+class Term(NamedTuple):
+    """One model of the sources' coefficients on one of the `GRIDS`."""
+
+    grid: str
+    model: Literal["steady", "tiled", "light"]
+
+
+_WHITE = Term("samples", "steady")
+_SPIKY = Term("samples", "tiled")
+_LIGHT = Term("samples", "light")
+_SPECTRUM = Term("long", "steady")
+
+
 class Point(NamedTuple):
     """Unmixing rows, the sources' power by band on each grid, and the terms evaluated there."""
 
     rows: Floats
     bands: dict[str, Bands]
-    terms: dict[str, Evaluation]
+    terms: dict[Term, Evaluation]
 
 
 class Likelihood:
@@ -54,7 +64,8 @@ class Likelihood:
         self._stride = stride
         self._coefficients: dict[str, Coefficients] = {}
         self.samples = self.coefficients("samples").tiles
-        self.shares: dict[str, Floats] = {}
+        self._smoothers: dict[str, Integers] = {}
+        self.shares: dict[Term, Floats] = {}
 
     def coefficients(self, name: str) -> Coefficients:
         """Return those on one of the grids. They are computed when they are first wanted."""
@@ -66,8 +77,8 @@ class Likelihood:
     def evaluate(self, rows: Floats, thorough: bool = False) -> Point:
         """Evaluate the terms that are in use. `adapt` needs a `thorough` evaluation."""
         point = Point(rows, {}, {})
-        for name in self.shares:
-            self._add(point, name, thorough)
+        for term in self.shares:
+            self._add(point, term, thorough)
         return point
 
     def adapt(self, point: Point, try_all: bool = True) -> None:
@@ -75,21 +86,23 @@ class Likelihood:
 
         Unless it is to `try_all`, frames that were of no use so far stay out.
         """
-        long = self.coefficients("long")
-        frames = long.tiles * long.grid.frames
-        self.smoothers = terms.choose_smoothers(self._bands(point, "long"), frames)
-        point.terms.pop("steady", None)
+        self._smoothers = {}
+        for grid in GRIDS:
+            point.terms.pop(Term(grid, "steady"), None)
 
-        tried = [name for name in GRIDS if try_all or name == "samples" or name in self.shares]
-        merits = {name: self._merit(point, name) for name in tried}
-        kurtosis = point.terms["samples"].kurtosis
+        tiled = [Term(grid, "tiled") for grid in GRIDS]
+        tried = [term for term in tiled if try_all or term == _SPIKY or term in self.shares]
+        merits = {term: self._merit(point, term) for term in tried}
+        kurtosis = point.terms[_SPIKY].kurtosis
         assert kurtosis is not None
         # The information in a small excess of kurtosis is its square over 6.
         if self._is_significant(np.minimum(kurtosis - 3, 0.0) ** 2 / 6):
-            merits["light"] = self._merit(point, "light")
+            light = self._merit(point, _LIGHT)
+            if not self._spectra_do_better(point, light.weight > 0):
+                merits[_LIGHT] = light
             # The sum of two square waves is often zero, and so looks spiky too.
-            spikes = merits["samples"]
-            merits["samples"] = spikes._replace(weight=spikes.weight * (kurtosis > 3))
+            spikes = merits[_SPIKY]
+            merits[_SPIKY] = spikes._replace(weight=spikes.weight * (kurtosis > 3))
         self.shares = _shares(self._useful_weights(merits), len(point.rows))
         self.hessian = self._hessian(point, self.shares)
         self._adapted_at = point
@@ -100,10 +113,10 @@ class Likelihood:
         return self.samples * float(_contrasts(self.hessian).min(initial=np.inf))
 
     def spare_the_spectrum(self) -> None:
-        """Leave out the steady term, and so its long frames, if all sources have one spectrum."""
+        """Leave out the spectra, and so their long frames, if all sources have one spectrum."""
         shares = dict(self.shares)
-        steady = shares.pop("steady", np.zeros(len(self.hessian)))
-        shares["white"] = shares.get("white", 0.0) + steady
+        steady = shares.pop(_SPECTRUM, np.zeros(len(self.hessian)))
+        shares[_WHITE] = shares.get(_WHITE, 0.0) + steady
         hessian = self._hessian(self._adapted_at, shares)
         if np.all(_contrasts(hessian) > (1 - _WORTHWHILE) * _contrasts(self.hessian)):
             self.shares = shares
@@ -113,61 +126,73 @@ class Likelihood:
         """Adopt the loss that suited fewer samples, in place of a call of `adapt`."""
         self.shares = coarse.shares
         self.hessian = coarse.hessian
-        self.smoothers = coarse.smoothers
+        self._smoothers = coarse._smoothers
 
     def loss(self, point: Point) -> float:
         """Return the negative log-likelihood per sample."""
-        total = sum(shares @ point.terms[name].loss for name, shares in self.shares.items())
+        total = sum(shares @ point.terms[term].loss for term, shares in self.shares.items())
         return float(total - np.linalg.slogdet(point.rows)[1])
 
     def gradient(self, point: Point) -> Floats:
         """Return the gradient for steps W <- (I + E) W, in which a row's scale does not matter."""
         gradient = np.zeros_like(point.rows)
-        for name, shares in self.shares.items():
-            gradient += shares[:, None] * point.terms[name].gradient
+        for term, shares in self.shares.items():
+            gradient += shares[:, None] * point.terms[term].gradient
         gradient.flat[:: len(gradient) + 1] = 0.0
         return gradient
 
-    def _add(self, point: Point, name: str, thorough: bool) -> Evaluation:
+    def _add(self, point: Point, term: Term, thorough: bool) -> Evaluation:
         """Evaluate a term at a point, unless that is done."""
-        if name not in point.terms:
-            grid = OTHER_TERMS.get(name, name)
-            bands = self._bands(point, grid)
-            if name == "steady":
-                point.terms[name] = terms.steady(bands, self.smoothers)
-            elif name == "white":
-                point.terms[name] = terms.white(bands)
-            elif name == "light":
-                point.terms[name] = terms.light_tailed(self.coefficients(grid), bands, thorough)
-            else:
-                point.terms[name] = terms.tiled(self.coefficients(grid), bands, thorough)
-        return point.terms[name]
+        if term not in point.terms:
+            point.terms[term] = self._evaluated(term, self._bands(point, term.grid), thorough)
+        return point.terms[term]
 
-    def _hessian(self, point: Point, shares: dict[str, Floats]) -> Floats:
+    def _evaluated(self, term: Term, bands: Bands, thorough: bool) -> Evaluation:
+        coefficients = self.coefficients(term.grid)
+        if term.model == "tiled":
+            return terms.tiled(coefficients, bands, thorough)
+        if term.model == "light":
+            return terms.light_tailed(coefficients, bands, thorough)
+        if term.grid not in self._smoothers:
+            frames = coefficients.tiles * coefficients.grid.frames
+            self._smoothers[term.grid] = terms.choose_smoothers(bands, frames)
+        return terms.steady(bands, self._smoothers[term.grid])
+
+    def _hessian(self, point: Point, shares: dict[Term, Floats]) -> Floats:
         total = np.zeros_like(point.rows)
-        for name, share in shares.items():
-            hessian = self._add(point, name, thorough=True).hessian
+        for term, share in shares.items():
+            hessian = self._add(point, term, thorough=True).hessian
             assert hessian is not None
             total += share[:, None] * hessian
         return total
+
+    def _spectra_do_better(self, point: Point, is_light: Booleans) -> bool:
+        """Say whether the spectra tell every pair apart better than light tails do.
+
+        Light tails can then only mislead, as the harmonics of a tone have dependent fourth moments.
+        """
+        by_spectra = self._hessian(point, {_SPECTRUM: np.ones(len(is_light))})
+        light = is_light.astype(float)
+        by_tails = self._hessian(point, {_LIGHT: light, _WHITE: 1 - light})
+        return bool(np.all(_contrasts(by_spectra) >= _contrasts(by_tails)))
 
     def _bands(self, point: Point, grid: str) -> Bands:
         if grid not in point.bands:
             point.bands[grid] = Bands(self.coefficients(grid), point.rows)
         return point.bands[grid]
 
-    def _merit(self, point: Point, name: str) -> Merit:
-        merit = self._add(point, name, thorough=True).merit
+    def _merit(self, point: Point, term: Term) -> Merit:
+        merit = self._add(point, term, thorough=True).merit
         assert merit is not None
         return merit
 
-    def _useful_weights(self, merits: dict[str, Merit]) -> dict[str, Floats]:
+    def _useful_weights(self, merits: dict[Term, Merit]) -> dict[Term, Floats]:
         """Return the weights of those terms that are worth a pass over the data."""
-        gains = {name: merit.information * (merit.weight > 0) for name, merit in merits.items()}
+        gains = {term: merit.information * (merit.weight > 0) for term, merit in merits.items()}
         least = _WORTHWHILE * np.max(list(gains.values()), axis=0)
         return {
-            name: np.maximum(merits[name].weight, 0.0)
-            for name, gain in gains.items()
+            term: np.maximum(merits[term].weight, 0.0)
+            for term, gain in gains.items()
             if self._is_significant(gain * (gain >= least))
         }
 
@@ -180,27 +205,22 @@ def _contrasts(hessian: Floats) -> Floats:
     return (hessian * hessian.T - 1)[np.triu_indices(len(hessian), 1)]
 
 
-def _shares(weights: dict[str, Floats], size: int) -> dict[str, Floats]:
+def _shares(weights: dict[Term, Floats], size: int) -> dict[Term, Floats]:
     """Share out each source's loss, given the weights that the useful terms merit.
 
     Each grid gets an equal portion: on real recordings that is more accurate than the best single
     grid, whose model is never quite right. But tiles add only noise to a source that is steady,
-    so what a source's weight does not claim of a portion goes to a Gaussian term.
+    so what a source's weights do not claim of a portion goes to the steady term. That is on the
+    same grid. A finer one gives a lower loss, and sources would trade places without end to get it.
     """
-    grids = {OTHER_TERMS.get(name, name) for name in [*weights, "steady"]}
-    portion = 1 / len(grids)
+    grids = dict.fromkeys(term.grid for term in [*weights, _SPECTRUM])
+    rest = {grid: np.full(size, 1 / len(grids)) for grid in grids}
     shares = {}
-    for name, weight in weights.items():
-        if name in ("short", "long"):
+    for term, weight in weights.items():
+        if term.grid != "samples":
             # A spectrum that slopes within a band looks a little like bursts. Discount that.
             weight = weight**2
-        shares[name] = np.minimum(weight, portion)
-    if "samples" in grids:
-        # If the spectrum took this rest, sources would gain by trading places with one another.
-        rest = portion - shares.get("samples", np.zeros(size))
-        if "light" in shares:
-            shares["light"] = np.minimum(shares["light"], rest)
-            rest = rest - shares["light"]
-        shares["white"] = rest
-    shares["steady"] = 1 - sum(shares.values(), start=np.zeros(size))
-    return {name: share for name, share in shares.items() if share.max() > np.finfo(np.float32).eps}
+        shares[term] = np.minimum(weight, rest[term.grid])
+        rest[term.grid] -= shares[term]
+    shares |= {Term(grid, "steady"): share for grid, share in rest.items()}
+    return {term: share for term, share in shares.items() if share.max() > np.finfo(np.float32).eps}

@@ -28,6 +28,10 @@ _SAMPLES_PER_SOURCE = 50
 _DRIFT = 1 / 64
 #: Below this share of the mean density a band was filtered out, and is raised no further.
 _STOPBAND = 0.01
+#: What few sources have, such as a tone, counts for at most this many times the median density.
+_FEW_SOURCES = 4
+#: A line is narrow beside this share of its frequency.
+_AROUND = 0.25
 #: Gains that all lie within this ratio are not worth a pass over the samples.
 _NEARLY_FLAT = 1.5
 
@@ -104,16 +108,16 @@ def choose_prefilter(stretches: Array, mask: Booleans) -> Prefilter:
 
     top = (spectra.shape[1] - 1) // decimation + 1
     edge = max(round(top * _DRIFT), 2)  # The window spreads a constant over two frequencies.
-    shape = np.mean(spectra / spectra[:, edge:top].mean(axis=1, keepdims=True), axis=0)
-    # Whitening the mean spectrum would sharpen spikes, and also let the weakest bands, where noise
-    # lives, count as much as the strongest. Go halfway: to the square root of the spectrum.
-    gains = np.maximum(shape, _STOPBAND) ** -0.25
+    shapes = spectra / spectra[:, edge:top].mean(axis=1, keepdims=True)
+    # Whitening the common spectrum would sharpen spikes, and also let the weakest bands, where
+    # noise lives, count as much as the strongest. Go halfway: to the square root of the spectrum.
+    gains = _common_spectrum(shapes) ** -0.25
     is_sharp = decimation == 1 and differ_in_detail(spectra * gains**2, windows)
     if decimation == 1 and gains.max() < _NEARLY_FLAT * gains.min():
         return Prefilter(is_sharp=is_sharp)
     if decimation == 1 and differ_only_when_slow(spectra, windows):
         # What looks like drift is all that there is to go by, against the weak bands above it.
-        return Prefilter(shape**-0.5, is_sharp=True)
+        return Prefilter(shapes.mean(axis=0) ** -0.5, is_sharp=True)
 
     # Drift that most sources show is in every sensor, and is lowered as far below the rest as
     # it was above. A few slow sources keep their power, without which their weights are lost.
@@ -122,6 +126,30 @@ def choose_prefilter(stretches: Array, mask: Booleans) -> Prefilter:
     gains[: edge + 1] = gains[above].mean() / np.maximum(rise, 1.0)
     gains[0] = 0.0  # What is slower than a window is mostly the sensors' baselines.
     return Prefilter(gains, decimation, is_sharp)
+
+
+def _common_spectrum(shapes: Floats) -> Floats:
+    """Return the spectrum to even out, given each source's (k, frequencies) at a mean of 1.
+
+    It has the lines that lie on top of most sources, such as the mains, but none that is a source
+    itself. A filter that lowered a tone would leave little but the clicks at a stretch's ends.
+    """
+    median = np.quantile(shapes, 0.5, axis=0, method="lower")
+    common = np.minimum(shapes.mean(axis=0), _FEW_SOURCES * median)
+    background = _without_lines(common)
+    if background.sum() < common.sum() / 2:  # Most sources are lines.
+        common = background
+    return np.maximum(common, _STOPBAND)
+
+
+def _without_lines(spectrum: Floats) -> Floats:
+    """Return the geometric mean of a spectrum around each frequency."""
+    frequencies = np.arange(len(spectrum))
+    reach = (_AROUND * frequencies).astype(int)
+    starts = frequencies - reach
+    stops = np.minimum(frequencies + reach + 1, len(spectrum))
+    totals = np.cumulative_sum(np.log(spectrum), include_initial=True)
+    return np.exp((totals[stops] - totals[starts]) / (stops - starts))
 
 
 def _windows(stretches: Array, mask: Booleans) -> Array:

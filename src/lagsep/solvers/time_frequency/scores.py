@@ -13,7 +13,7 @@ import numpy as np
 
 from lagsep.arrays import Array, Booleans, Floats, Integers, namespace, on_device_of, to_numpy
 from lagsep.parallel import in_tiles
-from lagsep.solvers.time_frequency.likelihood import OTHER_TERMS, Likelihood, Point
+from lagsep.solvers.time_frequency.likelihood import Likelihood, Point
 from lagsep.solvers.time_frequency.products import map_if_large
 from lagsep.solvers.time_frequency.terms import tile_energies
 from lagsep.solvers.time_frequency.transform import Grid
@@ -87,17 +87,17 @@ class Score:
             coefficients = likelihood.coefficients(grid_name)
             grid = coefficients.grid
             linear, cubic, tiled = np.zeros((3, *bands.powers.shape, 1))
-            for name, shares in likelihood.shares.items():
-                if OTHER_TERMS.get(name, name) != grid_name:
+            for term, shares in likelihood.shares.items():
+                if term.grid != grid_name:
                     continue
                 # A term is a mean over its own coefficients, which may leave a few samples out.
                 scale = shares[:, None] * likelihood.samples / (coefficients.tiles * grid.span)
-                weights = scale * point.terms[name].band_weights[:, :, None]
-                if name == "light":
+                weights = scale * point.terms[term].band_weights[:, :, None]
+                if term.model == "light":
                     cubic += weights
                 else:
                     linear += weights
-                if name == grid_name:
+                if term.model == "tiled":
                     tiled += scale * grid.frames
             if linear.any() or cubic.any():
                 offset = grid.frames * bands.priors[:, :, None]

@@ -17,12 +17,14 @@ from lagsep.solvers.time_frequency.coefficients import Coefficients
 #: sensor noise or sources beyond the number of channels, cannot then steer the fit.
 FLOOR = 0.15
 #: A tile's few coefficients say little of its variance, so this share of its band's is added too.
-PRIOR = 0.15
+PRIOR = 0.1
 #: The standard deviations of the kernels that may smooth a spectrum, as shares of the whole band.
 #: None is flat: two white sources would feel no pull, and their refits would not show them lost.
 _WIDTHS = (0, 1 / 256, 1 / 64, 1 / 32, 1 / 16, 1 / 8, 1 / 4)
 #: Two more kernels, for spectra like 1/f, have these shares of their own frequency.
 _RELATIVE_WIDTHS = (1 / 8, 1 / 2)
+#: A source gets a kernel of its own if that raises its log-likelihood by more than this.
+_OWN_KERNEL = 10
 
 
 class Merit(NamedTuple):
@@ -108,7 +110,8 @@ class Bands:
 def steady(bands: Bands, smoothers: Integers) -> Evaluation:
     """Evaluate steady Gaussian sources, each with its spectrum smoothed by one of the kernels.
 
-    The loss is half the mean logarithm of the spectrum, as in Whittle's likelihood.
+    The loss is half the mean logarithm of the spectrum, as in Whittle's likelihood. With one band,
+    this term only decorrelates the sources.
     """
     kernels, _ = _kernels(len(bands.powers))
     used = [(kernels[index], smoothers == index) for index in set(smoothers.tolist())]
@@ -121,12 +124,19 @@ def steady(bands: Bands, smoothers: Integers) -> Evaluation:
 
 
 def choose_smoothers(bands: Bands, frames: int) -> Integers:
-    """Give each source the kernel that Akaike's criterion prefers, for so many frames."""
+    """Choose each source's kernel by Akaike's criterion, for so many frames.
+
+    Sources share one unless the evidence is decisive. Two that are nearly alike would otherwise
+    mix, so as to put what detail there is under the narrower kernel.
+    """
     kernels, freedom = _kernels(len(bands.powers))
     powers = bands.powers + bands.floors
     smooth = kernels @ powers
     misfit = frames / 2 * (np.log(smooth) + powers / smooth).sum(axis=1)
-    return (misfit + freedom[:, None]).argmin(axis=0)
+    criteria = misfit + freedom[:, None]
+    shared = criteria.sum(axis=1).argmin()
+    criteria[shared] -= _OWN_KERNEL
+    return criteria.argmin(axis=0)
 
 
 @lru_cache(maxsize=8)
@@ -142,13 +152,6 @@ def _kernels(bands: int) -> tuple[Floats, Floats]:
         kernels += np.exp(-0.5 * np.minimum(((centres[:, None] - image) / widths) ** 2, 100))
     kernels /= kernels.sum(axis=2, keepdims=True)
     return kernels, np.trace(kernels, axis1=1, axis2=2)
-
-
-def white(bands: Bands) -> Evaluation:
-    """Evaluate white Gaussian sources, given a single band. This term only decorrelates them."""
-    weights = 1 / bands.powers
-    loss = np.log(bands.powers[0]) / 2
-    return Evaluation(loss, bands.gradient(weights), weights, bands.hessian(weights))
 
 
 def tiled(coefficients: Coefficients, bands: Bands, thorough: bool) -> Evaluation:
