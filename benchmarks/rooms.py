@@ -1,6 +1,7 @@
 """Convolutive separation beside pyroomacoustics' AuxIVA and ILRMA, at 50 iterations each.
 
-    python benchmarks/rooms.py [accuracy] [trust] [paths] [hour] [--seed N] [--speech FOLDER]
+    python benchmarks/rooms.py [accuracy] [trust] [counts] [paths] [hour]
+        [--seed N] [--speech FOLDER]
 
 The defaults were tuned on the rooms of seeds 0 and 1. Another seed gives other rooms and places,
 and another folder of 16 kHz FLAC files gives other talkers.
@@ -103,6 +104,24 @@ def trust(speech, seed):
     print_table(header, (row(*group) for group in named))
 
 
+def counts(speech, seed):
+    rng = np.random.default_rng(seed)
+
+    def row(reverberation):
+        errors = []
+        for talkers, microphones in [(2, 3), (2, 5), (2, 8), (3, 5), (3, 8), (4, 5), (4, 8)]:
+            gains = 10 ** (rng.uniform(-5, 5, (talkers, 1)) / 20)
+            signals = gains * rng.permutation(speech)[:talkers]
+            mixture = cases.shoebox(signals, microphones, reverberation, rng).sum(axis=0)
+            mixture += 0.01 * mixture.std() * rng.standard_normal(mixture.shape)
+            room = lagsep.separate_convolutive(mixture, sampling_rate=cases.RATE)
+            errors.append(room.n_components - talkers)
+        return [f"{reverberation} s", *(np.sum(np.sign(errors) == sign) for sign in (0, 1, -1))]
+
+    print("The count of 2 to 4 talkers, up to 10 dB apart, with spare microphones\n")
+    print_table(["Reverberation", "Right", "Too high", "Too low"], map(row, [0.2, 0.4, 0.6]))
+
+
 def paths(speech, seed):
     rng = np.random.default_rng(seed)
 
@@ -170,7 +189,7 @@ def hour(speech, seed):
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (accuracy, trust, paths, hour)}
+    parts = {part.__name__: part for part in (accuracy, trust, counts, paths, hour)}
     parser = argparse.ArgumentParser()
     parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(parts))
     parser.add_argument("--seed", type=int, default=2)

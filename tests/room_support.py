@@ -38,14 +38,14 @@ def free_field(signals, gains, delays):
     return np.fft.irfft(spectra[:, :, None] * responses.transpose(2, 0, 1), axis=1)[:, :n_samples]
 
 
-def room(signals, n_microphones, rng, reverberation=0.15):
-    """Return images at a line of microphones, with echoes 7 dB below the direct sound."""
+def room(signals, n_microphones, rng, reverberation=0.15, level=0.45):
+    """Return images at a line of microphones. The echoes have `level` times the direct sound."""
     delays = 30 + np.outer(np.arange(n_microphones), np.linspace(-5, 6, len(signals)))
     direct = free_field(signals, 1.0, delays)
     decay = 10 ** (-3 * np.linspace(0, 1, int(reverberation * RATE)))
     decay[:80] = 0
     echoes = rng.standard_normal((len(signals), len(decay), n_microphones)) * decay[:, None]
-    echoes *= 0.45 / np.linalg.norm(decay)
+    echoes *= level / np.linalg.norm(decay)
     return direct + fftconvolve(signals[:, :, None], echoes, axes=1)[:, : signals.shape[1]]
 
 

@@ -280,7 +280,9 @@ class Separation(Result):
             (
                 component,
                 f"{variances[component]:.1%}",
-                f"{checks.interference_db[component]:.0f} dB" if self.n_components > 1 else "none",
+                f"{round(checks.interference_db[component])} dB"
+                if self.n_components > 1
+                else "none",
                 ", ".join(self.strongest_channels(component)),
                 "; ".join([grades[component], *checks.remarks(component)]),
             )

@@ -71,6 +71,14 @@ def test_sources_are_counted_when_microphones_are_spare(n_microphones):
     np.testing.assert_allclose(fit.images(mixture).sum(axis=0), mixture, atol=1e-10)
 
 
+@pytest.mark.filterwarnings("ignore:The separation failed")
+@pytest.mark.parametrize("seed", range(3))
+def test_loud_echoes_are_not_counted_as_talkers(seed):
+    rng = np.random.default_rng(seed)
+    images = room(talkers(2, rng), 4, rng, reverberation=0.2, level=1.2)
+    assert lagsep.separate_convolutive(images.sum(axis=0), sampling_rate=RATE).n_components == 2
+
+
 @pytest.mark.parametrize("third", ["faint talker", "faint fan"])
 @pytest.mark.filterwarnings("ignore:The separation failed")
 def test_a_faint_source_is_not_taken_for_an_echo(third):

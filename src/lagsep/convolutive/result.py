@@ -235,7 +235,7 @@ class ConvolutiveSeparation(Result):
             (
                 source,
                 f"{self.shares[source]:.1%}",
-                f"{self.diagnostics.interference_db[source]:.0f} dB",
+                f"{round(self.diagnostics.interference_db[source])} dB",
                 self.diagnostics.grades[source],
                 self.channel_names[nearest],
             )
