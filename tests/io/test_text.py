@@ -96,7 +96,6 @@ FORMS = {
     "CR CR LF": table().replace("\n", "\r\r\n"),
     "mixed line ends": table().replace("\n", "\r\n", 30).replace("1\n", "1\r"),
     "no last line end": table()[:-1],
-    "gzip": gzip.compress(table().encode(), mtime=0),
     "sep line": "sep=;\n" + table(";", comma),
     "title": 'Session 12, 5" probe\n\n' + table(),
     "padded details": "Export,,\nRate,250,\nDate,2024-01-31,\n,,\n" + table(),
@@ -123,6 +122,7 @@ FORMS = {
     "R write.table": table(" ", header=QUOTED, first=["", *ROW_NAMES]).lstrip(),
     "shuffled row names": table(first=["", *np.random.default_rng(1).permutation(120)]),
     "labels": table(last=["state", *['"eyes, open"', '"a\nb"', "", "rest"] * 30]),
+    "a word past the last column": with_line(table(), 70, table().split("\n")[69] + ",blink", True),
     "a late marker": table(last=["marker", *[""] * 119, "stop"]),
     "markers only where there is one": table(last=["marker", *[""] * 119, "x"]).replace(
         ",\n", "\n"
@@ -332,6 +332,7 @@ def test_labels_are_left_out_by_name(tmp_path):
         (with_line(table(), 2, "1.5,2.5"), "Line 2 has 2 cells"),
         (with_line(table(), 70, "1,2,3,4"), "Line 70 has 4 cells"),
         (table(last=["x", *['5" probe'] * 120]), "Line 2 has a quote"),
+        (with_line(table(), 70, "1,2\n3,4,5,6"), "Line 70 has 2 cells"),
         (table() + "1,2,3,4\n", "Line 122 has 4 cells"),
         (table() + '1,2,"', "Line 122 has a quote"),
         (with_line(table(), 70, '1,"2,3'), "Line 70 has a quote"),
@@ -345,7 +346,6 @@ def test_labels_are_left_out_by_name(tmp_path):
         (",".join(NAMES) + "\n", "no rows of numbers"),
         ("\n\n", "no rows of numbers"),
         (",".join(["1.5"] * 30000) + "\n", "30,000 columns.*transpose"),
-        (gzip.compress(table().encode(), mtime=0)[:-30], "truncated"),
     ],
     ids=lambda value: value if len(value) < 60 else "",
 )
@@ -354,6 +354,29 @@ def test_a_fault_is_named(tmp_path, chunking, content, message):
         read(saved(tmp_path, content))
     assert "table.csv" in str(caught.value)
     assert "\n" not in str(caught.value)
+
+
+def test_gzip(tmp_path):
+    content = gzip.compress(table(";", comma).encode("cp1252"))
+    original, output = saved(tmp_path, content, "table.csv.gz"), tmp_path / "out.csv.gz"
+    write(output, read(original).map(np.negative), original=original)
+    assert read(output).channel_names == NAMES
+    assert_array_equal(read(output), -VALUES)
+    with pytest.raises(LagsepError, match="truncated"):
+        read(saved(tmp_path, content[:-30], "cut.csv.gz"))
+
+
+def test_a_copy_parses_its_original_again_only_if_that_has_changed(tmp_path, monkeypatch):
+    original, output = saved(tmp_path, table()), tmp_path / "out.csv"
+    recording = read(original)
+    with monkeypatch.context() as patch:
+        patch.delattr(body, "parse")
+        write(output, recording.map(np.negative), original=original)
+    assert_array_equal(read(output), -VALUES)
+    saved(tmp_path, table(first=["time", *TIMES]))
+    write(output, recording, original=original)
+    assert read(output).sampling_rate == 250
+    assert_array_equal(read(output), VALUES)
 
 
 def test_options(tmp_path):

@@ -4,34 +4,27 @@ import csv
 import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, AnyStr
 
 from lagsep.storage import PathLike
 
-#: What stands for a missing value, in any letter case.
-GAPS = frozenset(
-    ["", "na", "nan", "-nan", "n/a", "#n/a", "<na>", "nat", "null", "none", "-", "--", ".", "?"]
-)
+#: What stands for a missing value, in any letter case. SAS and SPSS write a lone decimal mark.
+GAPS = {"", "na", "nan", "-nan", "n/a", "#n/a", "<na>", "nat", "null", "none", "--", *"-.,?"}
 
-#: What may stand between the thousands of a number, for each decimal mark.
-THOUSANDS = {".": "[, '\u2019\u00a0\u202f\u2009]", ",": "[. '\u2019\u00a0\u202f\u2009]"}
+#: What may stand between the thousands of a number.
+THOUSANDS = "[, '\u2019\u00a0\u202f\u2009]"
+_WHOLE = f"([0-9]+|[1-9][0-9]{{0,2}}({THOUSANDS}[0-9]{{3}})+)"
+#: A number with a decimal point. Fortran writes D for E.
+NUMBER = rf"[+-]?({_WHOLE}(\.[0-9]*)?|\.[0-9]+)([eEdD][+-]?[0-9]+)?"
 
-
-def _number(mark: str) -> str:
-    whole = rf"([0-9]+|[1-9][0-9]{{0,2}}({THOUSANDS[mark]}[0-9]{{3}})+)"
-    exponent = "([eEdD][+-]?[0-9]+)?"  # Fortran writes D for E.
-    return f"[+-]?({whole}([{mark}][0-9]*)?|[{mark}][0-9]+){exponent}"
-
-
-#: The pattern of a number, for each decimal mark.
-NUMBERS = {mark: _number(mark) for mark in ".,"}
-
-#: Looser than `NUMBERS`, so that "(1.5)" and "2.5-" are refused and not taken for labels.
+#: Looser than `NUMBER`, so that "(1.5)" and "2.5-" are refused and not taken for labels.
 _MEANT_AS_NUMBER = re.compile(
     r"\(?[+\-−]?([.,]?\d[\d.,]*([ '\u2019\u00a0\u202f\u2009]\d{3}\b[\d.,]*)*([ed][+\-−]?\d+)?"
     r"|inf(inity)?)[)\-]?",
     re.IGNORECASE,
 )
+#: A table for `translate`, of bytes and of texts alike.
+_EXCHANGE = bytes.maketrans(b",.", b".,")
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 
 
@@ -43,6 +36,11 @@ def is_gap(cell: str) -> bool:
 def is_number(cell: str) -> bool:
     """Say whether a cell is meant as a number, with either decimal mark."""
     return _MEANT_AS_NUMBER.fullmatch(cell) is not None
+
+
+def with_points(text: AnyStr, decimal: str) -> AnyStr:
+    """Exchange commas and points if the decimal mark is a comma. Doing so again undoes it."""
+    return text.translate(_EXCHANGE) if decimal == "," else text
 
 
 def guard(text: str) -> str:

@@ -17,8 +17,7 @@ from lagsep.io.tables.table import Table, naming
 from lagsep.io.tables.writing import output_columns
 from lagsep.progress import track
 from lagsep.recording import Recording, stamps
-from lagsep.recording.clock import Clock
-from lagsep.recording.columns import Columns, column_reader
+from lagsep.recording.columns import Columns
 
 #: How many values are decoded at a time, and how many a written group of rows holds.
 _BATCH_VALUES = 1 << 21
@@ -98,23 +97,12 @@ def _table(path: Path, options: ReadOptions) -> Table:
             labels[column] = pl.when(filled).then(0.0)
     n_rows = file.select(pl.len()).collect().item()
     stored = [*numeric.values(), *labels.values(), *(seconds for _, seconds, _ in dates)]
-    spool = Spool(len(stored))
+    spool = Spool([*numeric, *labels], [(name, wrap) for name, _, wrap in dates])
     starts = range(0, n_rows, _BATCH_ROWS)
     for start in track(starts, "Decoding", len(starts)):
         n_batch = min(_BATCH_ROWS, n_rows - start)
         spool.append(n_batch, _decoded(file.slice(start, n_batch), n_batch, stored))
-    slots = {column: slot for slot, column in enumerate([*numeric, *labels])}
-    columns = Columns(
-        lambda start, stop, wanted: spool.read(start, stop, [slots[at] for at in wanted]),
-        n_rows,
-        names,
-        list(numeric),
-        list(labels),
-        [
-            Clock(name, column_reader(spool.read, slot), wrap=wrap)
-            for slot, (name, _, wrap) in enumerate(dates, len(slots))
-        ],
-    )
+    columns = Columns(spool.read, n_rows, names, list(numeric), list(labels), spool.clocks())
     with naming(path):
         return Table.of_columns(columns, options)
 

@@ -1,4 +1,4 @@
-"""The body of a text table, which polars parses one chunk of lines at a time."""
+"""The body of a text table, which polars cuts into cells one chunk of lines at a time."""
 
 import io
 import re
@@ -12,14 +12,15 @@ from typing import IO
 import numpy as np
 import polars as pl
 
-from lagsep.arrays import Array
 from lagsep.errors import LagsepError, counted
+from lagsep.io.cells import with_points
 from lagsep.io.tables.dialect import COMMENT, NO_COMMENT, Dialect, misplaced_quote, rest_of_row
+from lagsep.io.tables.outline import Outline
 from lagsep.io.tables.values import Values, refuse_summary
 from lagsep.progress import track
 
 CHUNK_SIZE = 4 << 20
-#: Text is decoded in pieces that stay in the processor's cache, which is four times as fast.
+#: Text is read in pieces that stay in the processor's cache, which is four times as fast.
 _PIECE_SIZE = 1 << 17
 #: So many of the last rows show how many digits a number should have.
 _TAIL_ROWS = 100
@@ -29,16 +30,34 @@ _QUOTED = r'"(?:[^"]|"")*"'
 
 @dataclass(frozen=True)
 class Chunk:
-    """Some of a file's lines, as UTF-8, and the position of the first."""
+    """Some lines of a table with `width` columns, as UTF-8, and the position of the first."""
 
     content: bytes
     first_line: int
     separator: str
+    width: int
 
     @cached_property
     def quoted(self) -> bool:
         """Whether there is a quote among them."""
         return b'"' in self.content
+
+    @cached_property
+    def n_line_ends(self) -> int:
+        """How many lines are ended."""
+        return _count(self.content, "\n")
+
+    @cached_property
+    def regular(self) -> bool:
+        """Whether all are full rows, and the last has a value. That spares a look at `lines`."""
+        content = self.content
+        if self.width == 1 or self.separator == " " or any(mark in content for mark in b'"#%`'):
+            return False
+        if b"/" in content and b"//" in content:  # One byte is much quicker to find than two.
+            return False
+        last_line = content[content.rfind(b"\n", 0, -1) + 1 :]
+        is_full = _count(content, self.separator) == self.n_line_ends * (self.width - 1)
+        return is_full and last_line.endswith(b"\n") and re.search(rb"\d", last_line) is not None
 
     @cached_property
     def lines(self) -> pl.DataFrame:
@@ -48,30 +67,47 @@ class Chunk:
         """
         # DOS ends a file with Ctrl-Z.
         blank = r"^[ \x1a]*$" if self.separator == "\t" else r"^[\s\x1a]*$"
-        starts = pl.col("text").str.contains
+        matches = pl.col("text").str.contains
+        is_row = ~matches(f"{blank}|{COMMENT}") | matches(NO_COMMENT)
         scan = pl.scan_lines(
             self.content, name="text", row_index_name="line", row_index_offset=self.first_line
         )
-        lines = scan.with_columns(
-            is_row=~starts(f"{blank}|{COMMENT}") | starts(NO_COMMENT)
-        ).collect()
+        lines = scan.with_columns(is_row=is_row).collect()
         return _joined_within_quotes(lines, self.separator) if self.quoted else lines
 
     @cached_property
     def rows(self) -> pl.DataFrame:
-        """The lines that are rows."""
-        is_row = self.lines["is_row"]
-        return self.lines if is_row.all() else self.lines.filter(is_row)
+        """The lines that are rows, and whether each is "filled" with anything."""
+        filled = pl.col("text").str.contains(rf'[^\s"{re.escape(self.separator)}]')
+        return self.lines.filter("is_row").with_columns(filled=filled)
+
+    @property
+    def n_rows(self) -> int:
+        """The number of rows."""
+        return self.n_line_ends if self.regular else len(self.rows)
+
+    @cached_property
+    def end(self) -> int:
+        """The number of rows up to the last that is filled."""
+        if self.regular:
+            return self.n_rows
+        return int(np.flatnonzero(self.rows["filled"]).max(initial=-1)) + 1
+
+    def line_of(self, row: int) -> int:
+        """Return the position of a row in the file."""
+        return self.rows["line"][row]
 
 
-def chunks(text: IO[str], separator: str, first_line: int, size: int) -> Iterator[Chunk]:
-    """Yield the rest of a file, after `first_line` lines, about `size` characters at a time."""
+def chunks(text: IO[str], separator: str, outline: Outline, size: int) -> Iterator[Chunk]:
+    """Yield the rest of a file from the start of its data, about `size` characters at a time."""
+    first_line = outline.start
     while content := _whole_rows(text, size):
-        yield Chunk(content, first_line, separator)
-        first_line += int(np.count_nonzero(np.frombuffer(content, np.uint8) == ord("\n")))
+        chunk = Chunk(content, first_line, separator, len(outline.kinds))
+        yield chunk
+        first_line += chunk.n_line_ends
 
 
-def split_cells(rows: pl.Series, separator: str, quoted: bool) -> pl.Series:
+def split_cells(rows: pl.Series, separator: str, quoted: bool = True) -> pl.Series:
     """Cut rows into lists of texts that give the rows back when joined, quotes and all."""
     if separator == " ":
         return rows.str.extract_all(rf"{_QUOTED}|\S+")
@@ -80,6 +116,19 @@ def split_cells(rows: pl.Series, separator: str, quoted: bool) -> pl.Series:
     mark = re.escape(separator)
     cells = (separator + rows).str.extract_all(f'{mark}(?:{_QUOTED}|[^"{mark}])*')
     return cells.list.eval(pl.element().str.slice(1))
+
+
+def read_cells(content: bytes, separator: str, width: int) -> pl.DataFrame:
+    """Cut rows into so many columns of texts. A cell that is empty or missing is null."""
+    return pl.read_csv(
+        content,
+        has_header=False,
+        separator=separator,
+        schema=dict.fromkeys(map(str, range(width)), pl.String),
+        missing_columns="insert",
+        extra_columns="ignore",
+        truncate_ragged_lines=True,
+    )
 
 
 def joined(lines: pl.Series) -> bytes:
@@ -91,24 +140,27 @@ def joined(lines: pl.Series) -> bytes:
 
 def parse(text: IO[str], dialect: Dialect, values: Values) -> tuple[int, list[str]]:
     """Add all of a file's rows to `values`. Return how many are samples, and notes."""
-    start = values.outline.start
-    for _ in islice(text, start):
+    outline = values.outline
+    for _ in islice(text, outline.start):
         pass
-    surplus = _Surplus(len(values.outline.kinds), dialect.separator)
-    # The last two chunks with data, and where the data end in each.
-    latest: deque[tuple[Chunk, int]] = deque(maxlen=2)
-    n_rows = 0
+    widths = _Widths(max(values.numeric, default=0))
+    latest: deque[Chunk] = deque(maxlen=2)
     n_samples = 0
-    for chunk in track(chunks(text, dialect.separator, start, CHUNK_SIZE), "Parsing", None):
-        filled, spare = _add(chunk, values)
-        surplus.check(chunk, filled, spare)
-        if filled.any():
+    for chunk in track(chunks(text, dialect.separator, outline, CHUNK_SIZE), "Parsing", None):
+        if chunk.end:
             # Rows of empty cells are gaps only if data follow them.
-            end = int(np.flatnonzero(filled)[-1]) + 1
-            n_samples = n_rows + end
-            latest.append((chunk, end))
-        n_rows += len(filled)
-    return n_samples, surplus.notes() + _check_end(latest, dialect, values)
+            n_samples = len(values) + chunk.end
+            latest.append(chunk)
+        elif not chunk.n_rows:
+            continue
+        cells = _cells(chunk, outline.decimal)
+        widths.check(chunk, cells)
+        values.add(cells, chunk.line_of)
+    return n_samples, widths.notes() + _check_end(latest, dialect, values)
+
+
+def _count(content: bytes, character: str) -> int:
+    return int(np.count_nonzero(np.frombuffer(content, np.uint8) == ord(character)))
 
 
 def _whole_rows(text: IO[str], size: int) -> bytes:
@@ -137,69 +189,27 @@ def _joined_within_quotes(lines: pl.DataFrame, separator: str) -> pl.DataFrame:
     return lines.select("line", "text", "is_row")
 
 
-def _add(chunk: Chunk, values: Values) -> tuple[Array, pl.Series]:
-    """Add a chunk's rows to `values`. Return which hold anything, and their cells past the last."""
-    separator = chunk.separator
-    width = len(values.outline.kinds)
-    decimal = values.outline.decimal
-    content = _content(chunk.rows, separator, quoted=True) if chunk.quoted else chunk.content
-    cells = _read_csv(content, separator, width + 1, values.numeric, decimal)
-    lines = chunk.first_line + np.arange(len(cells))
-    # A line that starts with a number is a row, and most chunks have no other.
-    if chunk.quoted or 0 not in values.numeric or cells.to_series(0).has_nulls():
-        lines = chunk.rows["line"].to_numpy()
-        if len(lines) < len(cells):
-            # Blanks at the very end of aligned columns give no row of cells.
-            cells = cells.filter(chunk.lines["is_row"].head(len(cells)))
-    plain = pl.DataFrame([cells.to_series(column) for column in values.numeric])
-    numbers = plain.to_numpy(writable=True).reshape(len(cells), len(values.numeric))
-    if decimal == "," and b"." in content:
-        # Polars has taken the point of 1.234 for a decimal mark too.
-        numbers[chunk.rows["text"].str.contains(".", literal=True).to_numpy()] = np.nan
-    filled = np.ones(len(cells), bool)
-    # Only its text tells whether what is no plain number is a gap, a number like 1'234, or a word.
-    if (odd := np.flatnonzero(np.isnan(numbers).any(axis=1))).size:
-        odd_rows = chunk.rows[odd]
-        texts = _read_csv(_content(odd_rows, separator, chunk.quoted), separator, width, [], ".")
-        anything = odd_rows["text"].str.contains(rf'[^\s"{re.escape(separator)}]')
-        unfinished = odd_rows.filter(anything & texts.to_series(values.numeric[-1]).is_null())
-        _refuse_short(unfinished, chunk.quoted, separator, values.numeric[-1], width)
-        values.fill(numbers, odd, texts, lines)
-        filled[odd] = anything.to_numpy()
-    values.add(numbers, cells, lines)
-    return filled, cells.to_series(width)
+def _cells(chunk: Chunk, decimal: str) -> pl.DataFrame:
+    """Cut rows into texts for `Values.add`, with one more column for the rows that are too long."""
+    content = chunk.content if chunk.regular else _tidied(chunk)
+    separator = with_points(chunk.separator, decimal)
+    cells = read_cells(with_points(content, decimal), separator, chunk.width + 1)
+    if chunk.separator != " " and b" " in content:
+        return cells.select(pl.all().str.strip_chars())
+    return cells
 
 
-def _content(rows: pl.DataFrame, separator: str, quoted: bool) -> bytes:
-    """Join some rows for the parser."""
-    texts = rows["text"]
-    if quoted and separator != " ":
+def _tidied(chunk: Chunk) -> bytes:
+    """Return the rows alone, without the spaces that polars would stumble over."""
+    rows = chunk.rows["text"]
+    if chunk.separator == " ":
+        return _single_spaced(joined(rows))
+    if chunk.quoted:
         # Polars knows a quote only right beside a separator.
-        mark = re.escape(separator)
-        texts = texts.str.replace_all(f'(^|{mark}) +"', '${1}"')
-        texts = texts.str.replace_all(f'" +({mark}|$)', '"${1}')
-    return joined(texts)
-
-
-def _read_csv(
-    content: bytes, separator: str, width: int, floats: list[int], decimal: str
-) -> pl.DataFrame:
-    """Parse rows, the columns `floats` as plain numbers or else null, and the others as text."""
-    if separator == " ":
-        content = _single_spaced(content)
-    schema: dict[str, type[pl.DataType]] = {str(column): pl.String for column in range(width)}
-    schema |= {str(column): pl.Float64 for column in floats}
-    return pl.read_csv(
-        content,
-        has_header=False,
-        separator=separator,
-        schema=schema,
-        decimal_comma=decimal == ",",
-        ignore_errors=True,
-        missing_columns="insert",
-        extra_columns="ignore",
-        truncate_ragged_lines=True,
-    )
+        mark = re.escape(chunk.separator)
+        rows = rows.str.replace_all(f'(^|{mark}) +"', '${1}"')
+        rows = rows.str.replace_all(f'" +({mark}|$)', '"${1}')
+    return joined(rows)
 
 
 def _single_spaced(content: bytes) -> bytes:
@@ -211,68 +221,66 @@ def _single_spaced(content: bytes) -> bytes:
     return codes.compress(~extra).tobytes()
 
 
-def _refuse_short(rows: pl.DataFrame, quoted: bool, separator: str, last: int, width: int) -> None:
-    """Refuse a row that ends before the `last` number. Markers after that may be left off."""
-    short = rows.filter(split_cells(rows["text"], separator, quoted).list.len() <= last)
-    if len(short):
-        remedy = "Correct the line, or delete it if the file was cut off there"
-        raise _wrong_width(short, separator, width, remedy)
+class _Widths:
+    """Refuses rows with too few cells or too many.
 
+    A row may end after its last number, and have words past its last column. Numbers there must go
+    on to the end of the file, as when a logger adds a column for markers.
+    """
 
-def _wrong_width(rows: pl.DataFrame, separator: str, width: int, remedy: str) -> LagsepError:
-    cells = split_cells(rows["text"][:1], separator, quoted=True)[0]
-    return LagsepError(
-        f"Line {rows['line'][0] + 1} has {counted(len(cells), 'cell')} where the others have "
-        f"{width}, starting with {cells[0][:40]!r}. {remedy}."
-    )
+    def __init__(self, last_number: int) -> None:
+        self._last_number = last_number
+        self._n_long = 0
 
-
-class _Surplus:
-    """Tells a column that a logger adds from some line on, as for markers, from a faulty row."""
-
-    def __init__(self, width: int, separator: str) -> None:
-        self._width = width
-        self._separator = separator
-        self._first: pl.DataFrame | None = None
-        self._n_rows = 0
-
-    def check(self, chunk: Chunk, filled: Array, spare: pl.Series) -> None:
-        """Take the next chunk, which of its rows hold anything, and their cells past the last."""
-        if self._first is None and spare.null_count() == len(spare):
+    def check(self, chunk: Chunk, cells: pl.DataFrame) -> None:
+        """Take the next chunk and its cells."""
+        spare = cells.to_series(-1)
+        if chunk.regular and spare.null_count() == len(spare) and not self._n_long:
             return
-        rows = chunk.rows.filter(filled)
-        # LabChart puts a comment there.
-        longer = spare.filter(filled).str.contains(r"^\s*[^\s#]").fill_null(False)
-        if self._first is None and longer.any():
-            first = longer.arg_true()[0]
-            self._first = rows[first : first + 1]
-            longer = longer[first:]
-        if self._first is not None:
-            self._n_rows += len(longer)
-            if not longer.all():
-                raise _wrong_width(self._first, self._separator, self._width, "Correct the line")
+        rows = chunk.rows
+        # To polars, a cell that is missing is an empty one.
+        suspects = rows.filter(rows["filled"] & cells.to_series(self._last_number).is_null())
+        n_cells = split_cells(suspects["text"], chunk.separator, chunk.quoted).list.len()
+        if len(short := suspects.filter(n_cells <= self._last_number)):
+            remedy = "Correct the line, or delete it if the file was cut off there"
+            raise _wrong_width(chunk, short, remedy)
+        is_long = spare.str.contains(r"^[+\-−]?\.?\d").fill_null(False)
+        if is_long.any() and not self._n_long:
+            long = rows.filter(is_long)
+            self._first_line = long["line"][0]
+            self._fault = _wrong_width(chunk, long, "Correct the line")
+            self._note = (
+                f"Left out column {chunk.width + 1}, which has no name and starts at line "
+                f"{self._first_line + 1}."
+            )
+        self._n_long += int(is_long.sum())
+        if self._n_long and (rows["filled"] & ~is_long & (rows["line"] > self._first_line)).any():
+            raise self._fault
 
     def notes(self) -> list[str]:
         """Say what was left out, once all rows are in."""
-        if self._first is None:
-            return []
-        if self._n_rows == 1:
-            raise _wrong_width(self._first, self._separator, self._width, "Correct the line")
-        line = self._first["line"][0] + 1
-        return [f"Left out column {self._width + 1}, which has no name and starts at line {line}."]
+        if self._n_long == 1:
+            raise self._fault
+        return [self._note] if self._n_long else []
 
 
-def _check_end(latest: Sequence[tuple[Chunk, int]], dialect: Dialect, values: Values) -> list[str]:
+def _wrong_width(chunk: Chunk, rows: pl.DataFrame, remedy: str) -> LagsepError:
+    cells = split_cells(rows["text"][:1], chunk.separator)[0]
+    return LagsepError(
+        f"Line {rows['line'][0] + 1} has {counted(len(cells), 'cell')} where the others have "
+        f"{chunk.width}, starting with {cells[0][:40]!r}. {remedy}."
+    )
+
+
+def _check_end(latest: Sequence[Chunk], dialect: Dialect, values: Values) -> list[str]:
     """Refuse a last row that is a total, or whose last number has plainly been cut short."""
-    chunk, end = latest[-1]
-    line = chunk.rows["line"][end - 1]
+    chunk = latest[-1]
+    line = chunk.line_of(chunk.end - 1)
     ended = chunk.content.endswith(b"\n") or line != chunk.lines["line"][-1]
-    n_wanted = 2 if ended else _TAIL_ROWS
-    tail: list[str] = []
-    for chunk, end in reversed(latest):
-        if len(tail) < n_wanted:
-            tail[:0] = chunk.rows["text"].head(end).tail(n_wanted)
-    rows = [row.cells for row in dialect.rows(tail)]
+    tail = chunk.rows["text"].head(chunk.end)
+    if len(tail) < _TAIL_ROWS and len(latest) > 1:
+        tail = pl.concat([latest[0].rows["text"], tail])
+    rows = [row.cells for row in dialect.rows(tail.tail(2 if ended else _TAIL_ROWS))]
     refuse_summary(rows[-1], rows[-2] if len(rows) > 1 else [], line)
     if ended or len(rows[-1]) - 1 not in values.numeric:
         return []

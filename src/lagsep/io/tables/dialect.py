@@ -12,7 +12,7 @@ from typing import IO, NamedTuple, cast
 import chardet
 
 from lagsep.errors import LagsepError
-from lagsep.io.cells import NUMBERS
+from lagsep.io.cells import NUMBER, with_points
 from lagsep.io.options import ReadOptions
 
 #: The start of a line that is no row, unless it is the start of a cell such as "#N/A" or "#1".
@@ -36,9 +36,9 @@ _HEAD_ROWS = 150
 _HEAD_SIZE = 1 << 16
 _MOST_LINES_IN_A_CELL = 100
 
+_is_number = re.compile(NUMBER).fullmatch
 _is_comment = re.compile(f"(?!{NO_COMMENT}){COMMENT}").match
 _STARTS_WITH_NUMBER = re.compile(r'[\s"+-]*\d')
-_ONE_NUMBER = re.compile(f"({NUMBERS['.']}|{NUMBERS[',']})(?<!,)")
 
 
 class Row(NamedTuple):
@@ -57,7 +57,7 @@ class Row(NamedTuple):
 class Dialect:
     """How a text file is written. The separator " " stands for any run of spaces and tabs."""
 
-    encoding: str = "utf-8"
+    encoding: str | None = "utf-8"
     separator: str = ","
     newline: str = "\n"
 
@@ -98,7 +98,7 @@ def misplaced_quote(line: int) -> LagsepError:
     )
 
 
-def open_text(path: Path, encoding: str) -> io.TextIOWrapper:
+def open_text(path: Path, encoding: str | None) -> io.TextIOWrapper:
     """Open a file as text in which every line ends in LF."""
     return io.TextIOWrapper(_open_bytes(path), encoding)
 
@@ -117,8 +117,6 @@ def find_dialect(path: Path, options: ReadOptions) -> tuple[Dialect, list[Row]]:
     with _open_bytes(path) as file:
         head = file.read(_HEAD_SIZE)
     encoding = options.encoding or chardet.detect(head, include_encodings=_ENCODINGS)["encoding"]
-    if encoding is None:
-        raise LagsepError("This seems to be binary data. If it is text, give the encoding.")
     with open_text(path, encoding) as text:
         lines = _first_lines(text)
         # Line ends of several kinds are reported as a tuple.
@@ -133,9 +131,7 @@ def find_dialect(path: Path, options: ReadOptions) -> tuple[Dialect, list[Row]]:
 
 
 def _open_bytes(path: Path) -> IO[bytes]:
-    with path.open("rb") as file:
-        compressed = file.read(2) == b"\x1f\x8b"
-    return cast(IO[bytes], gzip.open(path)) if compressed else path.open("rb")
+    return cast(IO[bytes], gzip.open(path)) if path.suffix.lower() == ".gz" else path.open("rb")
 
 
 def _first_lines(text: IO[str]) -> list[str]:
@@ -172,6 +168,11 @@ def _separator(lines: list[str], decimal: str | None) -> str:
 
     def digits_in_numbers(mark: str) -> int:
         cells = (cell.strip() for row in rows for cell in row.split(mark))
-        return sum(len(re.sub(r"\D", "", cell)) for cell in cells if _ONE_NUMBER.fullmatch(cell))
+        return sum(len(re.sub(r"\D", "", cell)) for cell in cells if _is_one_number(cell))
 
     return max(marks, key=digits_in_numbers)
+
+
+def _is_one_number(cell: str) -> bool:
+    spellings = (cell, with_points(cell, ","))
+    return not cell.endswith(",") and any(map(_is_number, spellings))

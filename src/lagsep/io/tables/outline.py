@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from lagsep.errors import LagsepError
-from lagsep.io.cells import NUMBERS, is_gap, is_number
+from lagsep.io.cells import NUMBER, is_gap, is_number, with_points
 from lagsep.io.tables.dialect import Row
 from lagsep.io.tables.header import Header, Kind, find_header
 from lagsep.recording import stamps
@@ -187,15 +187,14 @@ def _numbers_as_names(row: Row, sample: list[Row]) -> bool:
 
 def _decimal_mark(sample: list[Row], kinds: list[Kind], separator: str) -> str:
     """Find the decimal mark, or refuse to guess what 1,234 is."""
-    with_point = re.compile(NUMBERS["."]).fullmatch
-    with_comma = re.compile(NUMBERS[","]).fullmatch
+    with_point = re.compile(NUMBER).fullmatch
     votes = 0
     doubtful = []
     for row in sample:
         for column, cell in enumerate(row.cells):
             if kinds[column] == "number" and not isinstance(cell, Stored):
                 digits = cell.lstrip("−")
-                votes += bool(with_point(digits)) - bool(with_comma(digits))
+                votes += bool(with_point(digits)) - bool(with_point(with_points(digits, ",")))
                 if "." in cell or "," in cell:
                     doubtful.append((row.line, column, digits))
     doubtful = [entry for entry in doubtful if not votes and with_point(entry[2])]

@@ -4,7 +4,7 @@ import tempfile
 import threading
 import weakref
 from bisect import bisect_right
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from io import BufferedRandom
 
@@ -12,6 +12,8 @@ import numpy as np
 
 from lagsep.arrays import Floats
 from lagsep.errors import LagsepError
+from lagsep.recording.clock import Clock
+from lagsep.recording.columns import column_reader
 
 _MEMORY_BYTES = 32 << 20
 
@@ -19,12 +21,17 @@ _MEMORY_BYTES = 32 << 20
 class Spool:
     """Chunks of rows, each stored column by column so that any columns can be read alone.
 
+    A row has a value for each of a table's `columns`, and then the seconds of each of its `dates`,
+    which are given by their name and their `Clock.wrap`.
+
     The file has no name, so it cannot outlive the process. It is read and not mapped, because
     mapped pages count as the process's memory.
     """
 
-    def __init__(self, n_columns: int) -> None:
-        self._row_bytes = 8 * n_columns
+    def __init__(self, columns: Sequence[int], dates: Sequence[tuple[str, float]]) -> None:
+        self._slots = {column: slot for slot, column in enumerate(columns)}
+        self._dates = dates
+        self._row_bytes = 8 * (len(columns) + len(dates))
         self._edges = [0]
         self._in_memory: list[list[Floats]] = []
         self._lock = threading.Lock()
@@ -56,6 +63,16 @@ class Spool:
 
     def read(self, start: int, stop: int, columns: list[int]) -> Floats:
         """Return some rows of some columns."""
+        return self._read(start, stop, [self._slots[column] for column in columns])
+
+    def clocks(self) -> list[Clock]:
+        """Return the dates."""
+        return [
+            Clock(name, column_reader(self._read, slot), wrap=wrap)
+            for slot, (name, wrap) in enumerate(self._dates, len(self._slots))
+        ]
+
+    def _read(self, start: int, stop: int, columns: list[int]) -> Floats:
         edges = self._edges
         rows = np.empty((stop - start, len(columns)), order="F")
         for chunk in range(bisect_right(edges, start) - 1, bisect_right(edges, stop - 1)):

@@ -7,10 +7,10 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, Self
 
-import numpy as np
 import polars as pl
 
 from lagsep.errors import LagsepError, listing
+from lagsep.io.cells import with_points
 from lagsep.io.extras import Extras
 from lagsep.io.options import ReadOptions
 from lagsep.io.samples import replaced_columns
@@ -112,26 +112,23 @@ def _read_grid(
     refuse_summary(_texts(grid[-1]), _texts(grid[-2:][0]), len(grid) - 1)
 
     values = Values(outline, options)
-    lines = np.arange(outline.start, len(grid))
-    numbers = np.full((len(lines), len(values.numeric)), np.nan, order="F")
-    texts = {}
-    for column, cells in enumerate(zip(*grid[outline.start :], strict=True)):
-        if column in values.numeric and set(map(type, cells)) <= {float, int}:
-            numbers[:, values.numeric.index(column)] = cells
-            texts[str(column)] = pl.Series([], dtype=pl.String).extend_constant(None, len(lines))
-        else:
-            texts[str(column)] = pl.Series(_texts(cells, outline.decimal), dtype=pl.String)
-    frame = pl.DataFrame(texts)
-    if np.isnan(numbers).any():
-        values.fill(numbers, np.arange(len(lines)), frame, lines)
-    values.add(numbers, frame, lines)
-    return Table.of_values(values, len(lines), options), outline
+    rows = grid[outline.start :]
+    columns = [_column(cells, outline.decimal) for cells in zip(*rows, strict=True)]
+    values.add(pl.DataFrame(columns), lambda row: outline.start + row)
+    return Table.of_values(values, len(rows), options), outline
 
 
-def _texts(cells: Sequence[Any], decimal: str = ".") -> list[str]:
+def _texts(cells: Sequence[Any]) -> list[str]:
     return [
-        Stored(repr(cell).removesuffix(".0").replace(".", decimal))
-        if isinstance(cell, float)
-        else str(cell).strip()
+        Stored(repr(cell).removesuffix(".0")) if isinstance(cell, float) else str(cell).strip()
         for cell in cells
     ]
+
+
+def _column(cells: Sequence[Any], decimal: str) -> pl.Series:
+    """Return a column as `Values.add` takes it."""
+    if set(map(type, cells)) <= {float, int}:
+        return pl.Series(cells, dtype=pl.Float64).cast(pl.String)
+    return pl.Series(
+        text if isinstance(text, Stored) else with_points(text, decimal) for text in _texts(cells)
+    )

@@ -1,14 +1,12 @@
 """Numbers as the rows of a new table, or in place of some cells of an old one."""
 
-import io
 from collections.abc import Iterator
-from itertools import groupby
 
 import numpy as np
 import polars as pl
 
 from lagsep.arrays import Floats, Integers
-from lagsep.io.tables.body import Chunk, joined, split_cells
+from lagsep.io.tables.body import Chunk, joined, read_cells, split_cells
 from lagsep.io.tables.dialect import Dialect
 from lagsep.recording import Recording
 
@@ -36,7 +34,7 @@ def output_columns(recording: Recording) -> tuple[list[str], Iterator[Floats]]:
 
 def guard_names(header: str, dialect: Dialect) -> str:
     """Return a line of names in which none is a formula."""
-    cells = split_cells(pl.Series([header.rstrip("\n")]), dialect.separator, quoted=True)[0]
+    cells = split_cells(pl.Series([header.rstrip("\n")]), dialect.separator)[0]
     guarded = cells.str.replace(r'^( *"?)([=+\-@\t\r].)', "${1}'${2}")
     if guarded.equals(cells):
         return header
@@ -48,39 +46,39 @@ def with_numbers(
     places: Integers,
     numbers: Floats,
     columns: list[int],
-    separator: str,
     decimal: str,
 ) -> str:
     """Return a chunk's text with new numbers in some columns of the rows at `places`."""
-    lines = chunk.lines["text"]
+    separator = chunk.separator
+    new = pl.DataFrame(numbers, [str(column) for column in columns], orient="row")
+    if chunk.regular and len(places) == chunk.n_rows:
+        cells = read_cells(chunk.content, separator, chunk.width).with_columns(new)
+        return cells.write_csv(
+            include_header=False, separator=separator, decimal_comma=decimal == ","
+        )
+    lines = chunk.lines["text"].clone()
     if len(places):
         old = split_cells(chunk.rows["text"].gather(places), separator, chunk.quoted)
-        if old.list.len().to_numpy().min() <= max(columns):
-            # Some rows end before a channel that starts late.
-            width = max(old.list.len().to_numpy().max(), max(columns) + 1)
-            old = old.list.gather(list(range(width)), null_on_oob=True)
-            old = old.list.eval(pl.element().fill_null(""))
-        n_cells = old.list.len()
-        # Neighbouring columns that are all new, or all old, go in as one piece of text.
-        pieces = []
-        for is_new, group in groupby(range(n_cells.to_numpy().max()), columns.__contains__):
-            run = list(group)
-            if is_new:
-                new = numbers[:, [columns.index(column) for column in run]]
-                pieces.append(_printed(new, separator, decimal))
-            else:
-                kept = old.list.slice(run[0], len(run)).list.join(separator)
-                pieces.append(kept.set(n_cells <= run[0], None))
-        rows = pl.select(pl.concat_str(pieces, separator=separator, ignore_nulls=True))
-        positions = chunk.lines["is_row"].arg_true().gather(places)
-        lines = lines.clone().scatter(positions, rows.to_series())
+        rows = _with_cells(old, _printed(new, separator, decimal), separator)
+        lines.scatter(chunk.lines["is_row"].arg_true().gather(places), rows)
     return joined(lines).decode()
 
 
-def _printed(numbers: Floats, separator: str, decimal: str) -> pl.Series:
-    """Print each row with the fewest digits that read back exactly."""
-    content = io.BytesIO()
-    pl.DataFrame(numbers, orient="row").write_csv(
-        content, include_header=False, separator=separator, decimal_comma=decimal == ","
-    )
-    return pl.read_lines(content.getvalue()).to_series()
+def _printed(numbers: pl.DataFrame, separator: str, decimal: str) -> pl.DataFrame:
+    """Print numbers with the fewest digits that read back exactly."""
+    text = pl.all().cast(pl.String)
+    if decimal == ",":
+        text = text.str.replace(".", ",", literal=True)
+    if decimal == separator:
+        text = '"' + text + '"'
+    return numbers.select(text.name.keep())
+
+
+def _with_cells(old: pl.Series, new: pl.DataFrame, separator: str) -> pl.Series:
+    """Join lists of cells into rows, with new ones in the columns that they are named after."""
+    last = max(map(int, new.columns))
+    names = [str(column) for column in range(max(old.list.len().to_numpy().max(), last + 1))]
+    cells = old.list.to_struct(names).struct.unnest().with_columns(new)
+    # A row that ends early stays short, unless a channel comes after its end.
+    cells = cells.with_columns(pl.col(names[:last]).fill_null(""))
+    return cells.select(pl.concat_str(pl.all(), separator=separator, ignore_nulls=True)).to_series()
