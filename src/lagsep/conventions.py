@@ -1,12 +1,11 @@
 """The order and the signs of components, which the data leave open."""
 
 from collections.abc import Iterable
-from numbers import Integral
 
 import numpy as np
 
 from lagsep.arrays import Floats, Integers
-from lagsep.errors import LagsepError, listing
+from lagsep.errors import LagsepError, is_whole, listing
 
 #: Columns whose sums are all below this share of their sizes come from an average reference.
 _REFERENCED = 0.02
@@ -44,11 +43,7 @@ def component_numbers(components: int | Iterable[int], count: int) -> list[int]:
     chosen = list(components) if isinstance(components, Iterable) else [components]
     if len(chosen) == count and all(isinstance(item, bool | np.bool_) for item in chosen):
         return np.flatnonzero(chosen).tolist()
-    if unknown := [
-        item
-        for item in chosen
-        if isinstance(item, bool) or not isinstance(item, Integral) or not 0 <= item < count
-    ]:
+    if unknown := [item for item in chosen if not is_whole(item, 0) or item >= count]:
         raise LagsepError(
             f"There is no component {listing(unknown)}. They are numbered 0 to {count - 1}."
         )

@@ -10,6 +10,7 @@ from lagsep.errors import listing
 #: Below this interference a component is clear, and up to the second it is fair: -15 and -6 dB.
 CLEAR = 0.03
 FAIR = 0.25
+GRADES = ("clear", "fair", "doubtful")
 #: Stands for no interference at all, so that it has a logarithm.
 _LEAST = 1e-30
 #: The level of the tests for white noise.

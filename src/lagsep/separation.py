@@ -12,7 +12,7 @@ from lagsep.arrays import TINY, Array, Floats, Integers, namespace, on_device_of
 from lagsep.cleaning.fitted import Fitted
 from lagsep.conventions import component_numbers
 from lagsep.deferred import Deferred
-from lagsep.diagnostics import FAIR, Diagnostics
+from lagsep.diagnostics import FAIR, GRADES, Diagnostics
 from lagsep.display import bullets, paragraphs, table, wrapped
 from lagsep.errors import LagsepError, counted, listing
 from lagsep.recording import Layout, Recording, as_recording, in_kind, locate, map_rows
@@ -120,6 +120,11 @@ class Separation(Result):
         # Components that are correlated can cancel, and then hold more than the channel has.
         variances = np.maximum(self.deviations**2, squares.sum(axis=1))
         return squares / np.maximum(variances, TINY)[:, None]
+
+    @property
+    def mean_shares(self) -> Floats:
+        """Each component's `shares`, averaged over the used channels, of shape (k,)."""
+        return self.shares[self.used].mean(axis=0)
 
     def sources(self, data: Any) -> Any:
         """Recover the sources, row by row.
@@ -269,20 +274,21 @@ class Separation(Result):
     def summary(self) -> str:
         """Describe the fit, each component and any doubts, for a person to read."""
         checks = self.diagnostics
-        variances = self.shares[self.used].mean(axis=0)
+        variances = self.mean_shares
         grades = checks.grades
         shown = list(range(self.n_components))
         if len(shown) > _MOST_LINES:
             # Most can be said of a component that holds much of the variance, and is its source's.
             usefulness = variances / (1 + checks.interference / FAIR) / (1 + checks.confused)
             shown = np.argsort(-usefulness, kind="stable")[:_MOST_LINES].tolist()
+        interference = [f"{round(decibels)} dB" for decibels in checks.interference_db]
+        if self.n_components == 1:
+            interference = ["none"]
         rows = [
             (
                 component,
                 f"{variances[component]:.1%}",
-                f"{round(checks.interference_db[component])} dB"
-                if self.n_components > 1
-                else "none",
+                interference[component],
                 ", ".join(self.strongest_channels(component)),
                 "; ".join([grades[component], *checks.remarks(component)]),
             )
@@ -290,10 +296,9 @@ class Separation(Result):
         ]
         header = ["component", "variance", "interference", "strongest in", "remarks"]
         findings = f"More than white noise: {checks.n_signals} of {self.n_components} components."
-        if checks.misfit is not None:
-            findings += f" Misfit of instantaneous mixing: {checks.misfit:.2f}."
         if len(shown) < self.n_components:
-            counts = listing(f"{grades.count(grade)} {grade}" for grade in sorted(set(grades)))
+            present = [grade for grade in GRADES if grade in grades]
+            counts = listing(f"{grades.count(grade)} {grade}" for grade in present)
             findings = f"These are the most useful of {counts} components.\n{findings}"
         return paragraphs(
             wrapped(checks.cause or ""),
@@ -329,10 +334,10 @@ class Separation(Result):
 
     def _method_line(self) -> str:
         outcome = "converged in" if self.converged else "NOT converged after"
-        return (
-            f"Method {self.method}, lags {describe_lags(self.lags).rstrip(',')}, "
-            f"{outcome} {counted(self.n_iter, 'iteration')}"
-        )
+        lags = f", lags {describe_lags(self.lags).rstrip(',')}"
+        if self.method == "time-frequency":  # Its lags only sort the components.
+            lags = ""
+        return f"Method {self.method}{lags}, {outcome} {counted(self.n_iter, 'iteration')}"
 
     def _indices(self, components: int | Iterable[int]) -> list[int]:
         return component_numbers(components, self.n_components)

@@ -119,7 +119,7 @@ def _output_for(place: Path, file: Path) -> Path:
 def _table(fit: Separation, findings: Findings, removed: list[int]) -> str:
     if not removed:
         return ""
-    shares = fit.shares[fit.used].mean(axis=0)
+    shares = fit.mean_shares
     rows = [
         (
             component,

@@ -1,13 +1,12 @@
 """The limiting covariance of a fit, with the sources' spectra estimated from the data."""
 
 from dataclasses import replace
-from numbers import Integral
 
 import numpy as np
 
 from lagsep.arrays import Floats
 from lagsep.asymptotics import Sources, effective_samples
-from lagsep.errors import LagsepError
+from lagsep.errors import LagsepError, is_whole
 from lagsep.inference.error_model import ErrorModel
 from lagsep.inference.groups import correlations, find_groups
 from lagsep.inference.limiting import formula_of
@@ -84,7 +83,7 @@ def _order(fit: Separation, recording: Recording, window: int | None) -> int:
     if window is None:
         wanted = int(np.clip(max(fit.lags), *_ORDERS))
         return max(1, min(wanted, fit.n_samples // 10, longest // 2))
-    if isinstance(window, bool) or not isinstance(window, Integral) or not 0 < window < longest:
+    if not is_whole(window, 1) or window >= longest:
         raise LagsepError(
             f"window must be a whole number of lags from 1 to {longest - 1:,}, not {window!r}."
         )

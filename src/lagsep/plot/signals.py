@@ -1,14 +1,13 @@
 """Plots over time, frequency and lag."""
 
 from collections.abc import Iterable, Sequence
-from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from lagsep.arrays import Floats
 from lagsep.display import figure, printable
-from lagsep.errors import LagsepError
+from lagsep.errors import LagsepError, is_whole
 from lagsep.plot import style
 from lagsep.plot.axes import seams, time_unit, wide_band
 from lagsep.plot.blocks import blocks, centred_blocks, check_not_empty
@@ -144,13 +143,13 @@ def autocorrelations(
     """
     if longest_lag is None:
         longest_lag = min(max(30, *separation.lags), _LONGEST_LAG)
-    if not isinstance(longest_lag, Integral) or not 1 <= longest_lag <= _LONGEST_LAG:
+    if not is_whole(longest_lag, 1) or longest_lag > _LONGEST_LAG:
         raise LagsepError(f"The longest lag must be 1 to {_LONGEST_LAG:,}, not {longest_lag!r}.")
     numbers = style.chosen(separation, components)
     recording = _sources(separation, data, numbers)
     values = Welch.of(recording, longest_lag).autocorrelations(longest_lag)
     step, unit = _lag_unit(recording.sampling_rate, longest_lag)
-    lags = step * np.arange(values.shape[1])
+    lags = step * np.arange(values.shape[1], dtype=np.float64)
     ax = _curves(ax, lags, values, numbers, "autocorrelation", cmap=style.diverging(), clim=(-1, 1))
     used = step * np.array(separation.lags)
     ax.vlines(used, 0, 0.015, "black", transform=ax.get_xaxis_transform(), linewidth=0.8)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 from lagsep.display import printable
 from lagsep.errors import LagsepError
-from lagsep.plot.weighting import DIVERGING, largest, variance_shares
+from lagsep.plot.weighting import DIVERGING, largest
 from lagsep.separation import Separation
 
 if TYPE_CHECKING:
@@ -78,7 +78,7 @@ def short(names: Sequence[str]) -> list[str]:
 def chosen(separation: Separation, components: Components, most: int | None = None) -> list[int]:
     """Check which components to draw. None means all, or the `most` with the most variance."""
     if components is None:
-        components = largest(variance_shares(separation), most or separation.n_components)
+        components = largest(separation.mean_shares, most or separation.n_components)
     numbers = separation._indices(components)
     if not numbers:
         raise LagsepError("There is nothing to draw: no component was chosen.")

@@ -159,11 +159,6 @@ def largest(sizes: Floats, count: int) -> Integers:
     return np.argsort(-np.abs(sizes), kind="stable")[:count]
 
 
-def variance_shares(fit: Separation) -> Floats:
-    """Return each component's share of a channel's variance, averaged over the channels."""
-    return fit.shares[fit.used].mean(axis=0)
-
-
 def readable_units(units: list[str], sizes: Floats) -> tuple[list[str], Floats]:
     """Give volts and teslas a prefix. Return the units, and what turns a value into them."""
     prefixes = np.zeros(len(units), int)

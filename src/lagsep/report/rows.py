@@ -10,7 +10,7 @@ from lagsep.diagnostics import FAIR
 from lagsep.display import figure
 from lagsep.labels import LABELS, Findings
 from lagsep.plot.head import Head
-from lagsep.plot.weighting import DIVERGING, variance_shares
+from lagsep.plot.weighting import DIVERGING
 from lagsep.report import media, words
 from lagsep.report.digest import Digest
 from lagsep.report.stretches import Stretch
@@ -62,14 +62,14 @@ def listed(fit: Separation, findings: Findings) -> list[int]:
     ranks = [
         min(map(list(LABELS).index, labels), default=len(LABELS)) for labels in findings.labels
     ]
-    return np.lexsort([-variance_shares(fit), np.array(ranks)])[:MOST_ROWS].tolist()
+    return np.lexsort([-fit.mean_shares, np.array(ranks)])[:MOST_ROWS].tolist()
 
 
 def rows_of(
     fit: Separation, numbers: list[int], digest: Digest, findings: Findings, head: Head | None
 ) -> list[Row]:
     """Describe the components of a digest."""
-    shares = variance_shares(fit)
+    shares = fit.mean_shares
     grades = fit.diagnostics.grades
     doubts = _doubts(fit)
     maps = head.maps(numbers, _MAP_PIXELS) if head else None

@@ -3,13 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from numbers import Integral
 from typing import TypeAlias
 
 import numpy as np
 
 from lagsep.arrays import Floats
-from lagsep.errors import LagsepError
+from lagsep.errors import LagsepError, is_whole
 
 Seed: TypeAlias = int | np.random.SeedSequence | np.random.Generator | None
 
@@ -159,6 +158,6 @@ def random_ar(n_sources: int, order: int = 4, *, rng: Seed = None) -> list[ARMA]
 
 def checked_count(value: int, name: str, least: int = 1) -> int:
     """Refuse what is not a whole number of at least `least`."""
-    if isinstance(value, bool) or not isinstance(value, Integral) or value < least:
+    if not is_whole(value, least):
         raise LagsepError(f"{name} must be a whole number of at least {least}, not {value!r}.")
     return int(value)

@@ -165,10 +165,10 @@ def _balanced_fit(stack: Floats, stopping: Stopping) -> tuple[Diagonalization, b
         polished = refine(
             balanced, solution.matrix, replace(tight, max_iter=min(tight.max_iter, _TIGHT_STEPS))
         )
-        solution = polished if polished.converged or is_exact(polished.matrix) else solution
-    return Diagonalization(_unit(solution.matrix @ rows), n_iter=solution.n_iter), is_exact(
-        solution.matrix
-    )
+        if polished.converged or is_exact(polished.matrix):
+            solution = polished
+    unbalanced = Diagonalization(_unit(solution.matrix @ rows), n_iter=solution.n_iter)
+    return unbalanced, is_exact(solution.matrix)
 
 
 def _balancer(stack: Floats) -> Floats:

@@ -1,10 +1,10 @@
 """The one result type and the one convergence rule of all solvers."""
 
 from dataclasses import dataclass
-from numbers import Integral, Real
+from numbers import Real
 
 from lagsep.arrays import Array
-from lagsep.errors import LagsepError
+from lagsep.errors import LagsepError, is_whole
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,7 +26,7 @@ class Stopping:
     def __post_init__(self) -> None:
         if not (isinstance(self.tol, float | Real) and self.tol > 0):
             raise LagsepError(f"tol must be a positive number, not {self.tol!r}.")
-        if not (isinstance(self.max_iter, int | Integral) and self.max_iter >= 1):
+        if not is_whole(self.max_iter, 1):
             raise LagsepError(f"max_iter must be a positive whole number, not {self.max_iter!r}.")
 
     def result(self, matrix: Array, n_iter: int, step: float) -> "Diagonalization":
