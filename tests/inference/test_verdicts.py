@@ -6,6 +6,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import lagsep
 from lagsep import LagsepError, LagsepWarning, simulate
+from lagsep.inference.error_model import ErrorModel
+from lagsep.inference.verdicts import strengths_of
 from lagsep.metrics import match_components
 from lagsep.simulate import ARMA
 
@@ -51,6 +53,27 @@ def test_a_group_stays_sharp_when_its_members_cannot_be_told_apart():
     ]
     shares = (mixing[:, 1:] ** 2).sum(axis=1) / (mixing**2).sum(axis=1)
     assert_allclose(inference.strengths([[1, 2]]).values[:, 0] ** 2, shares, atol=0.03)
+
+
+def test_a_vague_member_does_not_hide_one_that_reaches():
+    # At the first channel, component 0 has 0.3 ± 0.02, and component 1 has 0 ± 0.4.
+    frame = np.array([[0.3, 0.0, 0.9], [0.0, 0.0, 0.9]])
+    variances = np.full((3, 3), (0.02 / 0.9) ** 2)
+    variances[2, 1] = (0.4 / 0.9) ** 2
+    errors = ErrorModel(variances, np.zeros((3, 3)), np.diag(variances.diagonal()))
+    strengths = strengths_of([[0, 1]], frame, errors, np.eye(3), [])
+    assert strengths.verdicts(0.1, 0.05).ravel().tolist() == ["reaches", "unknown"]
+
+
+def test_groups_that_miss_a_channel_are_said_to_reach_it_no_more_than_the_level():
+    mixing = np.array([[1, 0, 0], [0.5, 0.6, 0.3], [0.2, -0.4, 0.8]])
+    pvalues = []
+    for seed in range(200):
+        data = simulate.mixture("ar4", 2000, mixing, rng=seed).data
+        fit = lagsep.separate(data, 10)
+        order, _ = match_components(fit.unmixing, mixing)
+        pvalues.append(lagsep.infer(fit, data).strengths([order[1:]]).pvalues[0, 0])
+    assert 0.01 < np.mean(np.less(pvalues, 0.05)) < 0.08
 
 
 def test_components_that_beat_together_are_offered_as_a_group():

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from lagsep.arrays import TINY, Booleans, Floats
+from lagsep.arrays import Booleans, Floats
 from lagsep.inference.error_model import ErrorModel
 
 REACHES = "reaches"
@@ -66,16 +66,22 @@ def strengths_of(
     """Measure groups of a frame's columns. Its rows are in their channels' standard deviations."""
     values = np.empty((len(frame), len(groups)))
     standard_errors = np.empty_like(values)
+    by_member = np.empty_like(values)
     for column, group in enumerate(groups):
         weights = frame[:, group]
+        variances = errors.of_entries(frame, group)
         shares = np.vecdot(weights @ correlations[np.ix_(group, group)], weights)
         values[:, column] = np.sqrt(np.maximum(shares, 0.0))
         # The members' variances summed bound that along any one mixture of them.
-        standard_errors[:, column] = np.sqrt(errors.of_entries(frame, group).sum(axis=1))
+        standard_errors[:, column] = np.sqrt(variances.sum(axis=1))
+        # That lets a vague member hide one that plainly reaches, so each is also tested.
+        least = errors.pvalues(weights, np.sqrt(variances)).min(axis=1)
+        by_member[:, column] = len(group) * least  # Bonferroni's correction.
         if any(0 < len(set(mixed) & set(group)) < len(mixed) for mixed in confused):
             standard_errors[:, column] = np.inf
     standard_errors[~frame.any(axis=1)] = np.inf
-    pvalues = errors.pvalues(values, np.maximum(standard_errors, TINY))
+    pvalues = np.minimum(errors.pvalues(values, standard_errors), by_member)
+    pvalues[np.isinf(standard_errors)] = 1.0
     return Strengths(groups, values, standard_errors, pvalues, errors.critical_value)
 
 
