@@ -128,3 +128,8 @@ def test_no_damaged_byte_crashes_scipy(tmp_path, compressed):
         except LagsepError:
             refused += 1
     assert refused > len(whole) / 4
+
+
+def test_a_saved_fit_is_called_so():
+    with pytest.raises(LagsepError, match="saved result"):
+        io.read(Path(__file__).parents[1] / "released" / "sobi.npz")

@@ -9,7 +9,7 @@ import polars as pl
 import pytest
 from numpy.testing import assert_array_equal
 
-from lagsep.errors import LagsepWarning
+from lagsep.errors import LagsepError, LagsepWarning
 from lagsep.io import read, write
 from lagsep.io.tables import body
 from lagsep.recording import Recording, as_recording, map_rows, rows
@@ -221,6 +221,49 @@ def test_a_count_within_trials_gives_seams(tmp_path, columns):
     counts = list(columns.values())[-1]
     recording = read(saved(tmp_path, columns | electrodes()))
     assert_array_equal(recording.segments[:, 0], np.flatnonzero(counts == 0))
+
+
+@pytest.mark.parametrize("sensors", [["left", "right"], [1, 2, 3]])
+def test_a_row_for_each_sensor_is_refused(tmp_path, sensors):
+    columns = {"time": ROWS // len(sensors) / 100, "sensor": np.resize(sensors, N), **electrodes()}
+    frame = pd.DataFrame(columns)
+    frame.to_parquet(tmp_path / "long.parquet")
+    for path in (saved(tmp_path, columns), tmp_path / "long.parquet"):
+        with pytest.raises(LagsepError, match="each value of 'sensor'"):
+            read(path)
+    with pytest.raises(LagsepError, match="Pivot"):
+        as_recording(frame)
+    assert_eeg(read(saved(tmp_path, columns | {"time": ROWS / 100})), MUSE, 100)
+
+
+def test_a_clock_that_jitters_under_any_name(tmp_path):
+    times = 5e4 + (ROWS + NOISE / 20) / 250
+    assert_eeg(read(saved(tmp_path, {**electrodes(), "host": times})), MUSE, 250)
+
+
+def test_electrodes_are_timed_in_milliseconds_and_other_sensors_in_seconds(tmp_path):
+    assert_eeg(read(saved(tmp_path, {"Time": 4.0 * ROWS, **electrodes()})), MUSE, 250)
+    names = ["T1", "T2", "P1", "Power"]
+    assert_eeg(read(saved(tmp_path, {"Time": 4.0 * ROWS, **electrodes(names)})), names, 0.25)
+
+
+def test_a_sorted_frame_s_index_is_no_channel(tmp_path):
+    index = np.random.default_rng(0).permutation(N)
+    pd.DataFrame(electrodes(), index).astype({"AF7": str}).to_parquet(tmp_path / "sorted.parquet")
+    assert_eeg(read(tmp_path / "sorted.parquet"), MUSE, None)
+
+
+def test_delsys(tmp_path):
+    slow = np.where(ROWS < N // 5, 1, np.nan)
+    columns = {"X[s]": ROWS / 250, **electrodes(), "X2[s]": slow * ROWS / 50, "Force": slow * NOISE}
+    recording = read(saved(tmp_path, columns))
+    assert_eeg(recording, MUSE, 250)
+    assert "Left out 'Force' (at another rate)." in recording.notes
+
+
+def test_vicon(tmp_path):
+    columns = {"Frame": 1 + ROWS // 10, "Sub Frame": ROWS % 10, **electrodes()}
+    assert_eeg(read(saved(tmp_path, columns)), MUSE, None)
 
 
 def test_emotiv(tmp_path):

@@ -234,3 +234,23 @@ def test_real_files(shared_data, tmp_path, name, shape, left_out):
     np.testing.assert_array_equal(recording.load().T, expected)
     io.write(tmp_path / name, recording, original=path)
     assert (tmp_path / name).read_bytes()[244:] == path.read_bytes()[244:]
+
+
+def test_faster_microphones_do_not_outvote_the_electrodes(tmp_path):
+    rng = np.random.default_rng(0)
+    rates = {"C3-M2": 100, "C4-M1": 100, "Snore": 500, "Mic": 500}
+    signals = [
+        edfio.EdfSignal(rng.normal(size=4 * rate), rate, label=name) for name, rate in rates.items()
+    ]
+    edfio.Edf(signals).write(tmp_path / "night.edf")
+    assert io.read(tmp_path / "night.edf").channel_names == ["C3-M2", "C4-M1"]
+
+
+def test_decimal_commas_in_the_header(tmp_path):
+    values = np.random.default_rng(0).uniform(-1, 1, 400)
+    signal = edfio.EdfSignal(values, 100, physical_range=(-1.25, 1.25))
+    content = edfio.Edf([signal], data_record_duration=0.5).to_bytes()
+    path = tmp_path / "comma.edf"
+    path.write_bytes(content[:244] + content[244:512].replace(b".", b",") + content[512:])
+    assert io.read(path).sampling_rate == 100
+    np.testing.assert_allclose(np.ravel(io.read(path)), values, atol=1e-4)

@@ -161,3 +161,15 @@ def test_a_copy_of_an_eeglab_file_of_version_7_3_keeps_every_field(tmp_path, apa
     assert result.keys() == fields.keys()
     assert (result["history"], result["etc"], result["icaact"].size) == ("pop_reref", {"x": 1.5}, 0)
     assert_allclose(io.read(target).load().T * 1e6, -VALUES / 3, rtol=1e-6)
+
+
+def test_details_under_the_names_that_laboratories_use(tmp_path):
+    values = np.random.default_rng(0).normal(size=(200, 2))
+    names = np.array(["C3", "C4"], object)
+    for details in [
+        {"nfo": {"fs": 250.0, "clab": names}},
+        {"samplingRate": 250, "labels": names, "audio": {"fs": 8000}},
+    ]:
+        savemat(tmp_path / "run.mat", {"cnt": values, **details})
+        recording = io.read(tmp_path / "run.mat")
+        assert (recording.sampling_rate, recording.channel_names) == (250, ["C3", "C4"])

@@ -123,6 +123,10 @@ FORMS = {
     "shuffled row names": table(first=["", *np.random.default_rng(1).permutation(120)]),
     "labels": table(last=["state", *['"eyes, open"', '"a\nb"', "", "rest"] * 30]),
     "a word past the last column": with_line(table(), 70, table().split("\n")[69] + ",blink", True),
+    "units in the cells": table(cell="{} mV".format),
+    "keys in the cells": table(";", lambda value: f"x:{comma(value)}"),
+    "semicolons at the ends": table().replace("\n", ";\n").replace(";", "", 1),
+    "labels that are amounts": table(last=["load", *["10 kg", "20 kg", "5 kg"] * 40]),
     "a late marker": table(last=["marker", *[""] * 119, "stop"]),
     "markers only where there is one": table(last=["marker", *[""] * 119, "x"]).replace(
         ",\n", "\n"
@@ -177,11 +181,12 @@ def test_numbers_as_names(tmp_path, names):
     ("text", "names"),
     [
         (table(header=["101", "205", "307"]), ["101", "205", "307"]),
+        (",L,,R\n" + table(header="xyx", first=["time", *TIMES]), ["L x", "L y", "R x"]),
         ("L,L,R\n" + table(header="xyx"), ["L x", "L y", "R x"]),
         (table(" ", header=["Lead 1", "Lead 2", "Flow (l/s)"]), ["Lead 1", "Lead 2", "Flow (l/s)"]),
         (table(header=["Δx", "Δy", "Δz"], last=["", *["\x1b[0m"] * 120]), ["Δx", "Δy", "Δz"]),
     ],
-    ids=["numbers", "groups", "spaces", "two scripts"],
+    ids=["numbers", "merged groups", "groups", "spaces", "two scripts"],
 )
 def test_awkward_names(tmp_path, text, names):
     recording = read(saved(tmp_path, text))
@@ -246,6 +251,10 @@ def stamps(form, step, start="2024-01-01"):
         ("sample", np.arange(1, 121), None),
         ("", np.arange(120), None),
         ("date", stamps("%Y%m%d", "D"), 1 / 86400),
+        ("START", stamps("%Y%m%d%H%M", "30min"), 1 / 1800),
+        ("datetime", stamps("%Y%m%d%H%M%S", "s"), 1),
+        ("time", 200_005 + 100 * np.arange(120) * 10, 0.001),
+        ("Time", [f"{4 * row} ms" for row in range(120)], 250),
         ("date", 45292 + np.arange(120), 1 / 86400),
         ("when", stamps("%Y-%m-%d %H:%M:%S.%f", "4ms"), 250),
         ("when", stamps("%Y-%m-%dT%H:%M:%SZ", "s"), 1),
@@ -293,7 +302,9 @@ def test_jumps_are_seams(tmp_path, chunking):
     assert "2 jumps" in recording.notes[0]
 
 
-@pytest.mark.parametrize("gap", ["", "NA", "NaN", "nan", "#N/A", "n/a", "null", '""', " "])
+@pytest.mark.parametrize(
+    "gap", ["", "NA", "NaN", "nan", "#N/A", "n/a", "null", "-1.#IND", '""', " "]
+)
 def test_gaps_are_never_closed_up(tmp_path, chunking, gap):
     rows = [[str(value) for value in row] for row in VALUES.tolist()]
     expected = VALUES.copy()
@@ -354,6 +365,17 @@ def test_a_fault_is_named(tmp_path, chunking, content, message):
         read(saved(tmp_path, content))
     assert "table.csv" in str(caught.value)
     assert "\n" not in str(caught.value)
+
+
+@pytest.mark.parametrize("form", ["[{}, {}, {}]", "({}, {}, {})", "10:00:01.5 -> {},y={},{}%"])
+def test_text_round_the_numbers_is_skipped_and_kept(tmp_path, chunking, form):
+    def content(values):
+        return "".join(form.format(*row) + "\n" for row in values.tolist())
+
+    original, output = saved(tmp_path, content(VALUES)), tmp_path / "out.csv"
+    assert_array_equal(read(original), VALUES)
+    write(output, read(original).map(np.negative), original=original)
+    assert output.read_text().replace(", ", ",") == content(-VALUES).replace(", ", ",")
 
 
 def test_gzip(tmp_path):

@@ -10,6 +10,8 @@ from lagsep.storage import PathLike
 
 #: What stands for a missing value, in any letter case. SAS and SPSS write a lone decimal mark.
 GAPS = {"", "na", "nan", "-nan", "n/a", "#n/a", "<na>", "nat", "null", "none", "--", *"-.,?"}
+#: Excel in German, and programs built with Microsoft's C library, have their own words.
+GAPS |= {"#nv", "nan(ind)", "-nan(ind)", "1.#ind", "-1.#ind", "1.#qnan", "-1.#qnan"}
 
 #: What may stand between the thousands of a number.
 THOUSANDS = "[, '\u2019\u00a0\u202f\u2009]"

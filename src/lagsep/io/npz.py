@@ -9,6 +9,7 @@ import numpy as np
 from numpy.lib import format as npy_format
 
 from lagsep.arrays import Array
+from lagsep.errors import LagsepError
 from lagsep.io import npy
 from lagsep.io.arrays import choose_channels, oriented, sort_columns, with_values
 from lagsep.io.extras import NO_EXTRAS, Extras
@@ -60,6 +61,10 @@ def rewrite(path: Path, recording: Recording, original: Path, options: ReadOptio
 
 def _open(path: Path, options: ReadOptions) -> tuple[str, Array, Recording]:
     with ZipFile(path) as archive:
+        if {"header.npy", "array0.npy"} <= set(archive.namelist()):
+            raise LagsepError(
+                f"{path} is a saved result, not a recording. Use clean --fit, or lagsep.load."
+            )
 
         def load(name: str) -> Array:
             with archive.open(f"{name}.npy") as member:

@@ -92,9 +92,13 @@ def _table(path: Path, options: ReadOptions) -> Table:
             numeric[column] = cell.cast(pl.Float64)
         elif clocks := _clocks(cells, cell):
             dates += [(repr(cells.name), seconds, wrap) for seconds, wrap in clocks]
+        elif cells.dtype == pl.String and cells.cast(pl.Float64, strict=False).count() * 2 > len(
+            cells
+        ):
+            numeric[column] = cell.replace("", None).cast(pl.Float64)
         else:
             filled = cell != "" if cells.dtype == pl.String else cell.is_not_null()
-            labels[column] = pl.when(filled).then(0.0)
+            labels[column] = pl.when(filled).then(cell.hash().cast(pl.Float64))
     n_rows = file.select(pl.len()).collect().item()
     stored = [*numeric.values(), *labels.values(), *(seconds for _, seconds, _ in dates)]
     spool = Spool([*numeric, *labels], [(name, wrap) for name, _, wrap in dates])

@@ -11,7 +11,7 @@ from lagsep.errors import LagsepError, listing
 from lagsep.io.options import ReadOptions
 from lagsep.recording import Recording
 from lagsep.recording.columns import Columns, non_signals
-from lagsep.recording.unwanted import TRIGGER
+from lagsep.recording.unwanted import TRIGGER, are_electrodes, is_electrode
 
 
 def choose_signals(
@@ -32,7 +32,8 @@ def choose_signals(
         reasons = {name: "status or trigger" for name in rates if TRIGGER.search(name)} | reasons
         names, _ = options.pick(list(rates), reasons)
         # The main rate holds the most samples, but one channel alone has nothing to be parted from.
-        counts = Counter(rates[name] for name in names)
+        voters = filter(is_electrode, names) if are_electrodes(names) else names
+        counts = Counter(rates[name] for name in voters)
         main = max(counts, key=lambda rate: (counts[rate] > 1, counts[rate] * rate))
         for name in names:
             if rates[name] != main:

@@ -126,7 +126,7 @@ def _with_new_columns(text: IO[str], recording: Recording, parsed: _Parsed) -> I
         # Rows of empty cells may follow the last sample.
         stop = min(start + chunk.n_rows, rows.n_rows)
         places, numbers = rows.sampled(recording, start, stop)
-        yield with_numbers(chunk, places, numbers, columns, outline.decimal)
+        yield with_numbers(chunk, places, numbers, columns, outline)
         start = stop
 
 

@@ -1,5 +1,6 @@
 """Files of named variables: which one is the recording, and what the others say about it."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -16,9 +17,18 @@ from lagsep.recording.annotations import Annotation
 #: Returns the variable of a name.
 Load: TypeAlias = Callable[[str], Array]
 
-#: The names, in lower case, of the variables that describe a recording.
-_RATES = ("sampling_rate", "sample_rate", "fs", "sfreq", "srate", "fsample")
-_CHANNEL_NAMES = ("channel_names", "ch_names")
+#: The names of the variables that describe a recording, as `_plain` gives them.
+_RATES = (
+    "samplingrate",
+    "samplerate",
+    "samplingfrequency",
+    "fs",
+    "sfreq",
+    "srate",
+    "sr",
+    "fsample",
+)
+_CHANNEL_NAMES = ("channelnames", "chnames", "channels", "channellabels", "labels", "clab")
 _UNITS = ("units",)
 #: The variables that only lagsep writes.
 _SEGMENTS = "lagsep_segments"
@@ -64,13 +74,17 @@ def described(path: Path, recording: Recording, names: Sequence[str], load: Load
     """Give a recording the details found among the variables beside it."""
 
     def find(spellings: Sequence[str]) -> Array:
-        name = next((name for name in names if name.lower() in spellings), None)
+        found = (
+            name for spelling in spellings for name in names if _plain(name) == _plain(spelling)
+        )
+        name = next(found, None)
         return np.empty(0) if name is None else np.ravel(load(name))
 
     rate = find(_RATES)
     if rate.size == 1 and rate.dtype.kind in "fiu" and 0 < rate[0] < np.inf:
         recording = replace(recording, sampling_rate=float(rate[0]))
-    if (labels := find(_CHANNEL_NAMES)).size == recording.n_channels:
+    labels = find(_CHANNEL_NAMES)
+    if labels.size == recording.n_channels and labels.dtype.kind in "USO":
         recording = replace(recording, channel_names=_texts(labels), named=True)
     if (units := find(_UNITS)).size == recording.n_channels:
         recording = replace(recording, units=_texts(units))
@@ -90,7 +104,7 @@ def extras_among(names: Sequence[str], load: Load) -> Extras:
         onsets, durations = load(_ANNOTATION_SPANS).reshape(-1, 2).T.tolist()
         annotations = list(map(Annotation, onsets, durations, _texts(load(_ANNOTATION_TEXTS))))
     known = (*_RATES, *_CHANNEL_NAMES, *_UNITS, *_OWN)
-    others = [name for name in names if name.split(".")[-1].lower() not in known]
+    others = [name for name in names if _plain(name.split(".")[-1]) not in map(_plain, known)]
     stranded = [f"the other variables ({listing(others)})"] if others else []
     return Extras(annotations, stranded=stranded)
 
@@ -110,6 +124,11 @@ def details(recording: Recording, extras: Extras) -> dict[str, Array]:
     if recording.segments.tolist() != [[0, recording.n_samples]]:
         variables[_SEGMENTS] = recording.segments
     return variables
+
+
+def _plain(name: str) -> str:
+    """Return a variable's name without capitals, underscores or the struct of a header."""
+    return re.sub(r"^(nfo|info|hdr|header)\.|_", "", name.lower())
 
 
 def _texts(values: Array) -> list[str]:

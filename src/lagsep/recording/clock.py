@@ -39,7 +39,7 @@ _SECONDS = {
 }
 _TIME = re.compile(
     r"\w*(time|zeit)|times|timestamps?|date|datum|elapsed|temps|tiempo|tempo|tijd|время|时间|時間"
-    r"|millis|micros|(milli|micro|nano)?sec(ond)?s?|(minute|hour|day|week|month|year)s?"
+    r"|clock|millis|micros|(milli|micro|nano)?sec(ond)?s?|(minute|hour|day|week|month|year)s?"
 )
 _COUNTER = re.compile(
     r"index|idx|samples?|row|frame|count(er)?|packet|seq|epoch|trial|unnamed|n[or]?|#"
@@ -120,19 +120,19 @@ def as_clock(
     clock = _with_unit(Clock(label, read), name, values)
     if role(name) == "time" or (role(name) == "counter" and is_whole(values)):
         return clock
-    if n_rows < _FEWEST_ROWS or not sign:
+    if values.size < _FEWEST_ROWS or not sign:
         return None
-    if _is_unix_time(values):
+    if _is_unix_time(values) or _calendar_scale(values):
         return clock
     if n_rows > STRETCH:
         # A trend that is straight at first has bent by the end.
         steps = np.concatenate([steps, np.diff(read(n_rows - STRETCH // 4, n_rows))])
     steps = sign * steps
     hinted = role(name) is not None or words(name)[:1] == ["t"] or name in _SECONDS
-    if hinted or (leading and not name and n_rows >= _ENOUGH_ROWS):
-        regular = _steady(steps, jitter=True) or _ticking(steps)
-    else:
-        regular = _steady(steps, jitter=False)
+    is_long = values.size >= _ENOUGH_ROWS
+    regular = _steady(steps, jitter=hinted or is_long)
+    if hinted or (leading and not name and is_long):
+        regular = regular or _ticking(steps)
     return clock if regular else None
 
 
@@ -156,14 +156,14 @@ def _with_unit(clock: Clock, name: str, values: Floats) -> Clock:
     parts = words(name)
     if name.casefold() in _ROUNDS:
         return replace(clock, unit=_SECONDS[parts[0]], wrap=_ROUNDS[parts[0]])
+    if scale := _calendar_scale(values):
+        return replace(clock, read=lambda start, stop: _calendar(scale * clock.read(start, stop)))
     named_units = [_SECONDS[word] for word in parts if word in _SECONDS]
     if named_units and role(name) != "counter":
         return replace(clock, unit=named_units[-1])
     if unit := _unix_unit(values[0]):
         return replace(clock, unit=unit)
     if {"date", "datetime", "datum"} & set(parts):
-        if is_whole(values) and 1500_01_01 <= values[0] <= 3000_01_01:
-            return replace(clock, read=lambda start, stop: _days(clock.read(start, stop)), unit=DAY)
         # Spreadsheets count days from 1900, and MATLAB from the year 0.
         return replace(clock, unit=DAY if 1e4 < values[0] < 1e6 else None)
     if _serial_days(values):
@@ -231,8 +231,28 @@ def _steady(steps: Floats, jitter: bool) -> bool:
     return bool(drift <= 1e-3 * middle + 4 * error / parts[-1].size)
 
 
-def _days(dates: Floats) -> Floats:
-    """Read numbers such as 20240131 as days."""
-    known = np.nan_to_num(dates).astype(np.int64)
-    months = (known // 10_000 - 1970) * 12 + known // 100 % 100 - 1
-    return months.astype("M8[M]").astype("M8[D]").astype(np.float64) + dates % 100
+def _calendar_scale(values: Floats) -> int:
+    """Recognise dates such as 202401, 20240131 or 202401312359.
+
+    Return the factor that gives them all the digits of 20240131235959, or else 0.
+    """
+    # Ten digits would be a Unix time.
+    for scale in (10**8, 10**6, 10**2, 1):
+        if values.min() >= 1500e10 / scale and values.max() < 2200e10 / scale:
+            _, month, *rest = _fields(scale * values)
+            valid = (month >= 1) & (month <= 12) & (np.transpose(rest) <= [31, 24, 59, 60]).all(1)
+            return scale if valid.all() and is_whole(values) else 0
+    return 0
+
+
+def _fields(stamps: Floats) -> list[Floats]:
+    """Take numbers such as 20240131235959 apart, from the year to the second."""
+    return [stamps // 10**10, *(stamps // 10**place % 100 for place in (8, 6, 4, 2, 0))]
+
+
+def _calendar(stamps: Floats) -> Floats:
+    """Read such numbers as seconds."""
+    year, month, day, hour, minute, second = _fields(stamps)
+    months = np.nan_to_num(12 * (year - 1970) + month - 1).astype(np.int64)
+    days = months.astype("M8[M]").astype("M8[D]").astype(np.float64) + day
+    return DAY * days + 3600 * hour + 60 * minute + second

@@ -4,6 +4,7 @@ A column is a channel unless its values or its name show that it is something el
 out is named in a note, and asking for it by name brings it back.
 """
 
+import re
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from math import inf
@@ -17,7 +18,7 @@ from lagsep.recording.base import BLOCK_VALUES, Recording
 from lagsep.recording.clock import STRETCH, Clock, as_clock, is_whole, role
 from lagsep.recording.rows import Reader, Rows, find_rows
 from lagsep.recording.timing import timing, with_wrap
-from lagsep.recording.unwanted import CODES, auxiliary, is_electrode, left_out
+from lagsep.recording.unwanted import CODES, are_electrodes, auxiliary, is_electrode, left_out
 
 #: So many rows clear nearly every signal of suspicion.
 _HEAD_ROWS = 64
@@ -27,6 +28,12 @@ _MOST_CODES = 32
 _FEWEST_HELD_ROWS = 256
 #: The share of a held column's changes that may follow two others.
 _MOST_RUNS = 0.02
+#: So many rows show whether they take turns between sensors.
+_STACKED_ROWS = 4096
+#: The steps, in milliseconds, of electrodes sampled at under 1,000 Hz and at 50 Hz or more.
+_MILLISECOND_STEPS = (1, 20)
+#: What pandas calls its index in a file, and what others call a row's name.
+_ROW_NAMES = re.compile(r"unnamed: 0(\.\d+)?|__index_level_\d+__|index|id", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -37,7 +44,7 @@ class Columns:
     ----------
     read : callable
         ``read(start, stop, columns)`` returns those rows of some `numeric` columns or some `labels`
-        as floats. An empty cell is NaN, and a label is any number.
+        as floats. An empty cell is NaN, and equal labels are equal numbers.
     n_rows : int
         The length of the table.
     names : sequence of str
@@ -124,6 +131,8 @@ def find_signals(table: Columns, wanted: Collection[str] = (), skip_rows: bool =
 
     clocks = [*table.dates, *found.values()]
     time = timing(clocks, table.n_rows, table.stated_rate)
+    if time.timer:
+        _refuse_stacked(table, time.timer.clock, [at for at in reasons if reasons[at] == "labels"])
     rows = Rows(table.n_rows)
     if skip_rows and signals and time.timer:
         rows = find_rows(table.read, table.n_rows, signals, list(table.labels), time.timer)
@@ -161,11 +170,11 @@ def _sort(table: Columns) -> tuple[dict[int, Clock], dict[int, str]]:
     rising = (steps < 0).sum(axis=0) <= len(steps) // 4
     # The first column may also hold times that run backwards.
     rising[0] |= (steps[:, 0] < 0).all()
-    beside_electrodes = sum(is_electrode(names[column]) for column in numeric) >= 2
+    beside_electrodes = are_electrodes(names[column] for column in numeric)
     for column, rises in zip(numeric, rising.tolist(), strict=True):
         name = names[column]
         if (rises or role(name)) and (clock := _as_clock(table, column)):
-            clocks[column] = clock
+            clocks[column] = _timing_electrodes(clock, table) if beside_electrodes else clock
         elif _holds_labels(table, column):
             reasons[column] = "labels"
         elif beside_electrodes and (reason := auxiliary(name)):
@@ -174,6 +183,7 @@ def _sort(table: Columns) -> tuple[dict[int, Clock], dict[int, str]]:
         column: with_wrap(clock, [*table.dates, *clocks.values()], table.n_rows)
         for column, clock in clocks.items()
     }
+    reasons |= dict.fromkeys(_on_short_clocks(table, clocks), "at another rate")
 
     rest = [column for column in numeric if column not in clocks and column not in reasons]
     quiet = {numeric[at] for at in np.flatnonzero(_count_changes(steps)[1] <= len(steps) // 4)}
@@ -189,6 +199,52 @@ def _sort(table: Columns) -> tuple[dict[int, Clock], dict[int, str]]:
         if len(rest) - len(held) >= 2:
             reasons |= dict.fromkeys(held, "held values")
     return clocks, reasons
+
+
+def _timing_electrodes(clock: Clock, table: Columns) -> Clock:
+    """Guess a clock's unit again, knowing that no electrode is sampled every 4 seconds."""
+    if clock.assumed == "seconds":
+        step = np.median(np.diff(clock.read(0, min(table.n_rows, _HEAD_ROWS))))
+        if _MILLISECOND_STEPS[0] < step <= _MILLISECOND_STEPS[1]:
+            return replace(clock, unit=1e-3, assumed="milliseconds")
+    return clock
+
+
+def _on_short_clocks(table: Columns, clocks: Collection[int]) -> list[int]:
+    """Find the columns that follow a clock of their own, and end with it before the others do.
+
+    That is how a slower sensor's samples stand beside faster ones: at the top, and not in step.
+    """
+    if len(clocks) < 2:
+        return []
+    numeric = list(table.numeric)
+    last_rows = table.read(max(table.n_rows - _HEAD_ROWS, 0), table.n_rows, numeric)
+    found = []
+    clock_has_ended = False
+    for column, gaps in zip(numeric, np.isnan(last_rows).T.tolist(), strict=True):
+        if column in clocks:
+            clock_has_ended = all(gaps)
+        elif clock_has_ended and all(gaps):
+            found.append(column)
+    return found
+
+
+def _refuse_stacked(table: Columns, clock: Clock, labelling: list[int]) -> None:
+    """Refuse a table with a row for each sensor at each time, which would pass for one sensor."""
+    if not labelling:
+        return
+    n_rows = min(table.n_rows, _STACKED_ROWS)
+    same_time = np.diff(clock.read(0, n_rows)) == 0
+    if 3 * same_time.sum() < n_rows:
+        return
+    for column in labelling:
+        labels = table.read(0, n_rows, [column])[:, 0]
+        changes = np.abs(np.diff(labels))[same_time] > 0
+        if changes.mean() > 0.9 and 4 * np.unique(labels).size < n_rows:
+            raise LagsepError(
+                f"Several rows have each time in {clock.name}, one for each value of "
+                f"{label(table.names, column)}. Pivot the table, so that a row has all channels."
+            )
 
 
 def _is_dated(clock: Clock) -> bool:
@@ -207,7 +263,7 @@ def _holds_labels(table: Columns, column: int) -> bool:
     """Say whether a column's numbers name the rows, or are the codes of classes or events."""
     name = table.names[column]
     # That is where pandas and R put the names of rows.
-    names_rows = column == 0 and name in ("", "Unnamed: 0") and any(table.names[1:])
+    names_rows = _ROW_NAMES.fullmatch(name) or (column == 0 and not name and any(table.names))
     if not (names_rows or CODES.search(name)):
         return False
     values = table.read(0, min(table.n_rows, 1000 if names_rows else STRETCH), [column])

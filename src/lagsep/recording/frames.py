@@ -181,7 +181,8 @@ def _signals(frame: _Pandas | _Narwhals, wanted: Collection[str]) -> Signals:
         if columns[0] not in labels:
             return frame.read(start, stop, columns)
         cells = np.column_stack([frame.column(column, start, stop) for column in columns])
-        return np.where(np.isin(cells, np.array([None, ""])), np.nan, 0.0)
+        _, codes = np.unique(cells.astype(str), return_inverse=True)
+        return np.where(np.isin(cells, np.array([None, ""])), np.nan, codes)
 
     return find_signals(Columns(read, n_rows, frame.names, numeric, labels, dates), wanted)
 

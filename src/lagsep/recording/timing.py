@@ -10,7 +10,7 @@ import numpy as np
 from lagsep.arrays import Array, Floats, Integers
 from lagsep.errors import counted
 from lagsep.recording.clock import STRETCH, Clock, direction
-from lagsep.recording.unwanted import left_out
+from lagsep.recording.unwanted import left_out, words
 
 #: A clock that moves fewer times than this says nothing of the rate.
 _FEWEST_TICKS = 8
@@ -102,6 +102,10 @@ def with_wrap(clock: Clock, clocks: Sequence[Clock], n_rows: int) -> Clock:
     if any(other.numbers_trials for other in clocks):
         return clock
     timed = any(other.unit and other is not clock for other in clocks)
+    # Vicon counts the samples within each frame.
+    timed |= any(
+        {"frame", "packet"} & set(words(other.name)) for other in clocks if other is not clock
+    )
     if clock.unit is None:
         counts = clock.read(0, min(n_rows, STRETCH))
         top = np.nanmax(counts)

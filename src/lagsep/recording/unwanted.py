@@ -1,18 +1,19 @@
 """Channels that hold no signal: how their names give them away, and the notes on them."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import lru_cache
 
 from lagsep.errors import listing
 
 _TRIGGER = r"status|trig(ger)?s?|stim|sti(?= ?\d)|events?|markers?|annotations?"
 _LABEL = r"labels?|class|condition|category|group|stage|state|stimulus|subject|session|target"
+_SENDER = r"sensor|channel|device|node"
 
 TRIGGER = re.compile(rf"(?<![a-z])({_TRIGGER})(?![a-z])", re.IGNORECASE)
 #: The name of a table's column whose whole numbers would be codes, not measurements.
 CODES = re.compile(
-    rf"{TRIGGER.pattern}|(?<![a-z])({_LABEL})([ _.]?(id|code|type))?$", re.IGNORECASE
+    rf"{TRIGGER.pattern}|((?<![a-z])({_LABEL})|^({_SENDER}))([ _.]?(id|code|type))?$", re.IGNORECASE
 )
 
 #: A kind of electrode, or a place of the 10-20 system such as Fp1 or Cz, or a numbered one as E12.
@@ -52,6 +53,13 @@ def auxiliary(name: str) -> str | None:
 def is_electrode(name: str) -> bool:
     """Say whether a name is an electrode's own: "RAW_AF7" is, and "AF7 Quality" is not."""
     return bool(_ELECTRODE.search(name)) and not auxiliary(name) and not TRIGGER.search(name)
+
+
+def are_electrodes(names: Iterable[str]) -> bool:
+    """Say whether two or more names are of electrodes, and not of sensors such as T1, T2 and P1."""
+    found = [name.upper() for name in names if is_electrode(name)]
+    numbered = all(re.fullmatch(r"[A-Z]\d+", name) for name in found)
+    return len(found) >= 2 and not (numbered and {"C1", "F1", "P1", "T1"} & set(found))
 
 
 def left_out(reasons: Mapping[str, str]) -> list[str]:

@@ -90,7 +90,11 @@ def _without_records(header: bytes) -> edfio.Edf:
     """Let edfio read a header alone. Those of EDF and BDF have the same fields."""
     bare = bytearray(header.replace(ANNOTATIONS.encode(), ORDINARY_ANNOTATIONS.encode()))
     set_record_count(bare, 0)
-    # Some recorders fill their fields up with zero bytes.
+    # Some recorders write decimal commas, or fill their fields up with zero bytes.
+    n_signals = len(header) // PART_BYTES - 1
+    start = PART_BYTES + n_signals * _TEXT_BYTES
+    for numbers in (RECORD_SECONDS, slice(start, start + 2 * n_signals * _NUMBER_BYTES)):
+        bare[numbers] = bare[numbers].replace(b",", b".")
     content = bytes(bare).replace(b"\0", b" ")
     return edfio.read_edf(content, lazy_load_data=False, header_encoding="latin-1")
 

@@ -15,7 +15,6 @@ from lagsep.io.edf.header import (
     HEADER_LENGTH,
     PART_BYTES,
     RECORD_COUNT,
-    RECORD_SECONDS,
     SIGNAL_COUNT,
     Header,
     Signal,
@@ -156,11 +155,12 @@ def _read_header(path: Path) -> Header:
         raise ValueError("its header has the wrong length")
     if len(content) < size:
         raise LagsepError(f"{path} is truncated: it ends inside its header.")
-    if float(first[RECORD_SECONDS]) == 0:
+    header = Header.parse(content)
+    if header.record_seconds == 0:
         raise LagsepError(f"{path} holds only annotations, and no signals.")
-    if not float(first[RECORD_SECONDS]) > 0:
+    if not header.record_seconds > 0:
         raise ValueError("its records have no duration")
-    return Header.parse(content)
+    return header
 
 
 def _is_filler(path: Path, header: Header, n_bytes: int) -> bool:

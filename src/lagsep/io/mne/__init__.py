@@ -85,7 +85,7 @@ def _raw_or_epochs(path: Path) -> Any:
         if "Unsupported file type" not in str(error):
             raise
     if path.is_dir():
-        raise LagsepError(f"{path.name} is a folder. Name the files in it.")
+        raise LagsepError(f"{path} is a folder. Name the files in it.")
     raise LagsepError(
         f"The suffix of {path.name} is not that of a known format: {' '.join(FORMATS)}, or "
         "another that MNE reads. Name a text table .txt."

@@ -16,7 +16,12 @@ from lagsep.recording.mne import units_of
 from lagsep.recording.unwanted import TRIGGER
 
 _FIFF = mne.io.constants.FIFF
-_TO_VOLTS = {"V": 1.0, "mV": 1e-3, "uV": 1e-6, "µV": 1e-6, "μV": 1e-6, "nV": 1e-9}
+_TO_VOLTS = {
+    "V": 1.0,
+    **dict.fromkeys(["mV", "mv"], 1e-3),
+    **dict.fromkeys(["uV", "uv", "UV", "µV", "μV"], 1e-6),
+    "nV": 1e-9,
+}
 _BODY_SIGNAL = re.compile("eog|ecg|emg")
 
 

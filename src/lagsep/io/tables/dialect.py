@@ -38,6 +38,7 @@ _MOST_LINES_IN_A_CELL = 100
 
 _is_number = re.compile(NUMBER).fullmatch
 _is_comment = re.compile(f"(?!{NO_COMMENT}){COMMENT}").match
+_KEY_OR_UNIT = re.compile(r"^[A-Za-z]\w*[:=]| ?[A-Za-zµ°%]+$")
 _STARTS_WITH_NUMBER = re.compile(r'[\s"+-]*\d')
 
 
@@ -174,5 +175,6 @@ def _separator(lines: list[str], decimal: str | None) -> str:
 
 
 def _is_one_number(cell: str) -> bool:
+    cell = _KEY_OR_UNIT.sub("", cell)
     spellings = (cell, with_points(cell, ","))
     return not cell.endswith(",") and any(map(_is_number, spellings))

@@ -89,8 +89,11 @@ def find_header(
         units = [unit.strip("()[]") for unit in names]
         line, names = block.pop()
     if block and len(set(names)) < len(names) == len(block[-1].cells):
-        # The row above has the names of groups.
-        names = [" ".join(pair).strip() for pair in zip(block[-1].cells, names, strict=True)]
+        # The row above has the names of groups. A merged cell has its text in its first column.
+        groups = list(block[-1].cells)
+        for at in range(1, len(groups)):
+            groups[at] = groups[at] or groups[at - 1]
+        names = [" ".join(pair).strip() for pair in zip(groups, names, strict=True)]
     numbered = names if names[0] else names[1:]
     if numbered == [str(at) for at in range(len(numbered))]:
         # This is how pandas writes columns that have no names.

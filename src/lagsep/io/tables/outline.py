@@ -3,13 +3,14 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from lagsep.errors import LagsepError
 from lagsep.io.cells import NUMBER, is_gap, is_number, with_points
 from lagsep.io.tables.dialect import Row
 from lagsep.io.tables.header import Header, Kind, find_header
+from lagsep.io.tables.wrapping import Wrapping, find_wrappings, unwrapped
 from lagsep.recording import stamps
 
 #: A table that is wider than this has a row per channel.
@@ -39,6 +40,8 @@ class Outline:
         The formats that each column of dates may be in.
     decimal : str
         The decimal mark.
+    wrappings : dict
+        The text round the numbers, for the columns that have any.
     """
 
     start: int
@@ -46,10 +49,14 @@ class Outline:
     kinds: list[Kind]
     formats: dict[int, list[str]]
     decimal: str
+    wrappings: dict[int, Wrapping]
 
 
 def find_outline(rows: Sequence[Row], separator: str, decimal: str | None) -> Outline:
     """Find the outline from a table's first rows."""
+    wrappings = find_wrappings(rows)
+    as_written = rows
+    rows = [unwrapped(row, wrappings) for row in rows]
     sample = _sample(rows)
     kinds: list[Kind] = []
     formats = {}
@@ -73,13 +80,16 @@ def find_outline(rows: Sequence[Row], separator: str, decimal: str | None) -> Ou
         # The header and the first rows agree, so a logger has added a column since.
         kinds = kinds[:width]
         sample = [Row(row.line, row.cells[:width]) for row in sample]
-    above = rows[:first]
+    above = as_written[:first]
     if _states_lengths(rows[first]) and rows[first + 1 :]:
         first += 1
     header = find_header(above, sample, kinds, separator)
     decimal = decimal or _decimal_mark(sample, kinds, separator)
     kinds += ["unknown"] * (len(header.names) - len(kinds))
-    return Outline(rows[first].line, header, kinds, formats, decimal)
+    units = [wrappings[at].unit if at in wrappings else "" for at in range(len(kinds))]
+    if any(units) and not header.units:
+        header = replace(header, units=units)
+    return Outline(rows[first].line, header, kinds, formats, decimal, wrappings)
 
 
 def _sample(rows: Sequence[Row]) -> list[Row]:

@@ -20,7 +20,9 @@ from lagsep.recording.columns import Columns, label
 #: Gives the position in the file of one of the rows at hand.
 LineOf: TypeAlias = Callable[[int], int]
 
-_SUMMARY = re.compile(r"(grand )?(totals?|sum|summe|mean|average|gesamt):?", re.IGNORECASE)
+_SUMMARY = re.compile(
+    r"(grand )?(totals?|sum|summe|mean|average|gesamt|median|sd|std|stdev):?", re.I
+)
 
 
 class Values:
@@ -55,10 +57,12 @@ class Values:
     def add(self, cells: pl.DataFrame, line_of: LineOf) -> None:
         """Add rows of texts that went through `with_points`."""
         texts = cells.get_columns()
+        for column, wrapping in self.outline.wrappings.items():
+            texts[column] = texts[column].str.replace(wrapping.pattern, "${2}")
         columns = list(self._numbers(texts, line_of)) if self.numeric else []
         for column in self._labels:
             filled = texts[column].str.len_bytes().fill_null(0).to_numpy()
-            columns.append(np.where(filled, 0.0, np.nan))
+            columns.append(np.where(filled, texts[column].hash().to_numpy(), np.nan))
         columns += [self._count(texts[column], column, line_of) for column in self._unknown]
         for column, form in self._dates:
             dates = texts[column]

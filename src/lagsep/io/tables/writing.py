@@ -8,6 +8,7 @@ import polars as pl
 from lagsep.arrays import Floats, Integers
 from lagsep.io.tables.body import Chunk, joined, read_cells, split_cells
 from lagsep.io.tables.dialect import Dialect
+from lagsep.io.tables.outline import Outline
 from lagsep.recording import Recording
 
 
@@ -46,12 +47,13 @@ def with_numbers(
     places: Integers,
     numbers: Floats,
     columns: list[int],
-    decimal: str,
+    outline: Outline,
 ) -> str:
     """Return a chunk's text with new numbers in some columns of the rows at `places`."""
     separator = chunk.separator
+    decimal = outline.decimal
     new = pl.DataFrame(numbers, [str(column) for column in columns], orient="row")
-    if chunk.regular and len(places) == chunk.n_rows:
+    if chunk.regular and len(places) == chunk.n_rows and not outline.wrappings:
         cells = read_cells(chunk.content, separator, chunk.width).with_columns(new)
         return cells.write_csv(
             include_header=False, separator=separator, decimal_comma=decimal == ","
@@ -59,7 +61,13 @@ def with_numbers(
     lines = chunk.lines["text"].clone()
     if len(places):
         old = split_cells(chunk.rows["text"].gather(places), separator, chunk.quoted)
-        rows = _with_cells(old, _printed(new, separator, decimal), separator)
+        new = _printed(new, separator, decimal)
+        for column in outline.wrappings.keys() & columns:
+            texts = old.list.get(column, null_on_oob=True)
+            parts = texts.str.extract_groups(outline.wrappings[column].pattern).struct
+            wrapped = parts["1"].fill_null("") + new[str(column)] + parts["3"].fill_null("")
+            new = new.with_columns(wrapped.alias(str(column)))
+        rows = _with_cells(old, new, separator)
         lines.scatter(chunk.lines["is_row"].arg_true().gather(places), rows)
     return joined(lines).decode()
 
