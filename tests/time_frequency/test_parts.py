@@ -1,5 +1,7 @@
 """The transform, the loss and its derivatives, each against a plain computation."""
 
+import tracemalloc
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -63,7 +65,7 @@ def test_the_transform_is_orthogonal_inside_a_stretch(grid):
 def test_a_tone_falls_in_its_band():
     tone = np.cos(np.pi * 20.5 / 64 * np.arange(4096), dtype=np.float32).reshape(1, 1, -1)
     grid = Grid(64, 4)
-    power = np.sum(grid.analyse(tone, grid.filled_tiles(whole(tone)).ravel()) ** 2, axis=(1, 2))
+    power = np.sum(grid.analyse(tone, grid.filled_tiles(whole(tone)).ravel()) ** 2, axis=(0, 2))
     assert power[19:22].sum() > 0.98 * power.sum()
 
 
@@ -96,7 +98,7 @@ def test_the_parts_of_the_gradient_add_up(solution):
         unmixed(score.rows, sample.stretches), sample.mask, np.array([0, 99, 5000, 8192])
     )
     gradient = solution.likelihood.gradient(solution.descent.point)
-    assert_allclose(sums.gradient, gradient, atol=1e-5)
+    assert_allclose(sums.mean * (1 - np.eye(5)), gradient, atol=1e-5)
     assert sums.counts.tolist() == [99, 4501, 3192]
 
 
@@ -109,7 +111,7 @@ def test_linearised_refits_agree_with_true_ones_where_the_model_is_wrong(route, 
     data = rng.standard_normal((4, 6)) @ sources  # More sources than channels.
     data = np.linalg.solve(np.linalg.cholesky(np.cov(data)), data)
     stretches = data.astype(np.float32).reshape(4, 16, -1)
-    fit = solve(stretches, whole(stretches), Stopping(), 0.01)
+    fit = solve(Sample.of(stretches, whole(stretches)), Stopping(), 0.01)
     likelihood = fit.likelihood
     point = fit.descent.point
     score = Score.at(likelihood, point)
@@ -127,3 +129,12 @@ def test_linearised_refits_agree_with_true_ones_where_the_model_is_wrong(route, 
     true_steps -= np.mean(true_steps, axis=0)
     assert np.linalg.norm(steps - true_steps) < 0.5 * np.linalg.norm(true_steps)
     assert np.linalg.norm(steps) == pytest.approx(np.linalg.norm(true_steps), rel=0.2)
+
+
+def test_the_likelihood_of_many_sources_takes_a_few_times_the_memory_of_their_samples():
+    stretches = np.random.default_rng(0).laplace(size=(600, 1, 6000)).astype(np.float32)
+    tracemalloc.start()
+    Solution.at(Sample(Prefilter(), np.eye(600), stretches, whole(stretches)), np.eye(600))
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert peak < 16 * stretches.nbytes

@@ -6,8 +6,9 @@ refits.
 """
 
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import partial, reduce
 from numbers import Real
+from operator import add
 
 import numpy as np
 
@@ -16,6 +17,7 @@ from lagsep.errors import LagsepError
 from lagsep.methods import sobi
 from lagsep.methods.base import Method, Model, Refits, Settings
 from lagsep.methods.whitening import Whitening
+from lagsep.parallel import in_tiles
 from lagsep.solvers import Stopping
 from lagsep.solvers.time_frequency import PRECISION, Sample, Solution, solve
 from lagsep.solvers.time_frequency.descent import moved
@@ -68,8 +70,7 @@ def estimate(statistics: Statistics, settings: Settings, start: Model | None) ->
     else:
         rough = Whitening.nearest(statistics, start.unmixing)
 
-    sample = stretches.representative(rough.forward, statistics.sums)
-    bounds = sample.bounds
+    sample, bounds = _sample(statistics, rough)
 
     def edges() -> Integers:
         return block_edges(stretches.recording, max(statistics.sums.lags))
@@ -78,10 +79,9 @@ def estimate(statistics: Statistics, settings: Settings, start: Model | None) ->
         return _gradient_sums(_Work(rough, solution, bounds), stretches, edges())
 
     if len(bounds) == len(stretches.bounds):
-        solution = solve(sample.values, sample.mask, settings.stopping, precision, sum_gradient)
+        solution = solve(sample, settings.stopping, precision, sum_gradient)
     else:
-        solution = solve(sample.values, sample.mask, settings.stopping, precision)
-        del sample
+        solution = solve(sample, settings.stopping, precision)
         solution = solution.corrected(sum_gradient(solution))
     work = _Work(rough, solution, bounds)
     if solution.sums is not None:
@@ -115,11 +115,16 @@ def refits(statistics: Statistics, model: Model, edges: Integers, exact: bool) -
 
     # The model's sources are the solution's, in another order and with other signs and sizes.
     gains = model.unmixing @ work.start.backward @ np.linalg.inv(solution.rows)
-    rows = moved(solution.rows, steps)
-    rows /= np.linalg.norm(rows, axis=2, keepdims=True)
     order = np.abs(gains).argmax(axis=1)
     signs = np.sign(gains[np.arange(len(gains)), order])
-    mixings = work.start.backward @ np.linalg.inv(rows[:, order] * signs[:, None])
+    mixings = np.empty((len(steps), *model.mixing.shape))
+
+    def refit(some: slice) -> None:
+        rows = moved(solution.rows, steps[some])
+        rows /= np.linalg.norm(rows, axis=2, keepdims=True)
+        mixings[some] = work.start.backward @ np.linalg.inv(rows[:, order] * signs[:, None])
+
+    in_tiles(refit, len(steps), gains.size, steps)
     counts = work.sums.counts
     return Refits(mixings, counts[counts > 0] / counts.sum())
 
@@ -141,14 +146,19 @@ def _sobi(statistics: Statistics, size: int) -> Whitening:
     return Whitening(model.unmixing, model.mixing)
 
 
+def _sample(statistics: Statistics, rough: Whitening) -> tuple[Sample, Integers]:
+    """Read a sample of the roughly separated sources, and say where its stretches lie."""
+    batch = _stretches(statistics).representative(rough.forward, statistics.sums)
+    return Sample.of(batch.values, batch.mask), batch.bounds
+
+
 def _restored(statistics: Statistics, model: Model) -> _Work:
     """Set up the likelihood again at a model that was fitted earlier."""
     rough = _sobi(statistics, len(model.unmixing))
-    batch = _stretches(statistics).representative(rough.forward, statistics.sums)
-    sample = Sample.of(batch.values, batch.mask)
+    sample, bounds = _sample(statistics, rough)
     rows = model.unmixing @ rough.backward @ np.linalg.inv(sample.whitener)
     rows /= np.linalg.norm(rows, axis=1, keepdims=True)
-    return _Work(rough, Solution.at(sample, rows), batch.bounds)
+    return _Work(rough, Solution.at(sample, rows), bounds)
 
 
 def _gradient_sums(work: _Work, stretches: Stretches, edges: Integers) -> GradientSums:
@@ -156,19 +166,21 @@ def _gradient_sums(work: _Work, stretches: Stretches, edges: Integers) -> Gradie
     solution = work.solution
     sample = solution.sample
     score = Score.at(solution.likelihood, solution.descent.point)
-    if len(work.bounds) == len(stretches.bounds):
-        length = sample.mask.shape[1]
-        count = max(_GROUP_VALUES // (len(score.rows) * length), 1)
-        parts = []
-        for first in range(0, len(work.bounds), count):
-            some = slice(first, min(first + count, len(work.bounds)))
-            cuts = _cuts(work.bounds[some], length, sample.prefilter.decimation, edges)
-            sources = unmixed(score.rows, sample.stretches[:, some, :])
-            parts.append(score.sums(sources, sample.mask[some], cuts))
-        return sum(parts[1:], start=parts[0])
-    rows = score.rows @ sample.whitener @ work.start.forward
-    measure = partial(_sum_batch, sample.prefilter, score, edges)
-    return stretches.total(measure, rows, "Likelihood")
+    if len(work.bounds) < len(stretches.bounds):
+        rows = score.rows @ sample.whitener @ work.start.forward
+        measure = partial(_sum_batch, sample.prefilter, score, edges)
+        return stretches.total(measure, rows, "Likelihood")
+
+    count, length = sample.mask.shape
+    group = max(_GROUP_VALUES // (len(score.rows) * length), 1)
+
+    def sum_group(first: int) -> GradientSums:
+        some = slice(first, min(first + group, count))
+        cuts = _cuts(work.bounds[some], length, sample.prefilter.decimation, edges)
+        sources = unmixed(score.rows, sample.stretches[:, some, :])
+        return score.sums(sources, sample.mask[some], cuts)
+
+    return reduce(add, map(sum_group, range(0, count, group)))
 
 
 def _sum_batch(prefilter: Prefilter, score: Score, edges: Integers, batch: Batch) -> GradientSums:

@@ -126,29 +126,28 @@ class Solution:
         The curvature is the pairs'. The sample's whole Hessian has flat directions of its own, and
         on real EEG a step along those goes far astray.
         """
+        mean = sums.mean
         # In the sample this is 1. Where a source is much louder outside it, so is the curvature.
-        loudness = sums.products.sum(axis=0).diagonal() / sums.counts.sum()
+        loudness = mean.diagonal()
         excess = np.maximum(loudness / _LOUDER, 1.0)
-        gradient = sums.gradient / excess / excess[:, None]
+        gradient = (mean - np.diag(loudness)) / excess / excess[:, None]
         step = bounded(-pairwise_inverse(self.likelihood, gradient)(gradient), gradient)
         rows = moved(self.descent.point.rows, step)
         return replace(self, descent=self.descent._replace(rows=rows), sums=sums)
 
 
 def solve(
-    stretches: Array,
-    mask: Booleans,
+    sample: Sample,
     stopping: Stopping,
     precision: float = PRECISION,
     sum_gradient: Callable[[Solution], GradientSums] | None = None,
 ) -> Solution:
-    """Fit the likelihood to stretches of roughly separated sources, from coarse to fine.
+    """Fit the likelihood to a sample of roughly separated sources, from coarse to fine.
 
     `sum_gradient` sums a solution's gradient over all the stretches. Where the coarse fit is good,
     one Newton step from that does the work of the fine one.
     """
-    sample = Sample.of(stretches, mask)
-    size = stretches.shape[0]
+    size = len(sample.whitener)
     stride = int(sample.mask.sum()) // max(_COARSE_PER_ENTRY * size**2, _COARSE_SAMPLES)
     if stride < _LEAST_STRIDE:
         return Solution.at(sample, np.eye(size)).descended(stopping, precision)

@@ -1,5 +1,6 @@
 """A recording's coefficients on one grid, laid out for quick passes over them."""
 
+import math
 from collections.abc import Callable
 from itertools import pairwise
 
@@ -12,6 +13,8 @@ from lagsep.solvers.time_frequency.transform import Grid
 
 #: Values in a chunk, so that it stays in one core's cache with what is computed from it.
 _CHUNK = 1 << 17
+#: But it has so many coefficients for each source, or its (k, k) sums would outgrow the data.
+_PER_SOURCE = 8
 
 
 class Coefficients:
@@ -23,8 +26,8 @@ class Coefficients:
     tiles : int
         How many each band has.
     chunks : list of (slice, array)
-        Some bands, and their coefficients (bands, k, frames * tiles) in some of the tiles. The
-        tiles' first frames come first, then their second ones, so that every loop is a long one.
+        Some whole bands or part of one, and the coefficients (k, bands * frames * tiles) there. In
+        a band the tiles' first frames come first, then their second ones, so that loops are long.
     covariances : array of shape (bands, k, k)
     """
 
@@ -35,65 +38,62 @@ class Coefficients:
         self.grid = grid
         self.tiles = tiles.shape[1]
 
-        # A GPU is best left to divide the work by itself.
-        room = _CHUNK if isinstance(stretches, np.ndarray) else size * mask.size
-        runs = np.array_split(tiles, min(-(-tiles.size * size // room), self.tiles), axis=1)
+        columns = grid.bands * tiles.size
+        # An even number of chunks suits two cores. A GPU is best left to divide the work by itself.
+        wanted = 2 * round(columns / max(_CHUNK // size, _PER_SOURCE * size) / 2)
+        if not (wanted and isinstance(stretches, np.ndarray)):
+            wanted = 1
+        runs = np.array_split(tiles, min(math.ceil(wanted / grid.bands), self.tiles), axis=1)
         frames = np.concatenate([run.ravel() for run in runs])
-        values = _analysed(grid, stretches, frames)
-        height = max(room // (size * runs[0].size), 1)
-        heights = pairwise([*range(0, grid.bands, height), grid.bands])
+        self._values = _analysed(grid, stretches, frames)
+        groups = min(wanted, grid.bands)
+        heights = pairwise(grid.bands * group // groups for group in range(groups + 1))
         widths = list(pairwise(np.cumsum([0] + [run.size for run in runs]).tolist()))
         self.chunks = [
-            (slice(low, high), values[low:high, :, start:stop])
+            (slice(low, high), xp.reshape(self._values[:, low:high, start:stop], (size, -1)))
             for low, high in heights
             for start, stop in widths
         ]
-        self._values = values
 
-        self.covariances = xp.zeros(
-            (grid.bands, size, size), dtype=xp.float32, device=values.device
+        by_band = xp.permute_dims(self._values, (1, 0, 2))
+        self.covariances = xp.empty(
+            (grid.bands, size, size), dtype=xp.float32, device=by_band.device
         )
-        products = self._map(lambda _, chunk: chunk @ chunk.mT)
-        for (bands, _), product in zip(self.chunks, products, strict=True):
-            self.covariances[bands, :, :] += product / len(frames)
+
+        def multiply(bands: slice) -> None:
+            some = by_band[bands, :, :]
+            self.covariances[bands, :, :] = some @ some.mT / len(frames)
+
+        in_tiles(multiply, grid.bands, size * len(frames), stretches)
 
     def means(
         self, measure: Callable[[slice, Array], tuple[list[Array], list[Array]]]
     ) -> tuple[Floats, Floats]:
         """Average over the tiles what ``measure(bands, chunk)`` sums over those of a chunk.
 
-        It gives a list of sums (bands, k), whose means stay by band, and a list of sums
-        (bands, k, k), whose means are over the bands too.
+        It gives a list of sums (k, bands), whose means stay by band and come as (bands, k), and a
+        list of sums (k, k), whose means are over the bands too.
         """
-
-        def on_host(bands: slice, chunk: Array) -> tuple[list[Floats], list[Floats]]:
-            sums, products = measure(bands, chunk)
-            products = [namespace(chunk).sum(product, axis=0) for product in products]
-            return [to_numpy(each) for each in sums], [to_numpy(each) for each in products]
-
-        found = self._map(on_host)
+        found = map_if_large(lambda chunk: measure(*chunk), self.chunks, self._values)
         size = self.covariances.shape[1]
         by_band = np.zeros((len(found[0][0]), self.grid.bands, size))
         by_pair = np.zeros((len(found[0][1]), size, size))
         for (bands, _), (sums, products) in zip(self.chunks, found, strict=True):
-            by_band[:, bands] += sums
-            by_pair += products
+            by_band[:, bands] += [to_numpy(each).T for each in sums]
+            by_pair += [to_numpy(each) for each in products]
         return by_band / self.tiles, by_pair / (self.tiles * self.grid.bands)
-
-    def _map(self, function: Callable[[slice, Array], Array]) -> list[Array]:
-        return map_if_large(lambda chunk: function(*chunk), self.chunks, self._values)
 
 
 def _analysed(grid: Grid, stretches: Array, frames: Integers) -> Array:
     """Do `Grid.analyse` a few sources at a time."""
     size, count, length = stretches.shape
-    if grid.bands == 1 and len(frames) == count * length:
-        return grid.analyse(stretches, frames)  # These are the samples themselves, with no copy.
-    shape = (grid.bands, size, len(frames))
+    if grid.bands == 1:
+        return grid.analyse(stretches, frames)  # If these are all the samples, there is no copy.
+    shape = (size, grid.bands, len(frames))
     values = namespace(stretches).empty(shape, dtype=stretches.dtype, device=stretches.device)
 
     def analyse(sources: slice) -> None:
-        values[:, sources, :] = grid.analyse(stretches[sources, :, :], frames)
+        values[sources, :, :] = grid.analyse(stretches[sources, :, :], frames)
 
     in_tiles(analyse, size, count * length, stretches)
     return values

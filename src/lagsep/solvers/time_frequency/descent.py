@@ -129,6 +129,9 @@ def pairwise_inverse(likelihood: Likelihood, gradient: Floats) -> Callable[[Floa
 
     def solve(values: Floats) -> Floats:
         square = values.reshape(-1, *gradient.shape)
-        return ((curvatures.T * square - square.mT) / determinants).reshape(values.shape)
+        steps = curvatures.T * square
+        steps -= square.mT
+        steps /= determinants
+        return steps.reshape(values.shape)
 
     return solve

@@ -14,6 +14,8 @@ from lagsep.solvers.time_frequency.transform import Grid
 GRIDS = {"samples": Grid(1, 1), "short": Grid(16, 2), "long": Grid(64, 4)}
 #: These are the long frames for sources that differ in the fine detail of their spectra.
 _SHARP = Grid(256, 4)
+#: Bands are fewer if their covariances would hold more values than the samples, and than this.
+_SMALL = 1 << 23
 
 #: A term is left out unless it offers some sources this share of what their best term does,
 _WORTHWHILE = 0.1
@@ -36,10 +38,9 @@ _SPECTRUM = Term("long", "steady")
 
 
 class Point(NamedTuple):
-    """Unmixing rows, the sources' power by band on each grid, and the terms evaluated there."""
+    """Unmixing rows, and the terms evaluated there."""
 
     rows: Floats
-    bands: dict[str, Bands]
     terms: dict[Term, Evaluation]
 
 
@@ -64,19 +65,24 @@ class Likelihood:
         self._stride = stride
         self._coefficients: dict[str, Coefficients] = {}
         self.samples = self.coefficients("samples").tiles
+        self._latest_rows: Floats | None = None
+        self._latest_bands: dict[str, Bands] = {}
         self._smoothers: dict[str, Integers] = {}
         self.shares: dict[Term, Floats] = {}
 
     def coefficients(self, name: str) -> Coefficients:
         """Return those on one of the grids. They are computed when they are first wanted."""
         if name not in self._coefficients:
-            grid = self._grids[name].fitted_to(self._mask.shape[1])
+            size, count, length = self._stretches.shape
+            most_bands = max(count * length // size, _SMALL // size**2, 1)
+            wanted = self._grids[name]
+            grid = Grid(min(wanted.bands, most_bands), wanted.frames).fitted_to(length)
             self._coefficients[name] = Coefficients(grid, self._stretches, self._mask, self._stride)
         return self._coefficients[name]
 
     def evaluate(self, rows: Floats, thorough: bool = False) -> Point:
         """Evaluate the terms that are in use. `adapt` needs a `thorough` evaluation."""
-        point = Point(rows, {}, {})
+        point = Point(rows, {})
         for term in self.shares:
             self._add(point, term, thorough)
         return point
@@ -177,9 +183,13 @@ class Likelihood:
         return bool(np.all(_contrasts(by_spectra) >= _contrasts(by_tails)))
 
     def _bands(self, point: Point, grid: str) -> Bands:
-        if grid not in point.bands:
-            point.bands[grid] = Bands(self.coefficients(grid), point.rows)
-        return point.bands[grid]
+        """Return the sources' power by band. Only the latest point's is kept, as it is large."""
+        if point.rows is not self._latest_rows:
+            self._latest_rows = point.rows
+            self._latest_bands.clear()
+        if grid not in self._latest_bands:
+            self._latest_bands[grid] = Bands(self.coefficients(grid), point.rows)
+        return self._latest_bands[grid]
 
     def _merit(self, point: Point, term: Term) -> Merit:
         merit = self._add(point, term, thorough=True).merit

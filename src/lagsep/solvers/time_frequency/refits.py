@@ -45,7 +45,7 @@ def refit_steps(likelihood: Likelihood, point: Point, changes: Floats, exact: bo
     Unless they are to be `exact`, which takes many passes, many sources are taken as independent.
     """
     size = len(point.rows)
-    targets = -changes * (1 - np.eye(size))
+    targets = changes * (np.eye(size) - 1)
     precondition = pairwise_inverse(likelihood, np.zeros((size, size)))
     by_passes = partial(_times_by_passes, likelihood, point)
     if (size > _FEW and not exact) or _pairs_suffice(by_passes, precondition, targets):
@@ -55,7 +55,7 @@ def refit_steps(likelihood: Likelihood, point: Point, changes: Floats, exact: bo
         steps = _conjugate_gradients(by_blocks, precondition, targets, _ITERATIONS)
     else:
         steps = _conjugate_gradients(by_passes, precondition, targets, _ITERATIONS_BY_PASSES)
-    return np.clip(steps, -_LARGEST_STEP, _LARGEST_STEP)
+    return np.clip(steps, -_LARGEST_STEP, _LARGEST_STEP, out=steps)
 
 
 def _pairs_suffice(times: Operator, precondition: Operator, targets: Floats) -> bool:

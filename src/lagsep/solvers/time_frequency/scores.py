@@ -21,33 +21,46 @@ from lagsep.solvers.time_frequency.transform import Grid
 
 @dataclass(frozen=True, slots=True)
 class GradientSums:
-    """Sums of psi_i y_j (blocks, k, k) over blocks of time, and the samples in each (blocks,)."""
+    """Sums of psi_i y_j over blocks of time.
 
-    products: Floats
+    Attributes
+    ----------
+    products : dict of ndarray of shape (k, k)
+        By block. A part of a recording has only those of the blocks that it touches.
+    counts : ndarray of shape (blocks,)
+        The samples in each.
+    """
+
+    products: dict[int, Floats]
     counts: Floats
 
     def __add__(self, other: "GradientSums") -> "GradientSums":
-        return GradientSums(self.products + other.products, self.counts + other.counts)
+        products = self.products | other.products
+        for block in self.products.keys() & other.products.keys():
+            products[block] = self.products[block] + other.products[block]
+        return GradientSums(products, self.counts + other.counts)
 
     @property
-    def gradient(self) -> Floats:
-        """The mean over all samples, with a zero diagonal."""
-        gradient = self.products.sum(axis=0) / self.counts.sum()
-        np.fill_diagonal(gradient, 0.0)
-        return gradient
+    def mean(self) -> Floats:
+        """The mean over all samples. Off the diagonal, that is the gradient."""
+        return reduce(add, self.products.values()) / self.counts.sum()
 
     def changes(self) -> Floats:
-        """Return how the mean changes without each block that has any samples."""
-        total = self.counts.sum()
-        mean = self.products.sum(axis=0) / total
-        counts = self.counts[self.counts > 0, None, None]
-        return (counts * mean - self.products[self.counts > 0]) / np.maximum(total - counts, 1)
+        """Return how the mean changes without each block that has any samples: (blocks, k, k)."""
+        mean = self.mean
+        filled = np.flatnonzero(self.counts).tolist()
+        counts = self.counts[filled]
+        changes = counts[:, None, None] * mean
+        for change, block in zip(changes, filled, strict=True):
+            change -= self.products[block]
+        changes /= np.maximum(counts.sum() - counts, 1)[:, None, None]
+        return changes
 
 
 class GridScore(NamedTuple):
     """A coefficient y has the score y * (linear + cubic * y^2 + tiled / (energy + offset)).
 
-    The energy is the sum of the squares in its tile. The factors have the shape (bands, k, 1).
+    The energy is the sum of the squares in its tile. The factors have the shape (k, bands, 1).
     """
 
     grid: Grid
@@ -60,7 +73,7 @@ class GridScore(NamedTuple):
         """Return the score in time of `which` sources, of shape (sources, stretches, length)."""
         xp = namespace(sources)
         linear, cubic, tiled, offset = (
-            on_device_of(factor[:, which].astype(np.float32), sources) for factor in self[1:]
+            on_device_of(factor[which].astype(np.float32), sources) for factor in self[1:]
         )
         coefficients = self.grid.analyse(sources, frames)
         tiles = xp.reshape(coefficients, (*coefficients.shape[:2], self.grid.frames, -1))
@@ -83,25 +96,26 @@ class Score:
     def at(cls, likelihood: Likelihood, point: Point) -> Self:
         """Fix a likelihood's priors and shares as they are at a point."""
         parts = []
-        for grid_name, bands in point.bands.items():
-            coefficients = likelihood.coefficients(grid_name)
+        for name in dict.fromkeys(term.grid for term in likelihood.shares):
+            coefficients = likelihood.coefficients(name)
             grid = coefficients.grid
-            linear, cubic, tiled = np.zeros((3, *bands.powers.shape, 1))
+            linear, cubic, tiled = np.zeros((3, len(point.rows), grid.bands, 1))
+            offset = np.ones_like(linear)
             for term, shares in likelihood.shares.items():
-                if term.grid != grid_name:
+                if term.grid != name:
                     continue
+                evaluation = point.terms[term]
                 # A term is a mean over its own coefficients, which may leave a few samples out.
-                scale = shares[:, None] * likelihood.samples / (coefficients.tiles * grid.span)
-                weights = scale * point.terms[term].band_weights[:, :, None]
+                scale = shares[:, None, None] * likelihood.samples / coefficients.tiles / grid.span
+                weights = scale * evaluation.band_weights.T[:, :, None]
                 if term.model == "light":
                     cubic += weights
                 else:
                     linear += weights
-                if term.model == "tiled":
+                if evaluation.priors is not None:
                     tiled += scale * grid.frames
-            if linear.any() or cubic.any():
-                offset = grid.frames * bands.priors[:, :, None]
-                parts.append(GridScore(grid, linear, cubic, tiled, offset))
+                    offset = grid.frames * evaluation.priors.T[:, :, None]
+            parts.append(GridScore(grid, linear, cubic, tiled, offset))
         return cls(point.rows, parts)
 
     def sums(self, sources: Array, mask: Booleans, cuts: Integers) -> GradientSums:
@@ -122,12 +136,13 @@ class Score:
         in_tiles(score, size, mask.size, sources)
         flat_scores = xp.reshape(scores, (size, -1))
         flat_sources = xp.reshape(sources, (size, -1))
-        sums = GradientSums(np.zeros((len(cuts) - 1, size, size)), np.zeros(len(cuts) - 1))
+        counts = np.zeros(len(cuts) - 1)
 
-        def sum_block(block: int) -> None:
+        def sum_block(block: int) -> Floats:
             span = slice(int(cuts[block]), int(cuts[block + 1]))
-            sums.products[block] = to_numpy(flat_scores[:, span] @ flat_sources[:, span].T)
-            sums.counts[block] = np.count_nonzero(mask.ravel()[span])
+            counts[block] = np.count_nonzero(mask.ravel()[span])
+            return to_numpy(flat_scores[:, span] @ flat_sources[:, span].T).astype(np.float64)
 
-        map_if_large(sum_block, np.flatnonzero(np.diff(cuts)).tolist(), sources)
-        return sums
+        touched = np.flatnonzero(np.diff(cuts)).tolist()
+        products = map_if_large(sum_block, touched, sources)
+        return GradientSums(dict(zip(touched, products, strict=True)), counts)

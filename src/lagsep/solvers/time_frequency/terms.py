@@ -62,6 +62,8 @@ class Evaluation(NamedTuple):
     gradient : ndarray of shape (k, k)
     band_weights : ndarray of shape (bands, k)
         The part of the score that is linear: each coefficient times its band's weight.
+    priors : ndarray of shape (bands, k), or None
+        What a term of tiles adds to their mean squares.
     hessian : ndarray of shape (k, k), or None
     merit : Merit or None
     kurtosis : ndarray of shape (k,), or None
@@ -73,6 +75,7 @@ class Evaluation(NamedTuple):
     loss: Floats
     gradient: Floats
     band_weights: Floats
+    priors: Floats | None = None
     hessian: Floats | None = None
     merit: Merit | None = None
     kurtosis: Floats | None = None
@@ -89,11 +92,6 @@ class Bands:
         powers = namespace(covariances).vecdot(self.images, self.single)
         self.powers = to_numpy(powers).astype(np.float64)
         self.floors = FLOOR * _over_bands(self.powers)
-
-    @property
-    def priors(self) -> Floats:
-        """What is added to the mean square of each tile, of shape (bands, k)."""
-        return PRIOR * self.powers + self.floors
 
     def gradient(self, weights: Floats) -> Floats:
         """Return the mean over bands of weights[band, i] times the covariance of y_i and y_j."""
@@ -120,7 +118,7 @@ def steady(bands: Bands, smoothers: Integers) -> Evaluation:
     weights = sum(kernel.T @ precisions * users for kernel, users in used)
     weights += FLOOR * _over_bands(precisions)
     loss = _over_bands(np.log(variances)) / 2
-    return Evaluation(loss, bands.gradient(weights), weights, bands.hessian(weights))
+    return Evaluation(loss, bands.gradient(weights), weights, hessian=bands.hessian(weights))
 
 
 def choose_smoothers(bands: Bands, frames: int) -> Integers:
@@ -162,8 +160,8 @@ def tiled(coefficients: Coefficients, bands: Bands, thorough: bool) -> Evaluatio
     u = 1 / (P + prior).
     """
     frames = coefficients.grid.frames
-    priors = bands.priors
-    offsets = on_device_of((frames * priors[:, :, None]).astype(np.float32), bands.single)
+    priors = PRIOR * bands.powers + bands.floors
+    offsets = on_device_of((frames * priors.T[:, :, None]).astype(np.float32), bands.single)
     measure = partial(_sum_tiles, bands.single, offsets, frames, thorough)
     means, matrices = coefficients.means(measure)
 
@@ -173,7 +171,7 @@ def tiled(coefficients: Coefficients, bands: Bands, thorough: bool) -> Evaluatio
     loss = _over_bands(means[0]) / 2
     gradient = matrices[0] @ bands.rows.T + bands.gradient(weights)
     if not thorough:
-        return Evaluation(loss, gradient, weights)
+        return Evaluation(loss, gradient, weights, priors)
 
     # These means follow from those of u and u^2, since u P = 1 - u * prior.
     linear = 1 - priors * precisions
@@ -183,7 +181,8 @@ def tiled(coefficients: Coefficients, bands: Bands, thorough: bool) -> Evaluatio
     variance = _over_bands(bands.powers * score_power - linear**2)
     hessian = matrices[1] + bands.hessian(weights)
     kurtosis = _over_bands(means[3] / (frames * bands.powers) ** 2)
-    return Evaluation(loss, gradient, weights, hessian, Merit.of(excess, variance), kurtosis)
+    merit = Merit.of(excess, variance)
+    return Evaluation(loss, gradient, weights, priors, hessian, merit, kurtosis)
 
 
 def _sum_tiles(
@@ -191,9 +190,11 @@ def _sum_tiles(
 ) -> tuple[list[Array], list[Array]]:
     """Sum over a chunk's tiles. Energies and variances here are `frames` times the means."""
     xp = namespace(chunk)
-    sources = xp.reshape(rows @ chunk, (*chunk.shape[:2], frames, -1))
+    size = rows.shape[0]
+    offsets = offsets[:, bands, :]
+    sources = xp.reshape(rows @ chunk, (*offsets.shape[:2], frames, -1))
     energies = tile_energies(sources)
-    variances = energies + offsets[bands, :, :]
+    variances = energies + offsets
     precisions = 1 / variances
     sources *= precisions[:, :, None, :]
 
@@ -203,14 +204,14 @@ def _sum_tiles(
     if thorough:
         sums += [xp.vecdot(precisions, precisions), xp.vecdot(energies, energies)]
         curvatures = precisions * (1 - 2 / frames * precisions * energies)
-        products.append(curvatures @ energies.mT)
+        products.append(xp.reshape(curvatures, (size, -1)) @ xp.reshape(energies, (size, -1)).mT)
     return sums, products
 
 
 def tile_energies(sources: Array) -> Array:
-    """Sum the squares of coefficients (bands, k, frames, tiles) over the frames of each tile."""
+    """Sum the squares of coefficients (k, bands, frames, tiles) over the frames of each tile."""
     if isinstance(sources, np.ndarray) and sources.shape[2] > 1:
-        return np.einsum("bkft,bkft->bkt", sources, sources)
+        return np.einsum("kbft,kbft->kbt", sources, sources)
     squares = sources * sources
     return squares[:, :, 0, :] if sources.shape[2] == 1 else namespace(sources).sum(squares, axis=2)
 
@@ -226,7 +227,8 @@ def light_tailed(samples: Coefficients, bands: Bands, thorough: bool) -> Evaluat
     second = bands.powers[0]
     sixth = means[0, 0]
     merit = Merit.of(3 * second**2 / fourth - 1, sixth * second / fourth**2 - 1)
-    return Evaluation(loss, gradient, 1 / fourth[None], 3 * matrices[1] / fourth[:, None], merit)
+    hessian = 3 * matrices[1] / fourth[:, None]
+    return Evaluation(loss, gradient, 1 / fourth[None], hessian=hessian, merit=merit)
 
 
 def _sum_powers(
@@ -238,7 +240,7 @@ def _sum_powers(
     products = [cubes @ sources.mT]
     if thorough:
         products.append(squares @ squares.mT)
-    return [namespace(chunk).vecdot(cubes, cubes)], products
+    return [namespace(chunk).vecdot(cubes, cubes)[:, None]], products
 
 
 def _over_bands(values: Floats) -> Floats:

@@ -61,11 +61,11 @@ class Grid:
         return firsts.ravel() + np.arange(self.frames)[:, None]
 
     def analyse(self, stretches: Array, frames: Integers) -> Array:
-        """Return the coefficients (bands, k, frames) of some frames of (k, stretches, length)."""
+        """Return the coefficients (k, bands, frames) of some frames of (k, stretches, length)."""
         xp = namespace(stretches)
         size, _, length = stretches.shape
         if self.bands == 1:
-            samples = xp.reshape(stretches, (1, size, -1))
+            samples = xp.reshape(stretches, (size, 1, -1))
             if len(frames) == samples.shape[2]:
                 return samples
             return xp.take(samples, on_device_of(frames, stretches), axis=2)
@@ -78,9 +78,8 @@ class Grid:
         pieces = xp.reshape(xp.concat([before, inside, after], axis=2), (size, -1, self.bands))
         halves = (frames[:, None] + np.arange(2)).ravel()
         windows = xp.take(pieces, on_device_of(halves, stretches), axis=1)
-        windows = xp.reshape(windows, (-1, 2 * self.bands))
-        coefficients = on_device_of(_basis(self.bands), stretches) @ windows.T
-        return xp.reshape(coefficients, (self.bands, size, -1))
+        windows = xp.reshape(windows, (size, -1, 2 * self.bands))
+        return on_device_of(_basis(self.bands), stretches) @ windows.mT
 
     def synthesise(self, coefficients: Array, frames: Integers, shape: tuple[int, int]) -> Array:
         """Apply the transpose of `analyse`, for stretches of a shape (stretches, length).
@@ -88,7 +87,7 @@ class Grid:
         Away from the ends of a stretch, that is its inverse.
         """
         xp = namespace(coefficients)
-        size = coefficients.shape[1]
+        size = coefficients.shape[0]
         count, length = shape
         if self.bands == 1 and len(frames) == count * length:
             return xp.reshape(coefficients, (size, count, length))
@@ -102,9 +101,8 @@ class Grid:
             return xp.reshape(in_order, (size, count, length))
 
         basis = on_device_of(_basis(self.bands), coefficients)
-        by_frame = xp.reshape(in_order, (self.bands, -1)).T
-        pieces = by_frame @ basis[:, : self.bands]
-        pieces[1:, :] += by_frame[:-1, :] @ basis[:, self.bands :]
+        pieces = in_order.mT @ basis[:, : self.bands]
+        pieces[:, 1:, :] += in_order.mT[:, :-1, :] @ basis[:, self.bands :]
         padded = xp.reshape(pieces, (size, count, -1))
 
         lead = self.bands // 2
