@@ -42,8 +42,10 @@ def stream_remove(fit: Fitted, recording: Recording, components: list[int]) -> R
     # Without a sampling rate, frequencies are in cycles per sample.
     rate = recording.sampling_rate or fit.layout.sampling_rate or 1.0
     channels = replace(recording.take(columns), sampling_rate=rate)
-    survey = Survey.of(channels)
-    familiar = _are_the_fits_own(fit, channels, survey)
+    # The fit's own data need no search for glitches if it found none, and no checks.
+    alike = not fit.glitches and channels.lengths.sum() == fit.n_samples
+    survey = Survey.of(channels, peaks=not (alike or fit.glitches or fit.keep_glitches))
+    familiar = alike and _have_the_fits_means(fit, channels, survey)
     usable = channels if familiar or fit.keep_glitches else _without_glitches(fit, channels, survey)
     whole = OneBand(model, survey if usable is channels else Survey.of(usable))
 
@@ -69,10 +71,8 @@ def stream_remove(fit: Fitted, recording: Recording, components: list[int]) -> R
     return replace(recording, read=reader, resolution=None)
 
 
-def _are_the_fits_own(fit: Fitted, channels: Recording, survey: Survey) -> bool:
-    """Recognise by their means the very data that were fitted, with no glitch and no gap."""
-    if fit.glitches or channels.lengths.sum() != fit.n_samples:
-        return False
+def _have_the_fits_means(fit: Fitted, channels: Recording, survey: Survey) -> bool:
+    """Recognise by their means the very data that were fitted."""
     means = survey.means[np.searchsorted(survey.starts, channels.segments[:, 0])]
     found = channels.lengths @ means / fit.n_samples
     expected = fit.mean
@@ -83,7 +83,7 @@ def _are_the_fits_own(fit: Fitted, channels: Recording, survey: Survey) -> bool:
 
 def _without_glitches(fit: Fitted, channels: Recording, survey: Survey) -> Recording:
     """Return the channels with gaps for their glitches, or themselves if there are none."""
-    if fit.glitches or survey.may_hold_glitches(channels.n_samples):
+    if fit.glitches or survey.may_hold_glitches(channels):
         rule = learn_rule(channels)
         if rule.seen or find_glitches(channels, rule):
             return without_glitches(channels, rule)

@@ -35,11 +35,12 @@ class OneBand:
         offsets = self.survey.offsets(start, start + len(rows))
         weights = self.model.weights
         # Centring the few sources spares a copy of the many channels. A gap makes them NaN.
-        sources = rows @ weights.unmixing.T - offsets @ weights.unmixing.T
+        sources = weights.unmixing @ rows.T
+        sources -= weights.unmixing @ offsets.T
         if not np.isnan(sources).any():
-            return sources @ self.model.maps.T
+            return self.model.mixed(sources.T)
         centred = rows - offsets
-        return np.where(np.isnan(centred), 0.0, weights.sources(centred) @ self.model.maps.T)
+        return np.where(np.isnan(centred), 0.0, self.model.mixed(weights.sources(centred)))
 
 
 @dataclass(frozen=True)
@@ -72,7 +73,7 @@ class TwoBands:
         gaps = np.isnan(slow)
         fast[gaps] = np.nan
         sources = model.weights.sources(fast) + self.slow_weights.sources(slow)
-        return np.where(gaps, 0.0, sources @ model.maps.T)
+        return np.where(gaps, 0.0, model.mixed(sources))
 
 
 def _slow_weights(model: Model, slow: Floats) -> Weights:

@@ -15,8 +15,10 @@ from lagsep.statistics.glitches import suspicious
 #: So many rows give a correlation to within 0.02. Many channels need more, for a full rank.
 _EXCERPT_ROWS = 2500
 _EXCERPT_ROWS_PER_CHANNEL = 10
-#: From so many channels on, NumPy is quicker to reduce row by row than column by column.
-_WIDE = 8
+#: NumPy reduces a row at a time, which is slow unless rows are about so many values long.
+_LONG_ROW = 2048
+#: So many values nearly always show that a channel is not constant, even in whole numbers.
+_GLANCES = 8
 
 
 class Excerpt(NamedTuple):
@@ -38,24 +40,24 @@ class Survey:
     starts : ndarray of shape (pieces,)
     means : ndarray of shape (pieces, channels)
         NaN where a channel is dead: absent or constant throughout the piece.
-    peaks : ndarray of shape (channels,)
-        Each channel's largest distance from its piece's mean.
+    peaks : ndarray of shape (channels,), or None
+        Each channel's largest distance from its piece's mean, if that was asked for.
     excerpt : Excerpt
         From the segments alone.
     """
 
     starts: Integers
     means: Floats
-    peaks: Floats
+    peaks: Floats | None
     excerpt: Excerpt
 
     @classmethod
-    def of(cls, recording: Recording) -> "Survey":
-        """Read a recording once."""
+    def of(cls, recording: Recording, *, peaks: bool = False) -> "Survey":
+        """Read a recording once. Finding its `peaks` makes that take twice as long."""
         starts = np.unique([0, *recording.segments.ravel(), recording.n_samples])[:-1]
         wanted = max(_EXCERPT_ROWS, _EXCERPT_ROWS_PER_CHANNEL * recording.n_channels)
         stride = max(1, recording.n_samples // wanted)
-        (blocks,) = recording.measure(partial(_measure, starts, stride))
+        (blocks,) = recording.measure(partial(_measure, starts, stride, peaks))
         joined = _Block(*map(np.concatenate, zip(*blocks, strict=True)))
 
         # A piece that spans several blocks has an entry from each.
@@ -65,14 +67,16 @@ class Survey:
         lows = np.fmin.reduceat(joined.lows, firsts)
         highs = np.fmax.reduceat(joined.highs, firsts)
         means = np.where(highs > lows, sums / np.maximum(counts, 1), np.nan)
-        peaks = np.nan_to_num(np.maximum(highs - means, means - lows)).max(axis=0)
+        distances = np.nan_to_num(np.maximum(highs - means, means - lows)).max(axis=0)
 
         rows = joined.rows - means[_piece_of(starts, joined.numbers)]
         steps = np.where(np.isnan(rows), np.nan, joined.steps)
-        return cls(starts, means, peaks, Excerpt(rows, steps))
+        return cls(starts, means, distances if peaks else None, Excerpt(rows, steps))
 
-    def may_hold_glitches(self, n_samples: int) -> bool:
+    def may_hold_glitches(self, recording: Recording) -> bool:
         """Say whether the extremes are beyond those of Gaussian data."""
+        if self.peaks is None:
+            return Survey.of(recording, peaks=True).may_hold_glitches(recording)
         alive = self.peaks > 0
         rows, steps = (part[:, alive] for part in self.excerpt)
         complete = ~np.isnan(steps).any(axis=1)
@@ -82,7 +86,8 @@ class Survey:
         stretches = np.stack([rows[complete].T, (rows + steps)[complete].T], axis=2)
         present = np.ones((1, *stretches.shape[1:]))
         variances = np.mean(rows[complete] ** 2, axis=0)
-        return suspicious(variances, self.peaks[alive], n_samples, np.vstack([stretches, present]))
+        excerpt = np.vstack([stretches, present])
+        return suspicious(variances, self.peaks[alive], recording.n_samples, excerpt)
 
     def offsets(self, start: int, stop: int) -> Floats:
         """Return the means for some rows, or one row of means if they all lie in one piece."""
@@ -106,30 +111,29 @@ class _Block(NamedTuple):
 
 
 def _measure(
-    starts: Integers, stride: int, recording: Recording, first: int, last: int
+    starts: Integers, stride: int, peaks: bool, recording: Recording, first: int, last: int
 ) -> list[_Block]:
     size = max(2, BLOCK_VALUES // recording.n_channels)
     beginnings = range(first, last, size)
     return [
-        _measure_block(starts, stride, recording, start, min(start + size, last))
+        _measure_block(starts, stride, peaks, recording, start, min(start + size, last))
         for start in track(beginnings, "Surveying", len(beginnings))
     ]
 
 
 def _measure_block(
-    starts: Integers, stride: int, recording: Recording, start: int, stop: int
+    starts: Integers, stride: int, peaks: bool, recording: Recording, start: int, stop: int
 ) -> _Block:
     rows = to_numpy(recording.read(start, stop))
     first, last = _piece_of(starts, np.array([start, stop - 1]))
     pieces = np.arange(first, last + 1)
     cuts = np.maximum(starts[pieces] - start, 0)
-    lows = _reduced(np.fmin, rows, cuts)
-    highs = _reduced(np.fmax, rows, cuts)
-    if np.isinf([lows, highs]).any():
-        recording.refuse_infinity(rows, start)
-    sums = _reduced(np.add, rows, cuts)
+    lows, highs = _extremes(rows, cuts) if peaks else _some_range(rows, cuts)
+    with np.errstate(invalid="ignore"):  # Infinities of both signs are refused next.
+        sums = _reduced(np.add, rows, cuts)
     counts = np.diff(cuts, append=len(rows))[:, None] * np.ones(recording.n_channels)
-    if np.isnan(sums).any():
+    if not np.isfinite(sums).all():
+        recording.refuse_infinity(rows, start)
         present = ~np.isnan(rows)
         sums = _reduced(np.add, np.where(present, rows, 0.0), cuts)
         counts = _reduced(np.add, present, cuts)
@@ -143,11 +147,32 @@ def _measure_block(
     return _Block(pieces, sums, counts, lows, highs, numbers, picked, steps)
 
 
+def _extremes(rows: Array, cuts: Integers) -> tuple[Floats, Floats]:
+    return _reduced(np.fmin, rows, cuts), _reduced(np.fmax, rows, cuts)
+
+
+def _some_range(rows: Array, cuts: Integers) -> tuple[Floats, Floats]:
+    """Return values from each cut to the next that differ unless the channel is dead there."""
+    lengths = np.diff(cuts, append=len(rows))
+    spread = cuts[:, None] + lengths[:, None] * np.arange(_GLANCES) // _GLANCES
+    lows = rows[spread].min(axis=1)
+    highs = rows[spread].max(axis=1)
+    return (lows, highs) if (highs > lows).all() else _extremes(rows, cuts)
+
+
 def _reduced(operation: np.ufunc, rows: Array, cuts: Integers) -> Floats:
     """Reduce the rows from each cut to the next, to (cuts, channels)."""
-    if len(cuts) == 1 and rows.shape[1] >= _WIDE:  # This is several times quicker.
+    if len(cuts) > 1:
+        return operation.reduceat(rows, cuts, dtype=np.float64)
+    if not rows.flags.c_contiguous:
         return operation.reduce(rows, dtype=np.float64, keepdims=True)
-    return operation.reduceat(rows, cuts, dtype=np.float64)
+    # Several rows are laid side by side as one long one, and then reduced among themselves.
+    n_channels = rows.shape[1]
+    abreast = min(max(1, _LONG_ROW // n_channels), len(rows))
+    whole = len(rows) - len(rows) % abreast
+    long = operation.reduce(rows[:whole].reshape(-1, abreast * n_channels), dtype=np.float64)
+    few = np.vstack([long.reshape(abreast, n_channels), rows[whole:]])
+    return operation.reduce(few, keepdims=True)
 
 
 def _piece_of(starts: Integers, rows: Integers) -> Integers:

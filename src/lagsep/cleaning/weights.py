@@ -92,3 +92,8 @@ class Model:
             maps=fit.mixing[:, components],
             weights=Weights(fit.unmixing[components], covariance),
         )
+
+    def mixed(self, sources: Floats) -> Floats:
+        """Return what the sources that are to go (rows, removed) put in the channels."""
+        # For a single source, the operator @ takes three times as long.
+        return np.dot(sources, self.maps.T)

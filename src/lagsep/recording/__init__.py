@@ -16,7 +16,7 @@ import numpy as np
 from lagsep.arrays import Array, to_numpy
 from lagsep.errors import LagsepError
 from lagsep.recording import sliceable
-from lagsep.recording.base import Recording, concatenate
+from lagsep.recording.base import Recording, concatenate, unchanged
 from lagsep.recording.layout import Layout, hertz, locate
 
 __all__ = ["Layout", "Recording", "as_recording", "concatenate", "in_kind", "locate", "map_rows"]
@@ -84,7 +84,7 @@ def in_kind(
     changed = change(as_recording(data, wanted=wanted))
     if isinstance(data, Recording):
         return changed.load()
-    return _adapter(data).map_rows(data, changed, lambda rows: rows, names)
+    return _adapter(data).map_rows(data, changed, unchanged, names)
 
 
 def _is_segments(data: Any) -> bool:

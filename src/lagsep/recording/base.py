@@ -210,7 +210,8 @@ class Recording:
 
         `names` are those of the function's output columns, if they are not the same channels.
         """
-        mapped = replace(self.transformed(self.checked(function)), resolution=None)
+        mapped = self if function is unchanged else self.transformed(self.checked(function))
+        mapped = replace(mapped, resolution=None)
         if names is None:
             return mapped
         return replace(mapped, channel_names=list(names), named=True, units=None, positions=None)
@@ -286,6 +287,11 @@ class Recording:
             f"<Recording: {counted(self.n_channels, 'channel')}, "
             f"{counted(self.n_samples, 'sample')}{rate}, {counted(len(self.segments), 'segment')}>"
         )
+
+
+def unchanged(rows: Array) -> Array:
+    """Stand for no function at all in `Recording.map`, which then does not look at the rows."""
+    return rows
 
 
 def concatenate(parts: Sequence[Recording], labels: Sequence[str]) -> Recording:
