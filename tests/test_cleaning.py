@@ -249,3 +249,27 @@ def test_another_stretch_of_a_real_recording_is_not_refused(shared_data, name, n
     fit = separate(first, 12, n_components=n_components)
     for component in range(3):
         assert (fit.remove(second, component).var(axis=0) < 2 * second.var(axis=0)).all()
+
+
+@pytest.mark.filterwarnings("ignore::lagsep.LagsepWarning")
+@pytest.mark.parametrize("n_components", [2, 3, 6])
+def test_no_order_that_suits_a_few_sources_by_chance_is_believed(shared_data, n_components):
+    # This recording's drift makes each stretch unlike the others.
+    stretches = np.array_split(np.asarray(lagsep.read(shared_data / "openbci_multi_annot.bdf")), 6)
+    refusals = []
+    for fitted in stretches:
+        fit = separate(fitted, 12, n_components=n_components)
+        try:
+            fit.remove(stretches[2], 0)
+        except LagsepError as error:
+            refusals.append(str(error))
+    assert not [refusal for refusal in refusals if "another order" in refusal]
+
+
+def test_a_channel_that_seldom_moves_is_not_taken_for_dead():
+    seldom = np.zeros(len(DATA))
+    seldom[1:-1:50] = 20
+    data = np.column_stack([DATA + np.outer(seldom, MIXING[0]), seldom])
+    fit = separate(data, 10, keep_glitches=True)
+    expected = data - fit.sources(data)[:, :1] @ fit.mixing[:, :1].T
+    assert_allclose(fit.remove(data, 0), expected, atol=1e-9)

@@ -22,8 +22,10 @@ _HARMFUL = 2.0
 _LEAST_SHARE = 0.25
 _LEAST_GAIN = 0.1
 _CHANCE = 100
-#: It must also match the channels' sizes as well as the given order, to within this in their logs.
-_SIZE_SLACK = 0.05
+#: It must also put the rows no further from the fit's distribution, to within sampling error.
+_SLACK = 1.03
+#: If it moves more channels than the sources have correlations, it must halve that distance.
+_FAR_NEARER = 0.5
 #: Trying every swap takes the cube of the number of channels. More have only their sizes compared.
 _MOST_SWAPPED = 64
 #: Of so few channels, every order is tried.
@@ -36,7 +38,7 @@ def relative_sizes(model: Model, excerpt: Excerpt) -> tuple[Floats, float]:
     A channel that is dead, or too seldom there to tell, has the factor 1.
     """
     counts = np.count_nonzero(~np.isnan(excerpt.rows), axis=0)
-    sizes = np.sqrt(np.nansum(excerpt.rows**2, axis=0) / np.maximum(counts, 1)) / model.deviations
+    sizes = np.sqrt(_energies(excerpt.rows) / np.maximum(counts, 1)) / model.deviations
     known = (counts >= _FEWEST_ROWS) & (sizes > 0)
     if not known.any():
         return np.ones(len(sizes)), 1.0
@@ -50,10 +52,16 @@ def harm(model: Model, excerpt: Excerpt) -> float:
     """Return the largest factor by which the fit's weights would raise a channel's variance."""
     if len(excerpt.rows) < _FEWEST_ROWS:
         return 0.0
-    cleaned = excerpt.rows - model.weights.sources(excerpt.rows) @ model.maps.T
-    before = np.nansum(excerpt.rows**2, axis=0)
-    after = np.nansum(cleaned**2, axis=0)
+    cleaned = excerpt.rows - model.mixed(model.weights.sources(excerpt.rows))
+    before = _energies(excerpt.rows)
+    after = _energies(cleaned)
     return float(np.max(after[before > 0] / before[before > 0], initial=0.0))
+
+
+def _energies(rows: Floats) -> Floats:
+    """Sum each channel's squares, without its gaps."""
+    energies = np.einsum("ij,ij->j", rows, rows)
+    return np.nansum(rows**2, axis=0) if np.isnan(energies).any() else energies
 
 
 def _odd_channels(model: Model, excerpt: Excerpt) -> dict[str, float]:
@@ -100,7 +108,7 @@ def _misplaced(model: Model, excerpt: Excerpt) -> list[str]:
     given = _dependence(model.unmixing, covariances)
     least_gain = max(_LEAST_SHARE * given, _LEAST_GAIN, _CHANCE / len(excerpt.rows))
     # Sources that are independent still show this much, and no order can gain more than the rest.
-    floor = len(model.unmixing) * (len(model.unmixing) - 1) / len(excerpt.rows)
+    floor = _n_correlations(model) / len(excerpt.rows)
     if not least_gain < given - floor:
         return []
 
@@ -114,15 +122,28 @@ def _misplaced(model: Model, excerpt: Excerpt) -> list[str]:
     elif len(sizes) <= _MOST_SWAPPED:
         orders.append(_swapped(model.unmixing, covariances))
 
-    def size_misfit(order: Integers) -> float:
-        return float(np.log(sizes / model.deviations[order]).std())
-
-    plausible = [one for one in orders if size_misfit(one) < size_misfit(as_given) + _SIZE_SLACK]
+    plausible = [order for order in orders if _suits_the_channels(model, covariances[0], order)]
     dependences = [_dependence(model.unmixing[:, order], covariances) for order in plausible]
     if not given - min(dependences, default=given) > least_gain:
         return []
     best = plausible[np.argmin(dependences)]
     return [model.names[channel] for channel in np.flatnonzero(best != as_given)]
+
+
+def _suits_the_channels(model: Model, covariance: Floats, order: Integers) -> bool:
+    """Say whether an order keeps the rows near the fit's, by their squared Mahalanobis distance.
+
+    Among so many orders, one will suit a few sources by chance, but not all the channels as well.
+    """
+    precision = model.weights.precision
+    ratio = np.vdot(precision[np.ix_(order, order)], covariance) / np.vdot(precision, covariance)
+    n_moved = np.count_nonzero(order != np.arange(len(order)))
+    return bool(ratio < (_SLACK if n_moved <= _n_correlations(model) else _FAR_NEARER))
+
+
+def _n_correlations(model: Model) -> int:
+    """Count the correlations between two sources, in their values and in their steps."""
+    return len(model.unmixing) * (len(model.unmixing) - 1)
 
 
 def _dependence(unmixing: Floats, covariances: Floats) -> float:
