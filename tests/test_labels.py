@@ -206,6 +206,7 @@ def test_among_few_channels_one_alone_may_well_see_the_brain():
     assert lagsep.label(fit, recording)[0] == ()
 
 
+@pytest.mark.filterwarnings("ignore::lagsep.LagsepWarning")
 def test_channels_that_share_no_source_are_not_all_called_noise():
     data = np.column_stack([background() * band(0.05, 0.2) for _ in range(8)])
     assert lagsep.label(lagsep.separate(data, sampling_rate=RATE), data) == [()] * 8

@@ -216,5 +216,12 @@ def test_drift_does_not_go_out_with_an_artefact(run, truth):
     # With no channel to spare, shutting out the ramp lets in some of the others' slow band.
     slow = quiet - np.asarray(lagsep.highpass(quiet, 1, sampling_rate=200))
     assert error.std() < slow.std()
-    run("clean", *options, "--remove", "line,3")
-    assert "give --highpass 1" in run.err
+
+
+def test_drift_that_goes_with_a_numbered_fit_is_warned_of(run, truth):
+    # Drift and hum have one map, so that no fit can part them.
+    both = np.sin(2 * np.pi * 50 * np.arange(3000) / 200) + np.linspace(-30, 30, 3000)
+    quiet = truth.data @ np.random.default_rng(0).standard_normal((3, 4))
+    np.save("x.npy", quiet + np.outer(both, [3, -2, 1, 2]))
+    run("clean", "x.npy", "--sampling-rate", "200", "-o", "y.npy", "--remove", "line,3")
+    assert "Drift is most of component 0" in run.err

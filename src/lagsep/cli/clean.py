@@ -17,7 +17,6 @@ from lagsep.convolutive.result import ConvolutiveSeparation
 from lagsep.display import bullets, paragraphs, printable, table
 from lagsep.errors import LagsepError, counted, warn
 from lagsep.labels import LABELS, Findings
-from lagsep.labels.findings import components
 from lagsep.labels.removal import to_remove
 from lagsep.recording import Recording
 from lagsep.recording.layout import candidates
@@ -66,7 +65,9 @@ def run(arguments: Namespace) -> Outcome:
     if labels and not (recording.sampling_rate or (fit and fit.sampling_rate)):
         raise LagsepError("Labels need the sampling rate. Give it (--sampling-rate).")
     if fit is None:
-        fit, findings = _new_fit(recording, arguments, labels, by_number)
+        # Another fit would give numbers another meaning.
+        may_filter = bool(labels) and not by_number and arguments.highpass is None
+        fit, findings = _new_fit(recording, arguments, may_filter)
         notes = fit.notes
     else:
         findings = labelling.find(fit, recording, arguments)
@@ -84,21 +85,12 @@ def run(arguments: Namespace) -> Outcome:
 
 
 def _new_fit(
-    recording: Recording, arguments: Namespace, labels: list[str], by_number: bool
+    recording: Recording, arguments: Namespace, may_filter: bool
 ) -> tuple[Separation, Findings]:
-    """Fit and label. If drift would go out with an artefact, do so again on a filtered copy."""
+    """Fit and label. If drift takes up a component, do so again on a filtered copy."""
     fit = fitting.fit(recording, arguments)
     findings = labelling.find(fit, recording, arguments)
-    drifting = sorted(
-        {at for name in labels for at in findings.having(name) if findings.drifting[at]}
-    )
-    if not drifting or arguments.highpass is not None:
-        return fit, findings
-    if by_number:  # Another fit would give the numbers another meaning.
-        warn(
-            f"Drift is most of {components(drifting)}, and goes with it. "
-            f"To leave drift alone, give --highpass {_CUTOFF:g}."
-        )
+    if not (may_filter and any(findings.drifting)):
         return fit, findings
     fit = fitting.fit(recording, Namespace(**vars(arguments) | {"highpass": _CUTOFF}))
     return fit, labelling.find(fit, recording, arguments)

@@ -17,13 +17,20 @@ def to_remove(
 ) -> tuple[Separation, list[int]]:
     """Return the fit to clean with, and the components that some numbers and labels choose."""
     numbers = [choice for choice in choices if not isinstance(choice, str)]
-    chosen = set(component_numbers(numbers, fit.n_components))
+    numbered = component_numbers(numbers, fit.n_components)
+    labelled = set()
     for name, meaning in LABELS.items():
         if name not in choices:
             continue
         if not findings.having(name):
             warn(f"No component is labelled {name}, so nothing was removed as {meaning}.")
-        chosen.update(findings.having(name))
+        labelled.update(findings.having(name))
+    if drifting := sorted(component for component in labelled if findings.drifting[component]):
+        warn(
+            f"Drift is most of {components(drifting)}, and goes with it. To leave drift alone, "
+            "fit a high-passed copy (--highpass 1)."
+        )
+    chosen = labelled.union(numbered)
     if "heart" in choices:
         _warn_of_pulses_left(findings, chosen)
     if "blink" in choices and findings.having("blink"):
