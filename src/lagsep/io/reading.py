@@ -169,8 +169,13 @@ def _read_one(path: Path, options: ReadOptions) -> Recording:
             raise LagsepError(f"{path} is empty.")
         # Blocks are read later, perhaps from another working folder.
         opened: Recording = reader_of(path).read(path.absolute(), options)
-    if opened.n_samples == 0:
-        raise LagsepError(f"{path} holds no samples.")
+        if opened.n_samples == 0:
+            raise LagsepError(f"{path} holds no samples.")
+        try:
+            # Only then do libsndfile and MNE find that a file is shorter than its header says.
+            opened.read(opened.n_samples - 1, opened.n_samples)
+        except RuntimeError as error:
+            raise LagsepError(f"{path} is truncated: its last sample is missing.") from error
     return _guarded(path, opened, options)
 
 

@@ -3,7 +3,7 @@
 import mmap
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -30,12 +30,16 @@ class _Chunk(NamedTuple):
     declared: int
 
 
-def check_length(path: Path) -> None:
-    """Refuse a WAV file whose length is wrong, which libsndfile would take for a shorter one."""
+def checked(path: Path) -> Callable[[], Path | mmap.mmap]:
+    """Return a function that gives libsndfile a file to open.
+
+    A WAV file whose length is wrong is refused, since libsndfile would take it for a shorter one.
+    One that declares no samples gets their size filled in, in memory only.
+    """
     chunks = _chunks(path)
     data = next((chunk for chunk in chunks if chunk.name == b"data"), None)
     if data is None:
-        return
+        return lambda: path
     present = path.stat().st_size - data.start
     if data.size > present:
         raise LagsepError(
@@ -45,16 +49,10 @@ def check_length(path: Path) -> None:
     # After an odd size, some programs leave out the padding, so that what follows cannot be judged.
     if following and data.size % 2 == 0 and not _NAME.fullmatch(following.name):
         raise LagsepError(f"{path} is damaged: it goes on past the samples that it declares.")
+    return lambda: path if data.declared else _with_length(path, data)
 
 
-def lacks_length(path: Path) -> bool:
-    """Say whether a WAV file declares no samples. libsndfile then needs `with_length`."""
-    return any(chunk.name == b"data" and chunk.declared == 0 for chunk in _chunks(path))
-
-
-def with_length(path: Path) -> mmap.mmap:
-    """Open a file with the size of its samples filled in, in memory only."""
-    data = next(chunk for chunk in _chunks(path) if chunk.name == b"data")
+def _with_length(path: Path, data: _Chunk) -> mmap.mmap:
     with path.open("rb") as file:
         content = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY)
     content[data.start - 4 : data.start] = min(data.size, _LARGEST_SIZE).to_bytes(4, "little")

@@ -41,26 +41,19 @@ _RIFF_LIMIT = (1 << 32) - (1 << 24)
 def read(path: Path, options: ReadOptions) -> Recording:
     """Open a sound file, whose channels are called ch0, ch1 and so on."""
     options.refuse(path, "transpose", "variable")
-    riff.check_length(path)
-    lacks_length = riff.lacks_length(path)
-
-    def opened() -> soundfile.SoundFile:
-        return soundfile.SoundFile(riff.with_length(path) if lacks_length else path)
-
-    with opened() as file:
+    source = riff.checked(path)
+    with soundfile.SoundFile(source()) as file:
         shape = (file.frames, file.channels)
         rate = float(file.samplerate)
         bits = _BITS.get(file.subtype)
         dtype = "float64" if file.subtype in ("PCM_32", "DOUBLE") else "float32"
         # Some compressed types can be decoded only from their start.
         whole = None if file.seekable() else file.read(file.frames, dtype, always_2d=True)
-        if file.format == "FLAC" and file.frames:
-            _check_end(path, file)
 
     def read_rows(start: int, stop: int) -> Array:
         if whole is not None:
             return whole[start:stop]
-        with opened() as file:
+        with soundfile.SoundFile(source()) as file:
             file.seek(start)
             return file.read(stop - start, dtype, always_2d=True)
 
@@ -78,16 +71,6 @@ def contents(path: Path, options: ReadOptions, names: list[str]) -> tuple[Record
     if riff.has_cue_points(path):
         stranded.append("the cue points")
     return read(path, ReadOptions()), Extras(stranded=stranded)
-
-
-def _check_end(path: Path, file: soundfile.SoundFile) -> None:
-    try:
-        file.seek(file.frames - 1)
-        file.read(1)
-    except soundfile.LibsndfileError as error:
-        raise LagsepError(
-            f"{path} is truncated: its last sample cannot be decoded ({error.error_string})"
-        ) from error
 
 
 def side_by_side(parts: Sequence[Recording], paths: Sequence[Path]) -> Recording:

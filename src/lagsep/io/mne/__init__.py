@@ -11,7 +11,7 @@ import mne
 
 from lagsep.errors import LagsepError
 from lagsep.io.extras import Extras
-from lagsep.io.formats import FORMATS, suffix_of
+from lagsep.io.formats import FORMATS
 from lagsep.io.options import ReadOptions
 from lagsep.io.rates import choose_signals
 from lagsep.recording import Recording
@@ -27,9 +27,6 @@ def read(path: Path, options: ReadOptions) -> Recording:
     unwanted = unwanted_channels(data.info)
     names, notes = choose_signals(path, options, rates, unwanted, lambda names: opened(*names))
     recording = opened(*names)
-    # A FIF file's length is checked as it opens, and BrainVision's gives the number of samples.
-    if suffix_of(path) not in (".fif", ".vhdr"):
-        _check_end(path, recording)
     return replace(recording, notes=[*notes, *remarks, *recording.notes])
 
 
@@ -64,14 +61,6 @@ def open_data(path: Path) -> tuple[Any, list[str]]:
     if any("Invalid tag" in remark or "FIF tag directory missing" in remark for remark in said):
         raise LagsepError(f"{path} is truncated or damaged.")
     return data, [f"MNE: {remark}" for remark in said if "naming conventions" not in remark]
-
-
-def _check_end(path: Path, recording: Recording) -> None:
-    """Read the last sample. Only then does MNE find that a file of samples is too short."""
-    try:
-        recording.read(recording.n_samples - 1, recording.n_samples)
-    except RuntimeError as error:
-        raise LagsepError(f"{path} is truncated: its last sample is missing.") from error
 
 
 def _raw_or_epochs(path: Path) -> Any:
