@@ -127,6 +127,9 @@ FORMS = {
     "keys in the cells": table(";", lambda value: f"x:{comma(value)}"),
     "semicolons at the ends": table().replace("\n", ";\n").replace(";", "", 1),
     "labels that are amounts": table(last=["load", *["10 kg", "20 kg", "5 kg"] * 40]),
+    "long rows that make up for a blank line": with_line(
+        with_line(table(), 70, table().split("\n")[69] + ",eyes,shut", True), 50, ""
+    ),
     "a late marker": table(last=["marker", *[""] * 119, "stop"]),
     "markers only where there is one": table(last=["marker", *[""] * 119, "x"]).replace(
         ",\n", "\n"

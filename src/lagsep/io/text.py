@@ -18,6 +18,7 @@ from lagsep.io.extras import Extras
 from lagsep.io.formats import suffix_of
 from lagsep.io.options import ReadOptions
 from lagsep.io.tables import body
+from lagsep.io.tables.chunks import chunks
 from lagsep.io.tables.dialect import Dialect, Row, find_dialect, open_text
 from lagsep.io.tables.outline import Outline, find_outline
 from lagsep.io.tables.table import Table, naming, read_grid
@@ -121,7 +122,7 @@ def _with_new_columns(text: IO[str], recording: Recording, parsed: _Parsed) -> I
         yield guard_names(line, parsed.dialect) if position == outline.header.line else line
     start = 0
     # New numbers have all their digits, so a chunk may come out several times as long.
-    pieces = body.chunks(text, parsed.dialect.separator, outline, body.CHUNK_SIZE // 2)
+    pieces = chunks(text, parsed.dialect.separator, outline, body.CHUNK_SIZE // 2)
     for chunk in track(pieces, "Writing", None):
         # Rows of empty cells may follow the last sample.
         stop = min(start + chunk.n_rows, rows.n_rows)

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from lagsep.arrays import Floats, Integers
-from lagsep.io.tables.body import Chunk, joined, read_cells, split_cells
+from lagsep.io.tables.chunks import Chunk, joined, read_cells, split_cells
 from lagsep.io.tables.dialect import Dialect
 from lagsep.io.tables.outline import Outline
 from lagsep.recording import Recording
