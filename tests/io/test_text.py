@@ -347,6 +347,8 @@ def test_labels_are_left_out_by_name(tmp_path):
         (with_line(table(), 70, "1,2,3,4"), "Line 70 has 4 cells"),
         (table(last=["x", *['5" probe'] * 120]), "Line 2 has a quote"),
         (with_line(table(), 70, "1,2\n3,4,5,6"), "Line 70 has 2 cells"),
+        ("a;b\n" + "0;0\n" * 400 + "1,234;5,678\n", "Line 402 has '1,234'.*decimal mark"),
+        (table(cell=comma), "commas seem to mark both"),
         (table() + "1,2,3,4\n", "Line 122 has 4 cells"),
         (table() + '1,2,"', "Line 122 has a quote"),
         (with_line(table(), 70, '1,"2,3'), "Line 70 has a quote"),
@@ -370,7 +372,9 @@ def test_a_fault_is_named(tmp_path, chunking, content, message):
     assert "\n" not in str(caught.value)
 
 
-@pytest.mark.parametrize("form", ["[{}, {}, {}]", "({}, {}, {})", "10:00:01.5 -> {},y={},{}%"])
+@pytest.mark.parametrize(
+    "form", ["[{}, {}, {}]", "({}, {}, {})", "10:00:01.5 -> {},y={},{}%", "10:00:01\t{},{},{}"]
+)
 def test_text_round_the_numbers_is_skipped_and_kept(tmp_path, chunking, form):
     def content(values):
         return "".join(form.format(*row) + "\n" for row in values.tolist())
@@ -411,6 +415,7 @@ def test_options(tmp_path):
     path = saved(tmp_path, table(header=["ток", "фаза", "шум"]).encode("cp1251"))
     assert read(path, encoding="cp1251").channel_names == ["ток", "фаза", "шум"]
     assert_array_equal(read(path), VALUES)
+    assert read(saved(tmp_path, FORMS["mark"]), encoding="utf-8").channel_names == NAMES
     path = saved(tmp_path, table(first=["time", *TIMES], last=["stage", *[1, 2, 3, "W"] * 30]))
     assert_array_equal(read(path, exclude=["stage"]), VALUES)
     chosen = read(path, channels=["Größe", "Fp1"])

@@ -171,6 +171,8 @@ def _as_names(row: Row, sample: list[Row], kinds: list[Kind], separator: str) ->
                 f"Line {sample[0].line + 1} has {','.join(sample[0].cells)!r} under one name. "
                 "If that is one number, give ',' as the decimal mark."
             )
+    if separator == "," and 1 < len(cells) < width <= 2 * len(cells):
+        _refuse_decimal_commas(sample, len(cells))
     if all(kind == "unknown" for kind in kinds[len(cells) :]):
         cells += [""] * (width - len(cells))
     if len(cells) < width or (len(cells) > width and separator == " "):
@@ -179,7 +181,19 @@ def _as_names(row: Row, sample: list[Row], kinds: list[Kind], separator: str) ->
     named = [bool(cell) for cell, kind in zip(cells, kinds, strict=False) if kind == "number"]
     if (width > 1 and not any(cells[1:])) or 2 * sum(named) < len(named):
         return None
-    return [unguard(unicodedata.normalize("NFC", cell)) for cell in cells]
+    return [unguard(unicodedata.normalize("NFC", cell.lstrip("\ufeff"))) for cell in cells]
+
+
+def _refuse_decimal_commas(sample: list[Row], n_names: int) -> None:
+    """Refuse numbers that the separator has cut in two. Zeros before digits give them away."""
+    if any("." in cell for row in sample for cell in row.cells):
+        return
+    for line, cells in sample:
+        if re.fullmatch(r"0\d+", cells[-1]):
+            raise LagsepError(
+                f"Line {line + 1} has {len(cells)} cells under {n_names} names, so commas seem to "
+                "mark both decimals and columns. Save the table with another separator."
+            )
 
 
 def _names_in(row: Row, width: int, separator: str) -> list[str]:

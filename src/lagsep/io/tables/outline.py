@@ -40,6 +40,8 @@ class Outline:
         The formats that each column of dates may be in.
     decimal : str
         The decimal mark.
+    decimal_known : bool
+        Whether it was given or seen. If not, a later 1,234 may be either number.
     wrappings : dict
         The text round the numbers, for the columns that have any.
     """
@@ -49,6 +51,7 @@ class Outline:
     kinds: list[Kind]
     formats: dict[int, list[str]]
     decimal: str
+    decimal_known: bool
     wrappings: dict[int, Wrapping]
 
 
@@ -89,7 +92,9 @@ def find_outline(rows: Sequence[Row], separator: str, decimal: str | None) -> Ou
     units = [wrappings[at].unit if at in wrappings else "" for at in range(len(kinds))]
     if any(units) and not header.units:
         header = replace(header, units=units)
-    return Outline(rows[first].line, header, kinds, formats, decimal, wrappings)
+    return Outline(
+        rows[first].line, header, kinds, formats, decimal or ".", bool(decimal), wrappings
+    )
 
 
 def _sample(rows: Sequence[Row]) -> list[Row]:
@@ -195,8 +200,8 @@ def _numbers_as_names(row: Row, sample: list[Row]) -> bool:
     return not any(cell.lstrip("-").isdigit() for other in sample for cell in other.cells[skip:])
 
 
-def _decimal_mark(sample: list[Row], kinds: list[Kind], separator: str) -> str:
-    """Find the decimal mark, or refuse to guess what 1,234 is."""
+def _decimal_mark(sample: list[Row], kinds: list[Kind], separator: str) -> str | None:
+    """Find the decimal mark, if any number has one, or refuse to guess what 1,234 is."""
     with_point = re.compile(NUMBER).fullmatch
     votes = 0
     doubtful = []
@@ -207,9 +212,10 @@ def _decimal_mark(sample: list[Row], kinds: list[Kind], separator: str) -> str:
                 votes += bool(with_point(digits)) - bool(with_point(with_points(digits, ",")))
                 if "." in cell or "," in cell:
                     doubtful.append((row.line, column, digits))
-    doubtful = [entry for entry in doubtful if not votes and with_point(entry[2])]
-    if not doubtful:
-        return "," if votes < 0 else "."
+    if votes:
+        return "." if votes > 0 else ","
+    if not (doubtful := [entry for entry in doubtful if with_point(entry[2])]):
+        return None
     line, column, cell = doubtful[0]
     mark = "," if "," in cell else "."
     # Thousands are marked only from 1,000 up, where a decimal mark is in every number.

@@ -75,7 +75,7 @@ class Values:
         """Read the numeric columns, as (columns, rows). A word matters only in a wanted one."""
         n_rows = len(texts[0])
         cells = pl.concat([texts[column] for column in self.numeric])
-        numbers, words = _to_numbers(cells)
+        numbers, words = _to_numbers(cells, self.outline.decimal_known)
         if wanted := self._options.channels:
             matters = np.array([self._names[column] in (*wanted, "") for column in self.numeric])
             words = words[matters[words // n_rows]]
@@ -87,7 +87,7 @@ class Values:
 
     def _count(self, cells: pl.Series, column: int, line_of: LineOf) -> Floats:
         """Read a column that was empty at first, where a word may yet turn out to be a label."""
-        numbers, words = _to_numbers(cells)
+        numbers, words = _to_numbers(cells, self.outline.decimal_known)
         self._n_numbers[column] += int(np.count_nonzero(~np.isnan(numbers)))
         self._n_words[column] += len(words)
         self._n_filled[column] += int((cells != "").sum())
@@ -143,9 +143,10 @@ def refuse_summary(last: Sequence[str], before: Sequence[str], line: int) -> Non
             raise LagsepError(f"Line {line + 1} is a row of {cell!r}, not a sample. Delete it.")
 
 
-def _to_numbers(cells: pl.Series) -> tuple[Floats, Integers]:
+def _to_numbers(cells: pl.Series, decimal_known: bool) -> tuple[Floats, Integers]:
     """Read texts as numbers, with NaN for gaps and for words. Also say where the words are."""
-    plain = cells.cast(pl.Float64, strict=False)
+    # As a query, the cast is shared among the threads.
+    plain = cells.to_frame().lazy().cast(pl.Float64, strict=False).collect().to_series()
     numbers = plain.to_numpy(writable=True)
     if plain.null_count() == cells.null_count():
         return numbers, np.empty(0, np.intp)
@@ -153,6 +154,8 @@ def _to_numbers(cells: pl.Series) -> tuple[Floats, Integers]:
     others = (plain.is_null() & cells.is_not_null()).arg_true().to_numpy()
     texts = cells.gather(others).str.strip_chars().str.replace_all("−", "-", literal=True)
     is_number = texts.str.contains(f"^{NUMBER}$").to_numpy()
+    if not decimal_known:
+        is_number = is_number & ~texts.str.contains(",", literal=True).to_numpy()
     is_gap = texts.str.to_lowercase().is_in(list(GAPS)).to_numpy()
     digits = texts.filter(is_number).str.replace_all(THOUSANDS, "").str.replace("[dD]", "e")
     numbers[others[is_number]] = digits.cast(pl.Float64).to_numpy()

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from lagsep.io.tables.dialect import Row
 
-#: Arduino's serial monitor puts a time before each line.
-_STAMP = r"(?:\S+ -> )?"
+#: Serial monitors, such as Arduino's, put a time before each line.
+_STAMP = r"(?:\S+(?: -> |\t))?"
 _WRAPPED = re.compile(
     rf"{_STAMP}(?P<before>[a-z][\w.]* ?[:=(] ?|[\[({{] ?|)"
     r"(?P<number>[+-]?\d[\d.,]*(e[+-]?\d+)?)"
