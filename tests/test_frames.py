@@ -257,3 +257,12 @@ def test_a_list_may_mix_libraries():
         recording = as_recording(order)
         assert_array_equal(recording, np.tile(VALUES, (5, 1)))
         assert len(recording.segments) == 5
+
+
+def test_texts_are_judged_as_in_a_file():
+    values = np.random.default_rng(0).normal(size=(200, 2))
+    frame = pd.DataFrame({"a": values[:, 0], "b": values[:, 1], "host": "192.168.0.1"})
+    assert as_recording(frame).channel_names == ["a", "b"]
+    frame["b"] = frame["b"].astype(str).str.replace(".", ",")
+    with pytest.raises(LagsepError, match="'b' holds numbers, but also"):
+        as_recording(frame)

@@ -1,4 +1,4 @@
-"""What one cell of a table can be: a number, a gap, or text that must stay text."""
+"""How a cell of a table is spelled: as a number, or as text that must stay text."""
 
 import csv
 import re
@@ -8,36 +8,15 @@ from typing import Any, AnyStr
 
 from lagsep.storage import PathLike
 
-#: What stands for a missing value, in any letter case. SAS and SPSS write a lone decimal mark.
-GAPS = {"", "na", "nan", "-nan", "n/a", "#n/a", "<na>", "nat", "null", "none", "--", *"-.,?"}
-#: Excel in German, and programs built with Microsoft's C library, have their own words.
-GAPS |= {"#nv", "nan(ind)", "-nan(ind)", "1.#ind", "-1.#ind", "1.#qnan", "-1.#qnan"}
-
 #: What may stand between the thousands of a number.
 THOUSANDS = "[, '\u2019\u00a0\u202f\u2009]"
 _WHOLE = f"([0-9]+|[1-9][0-9]{{0,2}}({THOUSANDS}[0-9]{{3}})+)"
 #: A number with a decimal point. Fortran writes D for E.
 NUMBER = rf"[+-]?({_WHOLE}(\.[0-9]*)?|\.[0-9]+)([eEdD][+-]?[0-9]+)?"
 
-#: Looser than `NUMBER`, so that "(1.5)" and "2.5-" are refused and not taken for labels.
-_MEANT_AS_NUMBER = re.compile(
-    r"\(?[+\-−]?([.,]?\d[\d.,]*([ '\u2019\u00a0\u202f\u2009]\d{3}\b[\d.,]*)*([ed][+\-−]?\d+)?"
-    r"|inf(inity)?)[)\-]?",
-    re.IGNORECASE,
-)
 #: A table for `translate`, of bytes and of texts alike.
 _EXCHANGE = bytes.maketrans(b",.", b".,")
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
-
-
-def is_gap(cell: str) -> bool:
-    """Say whether a cell stands for a missing value."""
-    return cell.lower() in GAPS
-
-
-def is_number(cell: str) -> bool:
-    """Say whether a cell is meant as a number, with either decimal mark."""
-    return _MEANT_AS_NUMBER.fullmatch(cell) is not None
 
 
 def with_points(text: AnyStr, decimal: str) -> AnyStr:

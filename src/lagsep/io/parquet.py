@@ -1,6 +1,6 @@
 """Parquet files, through polars."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -18,6 +18,7 @@ from lagsep.io.tables.writing import output_columns
 from lagsep.progress import track
 from lagsep.recording import Recording, stamps
 from lagsep.recording.columns import Columns
+from lagsep.recording.texts import GAPS, kind_of
 
 #: How many values are decoded at a time, and how many a written group of rows holds.
 _BATCH_VALUES = 1 << 21
@@ -88,14 +89,19 @@ def _table(path: Path, options: ReadOptions) -> Table:
         if names[column] in excluded:
             continue
         cell = pl.nth(column)
+        name = repr(cells.name)
+        kind, forms = kind_of(cells if cells.dtype == pl.String else [])
         if cells.dtype.is_numeric():
             numeric[column] = cell.cast(pl.Float64)
-        elif clocks := _clocks(cells, cell):
-            dates += [(repr(cells.name), seconds, wrap) for seconds, wrap in clocks]
-        elif cells.dtype == pl.String and cells.cast(pl.Float64, strict=False).count() * 2 > len(
-            cells
-        ):
-            numeric[column] = cell.replace("", None).cast(pl.Float64)
+        elif kind == "number":
+            numeric[column] = cell.str.to_lowercase().replace(list(GAPS), None).cast(pl.Float64)
+        elif cells.dtype == pl.Time:
+            dates.append((name, cell.cast(pl.Int64) / 1e9, stamps.wrap(stamps.ELAPSED)))
+        elif cells.dtype.is_temporal():
+            elapsed = cell - pl.lit(cells.min() or 0).cast(cells.dtype)
+            dates.append((name, elapsed.dt.total_seconds(fractional=True), np.inf))
+        elif forms:
+            dates += [(name, _seconds(cell, form), stamps.wrap(form)) for form in forms]
         else:
             filled = cell != "" if cells.dtype == pl.String else cell.is_not_null()
             labels[column] = pl.when(filled).then(cell.hash().cast(pl.Float64))
@@ -111,21 +117,8 @@ def _table(path: Path, options: ReadOptions) -> Table:
         return Table.of_columns(columns, options)
 
 
-def _clocks(cells: pl.Series, cell: pl.Expr) -> list[tuple[pl.Expr, float]]:
-    """Return each way to read a column as seconds, with the fall that means midnight in it."""
-    if cells.dtype == pl.Time:
-        return [(cell.cast(pl.Int64) / 1e9, stamps.wrap(stamps.ELAPSED))]
-    if cells.dtype.is_temporal():
-        elapsed = cell - pl.lit(cells.min() or 0).cast(cells.dtype)
-        return [(elapsed.dt.total_seconds(fractional=True), np.inf)]
-    if cells.dtype != pl.String:
-        return []
-    forms = stamps.common_formats(cells.drop_nulls().str.strip_chars().to_list())
-    return [(cell.map_batches(_parser(form), pl.Float64), stamps.wrap(form)) for form in forms]
-
-
-def _parser(form: str) -> Callable[[pl.Series], pl.Series]:
-    return lambda texts: pl.Series(stamps.seconds(texts, form))
+def _seconds(cell: pl.Expr, form: str) -> pl.Expr:
+    return cell.map_batches(lambda texts: pl.Series(stamps.seconds(texts, form)), pl.Float64)
 
 
 def _decoded(rows: pl.LazyFrame, n_rows: int, columns: list[pl.Expr]) -> Iterator[Floats]:

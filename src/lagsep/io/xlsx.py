@@ -10,12 +10,12 @@ from typing import Any
 from python_calamine import CalamineWorkbook
 
 from lagsep.errors import LagsepError, listing
-from lagsep.io.cells import is_number
 from lagsep.io.extras import Extras
 from lagsep.io.options import ReadOptions
 from lagsep.io.tables.table import naming, read_grid
 from lagsep.io.tables.writing import output_columns
 from lagsep.recording import Recording
+from lagsep.recording.texts import is_number
 
 #: Excel's limits.
 _MOST_ROWS = 1_048_576

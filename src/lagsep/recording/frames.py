@@ -11,6 +11,7 @@ from lagsep.recording import stamps
 from lagsep.recording.base import Recording
 from lagsep.recording.clock import Clock, as_clock
 from lagsep.recording.columns import Columns, Signals, find_signals, label
+from lagsep.recording.texts import kind_of
 
 #: How many values tell whether a column of objects holds numbers, dates or words.
 _SAMPLE_ROWS = 100
@@ -160,12 +161,13 @@ def _signals(frame: _Pandas | _Narwhals, wanted: Collection[str]) -> Signals:
         title = label(frame.names, column)
         if kind == "c":
             raise LagsepError(f"The data must be real numbers, but {title} is complex.")
-        sample = _present(frame.column(column, 0, _SAMPLE_ROWS)) if kind == "O" else []
-        if kind == "O" and not sample:
-            sample = _present(frame.column(column))[:_SAMPLE_ROWS]
-        if kind in "Mm" or stamps.common_formats(_texts(sample)):
+        held, _ = kind_of(frame.column(column, 0, _SAMPLE_ROWS) if kind == "O" else [])
+        if kind == "O" and held == "unknown":
+            cells = frame.column(column)
+            held, _ = kind_of(cells[np.not_equal(cells, np.array(None))][:_SAMPLE_ROWS])
+        if kind in "Mm" or held == "date":
             dates += _dates(frame.column(column), title)
-        elif 2 * sum(map(_is_number, sample)) > len(sample):
+        elif held == "number":
             _refuse_words(frame.column(column), title)
             numeric.append(column)
         else:
@@ -192,12 +194,12 @@ def _dates(values: Array, title: str) -> list[Clock]:
     if values.dtype.kind in "Mm":
         origin = values[np.isnat(values).argmin()]
         return [Clock(title, _reader((values - origin) / np.timedelta64(1, "s")))]
-    forms = stamps.common_formats(_texts(_present(values[:_SAMPLE_ROWS])))
+    _, forms = kind_of(values[:_SAMPLE_ROWS])
     if not forms:
         return []
     import polars as pl
 
-    texts = pl.Series(_texts(values.tolist()))
+    texts = pl.Series(map(str, values))
     return [
         Clock(title, _reader(stamps.seconds(texts, form)), wrap=stamps.wrap(form)) for form in forms
     ]
@@ -205,27 +207,13 @@ def _dates(values: Array, title: str) -> list[Clock]:
 
 def _refuse_words(values: Array, title: str) -> None:
     for position, cell in enumerate(values.tolist()):
-        if cell is not None and not _is_number(cell):
+        try:
+            float(0 if cell is None else cell)
+        except (TypeError, ValueError):
             raise LagsepError(
                 f"{title} holds numbers, but also {cell!r} at position {position}. "
-                "Make that NaN, or drop the column."
-            )
-
-
-def _is_number(cell: Any) -> bool:
-    try:
-        float(cell)
-    except (TypeError, ValueError):
-        return False
-    return not isinstance(cell, bool)
-
-
-def _present(values: Array) -> list[Any]:
-    return [cell for cell in values.tolist() if cell is not None]
-
-
-def _texts(cells: list[Any]) -> list[str]:
-    return [str(cell).strip() for cell in cells]
+                "Make that a number or NaN, or drop the column."
+            ) from None
 
 
 def _reader(values: Floats) -> Callable[[int, int], Floats]:

@@ -4,14 +4,11 @@ import re
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Literal
 
 from lagsep.errors import LagsepError
 from lagsep.io.cells import unguard
 from lagsep.io.tables.dialect import Row
-
-#: An "unknown" column has nothing but gaps in the rows that were looked at.
-Kind = Literal["number", "date", "label", "unknown"]
+from lagsep.recording.texts import Kind
 
 _UNIT = re.compile(
     r"|[(\[].*[)\]]|[-%]|units?|a\.?u\.?|(deg|°) ?[CF]?|sec(ond)?s?|min|h|[hm:s.]{5,}|counts?"

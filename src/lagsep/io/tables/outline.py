@@ -7,11 +7,12 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from lagsep.errors import LagsepError
-from lagsep.io.cells import NUMBER, is_gap, is_number, with_points
+from lagsep.io.cells import NUMBER, with_points
 from lagsep.io.tables.dialect import Row
-from lagsep.io.tables.header import Header, Kind, find_header
+from lagsep.io.tables.header import Header, find_header
 from lagsep.io.tables.wrapping import Wrapping, find_wrappings, unwrapped
 from lagsep.recording import stamps
+from lagsep.recording.texts import Kind, is_gap, is_number, kind_of
 
 #: A table that is wider than this has a row per channel.
 MOST_COLUMNS = 20_000
@@ -61,17 +62,9 @@ def find_outline(rows: Sequence[Row], separator: str, decimal: str | None) -> Ou
     as_written = rows
     rows = [unwrapped(row, wrappings) for row in rows]
     sample = _sample(rows)
-    kinds: list[Kind] = []
-    formats = {}
-    for column, cells in enumerate(zip(*(row.cells for row in sample), strict=True)):
-        filled = [cell for cell in cells if not is_gap(cell)]
-        if not filled:
-            kinds.append("unknown")
-        elif forms := stamps.common_formats(filled[-5:]):
-            kinds.append("date")
-            formats[column] = forms
-        else:
-            kinds.append("number" if 2 * sum(map(is_number, filled)) >= len(filled) else "label")
+    found = [kind_of(cells) for cells in zip(*(row.cells for row in sample), strict=True)]
+    kinds = [kind for kind, _ in found]
+    formats = {column: forms for column, (_, forms) in enumerate(found) if forms}
     if "number" not in kinds:
         raise LagsepError(
             f"There is no column of numbers. Line {sample[-1].line + 1} starts with "

@@ -10,12 +10,13 @@ import polars as pl
 
 from lagsep.arrays import Floats, Integers
 from lagsep.errors import LagsepError
-from lagsep.io.cells import GAPS, NUMBER, THOUSANDS, with_points
+from lagsep.io.cells import NUMBER, THOUSANDS, with_points
 from lagsep.io.options import ReadOptions
 from lagsep.io.tables.outline import Outline
 from lagsep.io.tables.spool import Spool
 from lagsep.recording import stamps
 from lagsep.recording.columns import Columns, label
+from lagsep.recording.texts import GAPS
 
 #: Gives the position in the file of one of the rows at hand.
 LineOf: TypeAlias = Callable[[int], int]
