@@ -192,6 +192,27 @@ def test_a_dead_channel_gains_no_signal(cutoff, value):
     assert abs((dead - BRAIN)[BLINKS > 19, 0].mean()) < 0.1 * 20
 
 
+@pytest.mark.parametrize("fitted_with_it", [False, True])
+def test_a_channel_that_dies_halfway_gains_no_signal(fitted_with_it):
+    data = EEG.copy()
+    data[6000:, 1] = data[5999, 1]
+    fit = separate(data if fitted_with_it else EEG, 10)
+    blink = np.argmax(fit.mixing[0] ** 2)
+    cleaned = fit.remove(data, blink)
+    assert_array_equal(cleaned[6000:, 1], data[6000:, 1])
+    assert_allclose(fit.remove(da.from_array(data, (1510, 6)), blink).compute(), cleaned, atol=1e-9)
+    assert abs((cleaned - BRAIN)[BLINKS > 19, 0].mean()) < 0.15 * 20
+
+
+def test_a_channel_whose_source_pauses_is_not_dead():
+    sources = autoregressions([0.85, -0.3])
+    sources[2500:, 0] = 0
+    data = sources @ [[1, 1], [0, 1]]
+    fit = separate(data, 10)
+    expected = data - fit.sources(data)[:, :1] @ fit.mixing[:, :1].T
+    assert_allclose(fit.remove(data, 0), expected, atol=1e-9)
+
+
 @pytest.mark.parametrize("size", [5, 12])
 def test_a_swap_is_found_among_channels_of_one_size(size):
     coefficients, mixing = np.linspace(0.9, -0.9, size), conditioned(size, 30, seed=3)

@@ -10,6 +10,7 @@ from scipy.signal import butter, find_peaks, lfilter, sosfiltfilt
 
 import lagsep
 from lagsep import LagsepError
+from lagsep.labels import examine
 from lagsep.recording import as_recording
 from lagsep.recording.positions import standard_positions
 
@@ -369,11 +370,34 @@ def test_drift_gaps_glitches_and_epochs_change_no_label():
     data = np.asarray(recording) + np.outer(TIMES, RNG.normal(0, 5, len(NAMES))) + 1e4
     data[500:540, 3] = data[7000] = np.nan
     data[[900, 9000], 5] = -9999
-    assert lagsep.label(replace(fit, n_samples=11_998, glitches=[900, 9000]), data) == expected
-    fit = replace(fit, n_samples=10_000)  # As if it were another recording's.
+    with_glitches = replace(fit, glitches=[900, 9000])
+    assert examine(with_glitches, as_recording(data), own=True).labels == expected
+    fit = replace(fit, n_samples=len(data))  # Another recording may well be as long as the fit's.
     assert lagsep.label(fit, data) == expected
     assert lagsep.label(fit, data.reshape(12, -1, len(NAMES))) == expected
     assert lagsep.label(fit, data.reshape(-1, 20, len(NAMES))) == [()] * 9
+    assert lagsep.label(fit, data[: 4 * RATE]) == [()] * 9
+
+
+@pytest.mark.parametrize("value", [0.0, np.nan])
+def test_blinks_go_as_well_if_a_channel_has_died_since_the_fit(value):
+    fit, recording = true_fit([BLINKS], [FOREHEAD])
+    data = np.asarray(recording)
+    expected = lagsep.clean(fit, data, "blink")
+    data[:, 0] = value
+    assert_allclose(lagsep.clean(fit, data, "blink")[:, 1:], expected[:, 1:], atol=1e-3)
+
+
+def test_data_in_another_unit_are_cleaned_alike_and_without_a_warning():
+    fit, recording = true_fit([BLINKS], [FOREHEAD])
+    small = lagsep.clean(fit, 1e-6 * np.asarray(recording), "blink")
+    assert_allclose(1e6 * small, lagsep.clean(fit, recording, "blink"), atol=1e-6)
+
+
+def test_one_bad_electrode_does_not_hide_the_blinks():
+    assert first_label(BLINKS, FOREHEAD - 0.75 * np.isin(NAMES, ["F3"])) == ("blink",)
+    # These lift the forehead too, as triphasic waves do, but with the field of a deep source.
+    assert first_label(BLINKS, Y) == ()
 
 
 def test_a_long_recording_is_sampled_from_end_to_end():

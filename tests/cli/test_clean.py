@@ -211,6 +211,7 @@ def test_drift_does_not_go_out_with_an_artefact(run, truth):
     np.save("x.npy", quiet + hum + drift)
     options = ["x.npy", "--sampling-rate", "200", "-o", "y.npy"]
     assert "high-passed at 1 Hz" in run("clean", *options, "--remove", "line")
+    assert "drift" not in run.err  # That was the doubt about the fit that was dropped.
     error = np.load("y.npy") - quiet - drift
     assert np.asarray(lagsep.highpass(error, 2, sampling_rate=200)).std() < 0.05
     # With no channel to spare, shutting out the ramp lets in some of the others' slow band.

@@ -153,3 +153,13 @@ def test_the_files_beside_a_recording_are_not_recordings(run):
     lagsep.write("x.vhdr", lagsep.read("x.csv"))
     run("clean", "x.eeg", "x.vhdr", "x.vmrk", "--each", "--remove", "line", "-o", "out")
     assert [row["output"] for row in table("out").values()] == [str(Path("out/x-cleaned.vhdr"))]
+
+
+def test_a_warning_that_files_share_is_given_once(run, truth):
+    for name in "ab":
+        np.save(name, truth.data)
+    run(
+        "clean", "a.npy", "b.npy", "--each", "--sampling-rate", 100, "--remove", "line", "-o", "out"
+    )
+    assert run.err.count("No component is labelled line") == 1
+    assert "a.npy and b.npy: No component" in run.err

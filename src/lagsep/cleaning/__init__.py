@@ -2,8 +2,8 @@
 
 In the plain case that is ``x - mixing @ unmixing @ (x - mean)`` for the chosen components. But
 whatever else one channel holds would pass through those weights into all the others. So the
-sources are measured without it: offsets (`survey`), drift (`bands`), gaps and glitches (`weights`).
-Data that the fit does not describe are refused (`checks`).
+sources are measured without it: offsets (`survey`), drift (`bands`), gaps and glitches (`weights`),
+and channels that have died (`dead`). Data that the fit does not describe are refused (`checks`).
 """
 
 from dataclasses import replace
@@ -12,6 +12,7 @@ import numpy as np
 
 from lagsep.cleaning import checks
 from lagsep.cleaning.bands import OneBand, TwoBands
+from lagsep.cleaning.dead import without_dead_stretches
 from lagsep.cleaning.fitted import Fitted
 from lagsep.cleaning.subtraction import Subtraction
 from lagsep.cleaning.survey import Survey
@@ -47,6 +48,7 @@ def stream_remove(fit: Fitted, recording: Recording, components: list[int]) -> R
     survey = Survey.of(channels, peaks=not (alike or fit.glitches or fit.keep_glitches))
     familiar = alike and _have_the_fits_means(fit, channels, survey)
     usable = channels if familiar or fit.keep_glitches else _without_glitches(fit, channels, survey)
+    usable = without_dead_stretches(usable, survey.excerpt)
     whole = OneBand(model, survey if usable is channels else Survey.of(usable))
 
     bands: OneBand | TwoBands = whole

@@ -79,12 +79,7 @@ class Model:
     @classmethod
     def of(cls, fit: Fitted, components: list[int]) -> "Model":
         """Describe a fit from which some components are to be removed."""
-        covariance = fit.mixing @ fit.mixing.T
-        own = fit.noise**2
-        if fit.is_tall:
-            # What the components leave of each channel's variance counts as its own noise.
-            own = np.maximum(own, fit.deviations**2 - covariance.diagonal())
-        covariance += np.diag(np.maximum(own, _RIDGE * fit.deviations**2))
+        covariance = channel_covariance(fit.mixing, fit.deviations, fit.noise, fit.is_tall)
         return cls(
             names=fit.names,
             deviations=fit.deviations,
@@ -97,3 +92,13 @@ class Model:
         """Return what the sources that are to go (rows, removed) put in the channels."""
         # For a single source, the operator @ takes three times as long.
         return np.dot(sources, self.maps.T)
+
+
+def channel_covariance(mixing: Floats, deviations: Floats, noise: Floats, is_tall: bool) -> Floats:
+    """Return the covariance that a fit gives its channels. The arguments are as in `Fitted`."""
+    covariance = mixing @ mixing.T
+    own = noise**2
+    if is_tall:
+        # What the components leave of each channel's variance counts as its own noise.
+        own = np.maximum(own, deviations**2 - covariance.diagonal())
+    return covariance + np.diag(np.maximum(own, _RIDGE * deviations**2))

@@ -5,6 +5,7 @@ output in the input's format keeps all that was not touched.
 """
 
 import re
+import warnings
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from dataclasses import replace
 from pathlib import Path
@@ -15,7 +16,7 @@ from lagsep.cli.console import Outcome
 from lagsep.cli.results import cleaned_name
 from lagsep.convolutive.result import ConvolutiveSeparation
 from lagsep.display import bullets, paragraphs, printable, table
-from lagsep.errors import LagsepError, counted, warn
+from lagsep.errors import LagsepError, LagsepWarning, counted, warn
 from lagsep.labels import LABELS, Findings
 from lagsep.labels.removal import to_remove
 from lagsep.recording import Recording
@@ -70,7 +71,7 @@ def run(arguments: Namespace) -> Outcome:
         fit, findings = _new_fit(recording, arguments, may_filter)
         notes = fit.notes
     else:
-        findings = labelling.find(fit, recording, arguments)
+        findings = labelling.find(fit, recording, arguments, own=False)
         notes = recording.notes
 
     cleaner, removed = to_remove(fit, findings, arguments.remove)
@@ -88,12 +89,17 @@ def _new_fit(
     recording: Recording, arguments: Namespace, may_filter: bool
 ) -> tuple[Separation, Findings]:
     """Fit and label. If drift takes up a component, do so again on a filtered copy."""
-    fit = fitting.fit(recording, arguments)
+    with warnings.catch_warnings():
+        # Only the doubts about the fit that is kept matter.
+        warnings.simplefilter("ignore", LagsepWarning)
+        fit = fitting.fit(recording, arguments)
     findings = labelling.find(fit, recording, arguments)
-    if not (may_filter and any(findings.drifting)):
-        return fit, findings
-    fit = fitting.fit(recording, Namespace(**vars(arguments) | {"highpass": _CUTOFF}))
-    return fit, labelling.find(fit, recording, arguments)
+    if may_filter and any(findings.drifting):
+        fit = fitting.fit(recording, Namespace(**vars(arguments) | {"highpass": _CUTOFF}))
+        return fit, labelling.find(fit, recording, arguments)
+    for warning in fit.warnings:
+        warn(warning)
+    return fit, findings
 
 
 def _run_each(arguments: Namespace, by_number: bool) -> Outcome:

@@ -2,7 +2,7 @@
 
 import os
 from argparse import ArgumentParser, Namespace
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
@@ -13,7 +13,7 @@ from lagsep.cli.console import Outcome
 from lagsep.cli.folder import Folder
 from lagsep.cli.values import positive
 from lagsep.display import bullets, paragraphs, printable, table
-from lagsep.errors import LagsepError, counted, warn
+from lagsep.errors import LagsepError, counted, listing, warn
 from lagsep.io.cells import write_csv
 from lagsep.labels import LABELS
 from lagsep.progress import track
@@ -22,6 +22,8 @@ if TYPE_CHECKING:
     from lagsep.cli.workers import Result
 
 _TABLE = "summary.csv"
+#: A warning that many files share names so many of them. The table has them all.
+_MOST_NAMED = 3
 _SHOWN = ["file", "status", "components", *LABELS, "removed"]
 
 #: Makes a file's output from the path that is free for it, which has no suffix, and from the file.
@@ -147,11 +149,14 @@ def _describe(files: list[str], results: list["Result"], rows: list[dict[str, An
         bullets("Failed", failures),
     )
     described = []
+    files_with = defaultdict(list)
     for file, result in zip(files, results, strict=True):
         for warning in result.warnings:
-            warn(f"{file}: {warning}")
+            files_with[warning].append(file)
         outcome = {"file": file, "error": result.error, "warnings": result.warnings}
         described.append(outcome | result.fields)
+    for warning, warned in files_with.items():
+        warn(f"{listing(warned, _MOST_NAMED)}: {warning}")
     fields: dict[str, Any] = {"results": described, "files": []}
     if failures:
         fields["error"] = f"{len(failures)} of {counted(len(files), 'file')} failed."

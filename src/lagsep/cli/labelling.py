@@ -14,13 +14,15 @@ from lagsep.recording import Recording
 from lagsep.separation import Separation
 
 
-def find(fit: Separation, recording: Recording, arguments: Namespace) -> Findings:
-    """Examine the components in the files as they were read."""
+def find(
+    fit: Separation, recording: Recording, arguments: Namespace, *, own: bool = True
+) -> Findings:
+    """Examine the components in the files as they were read, which may be the fit's `own`."""
     references = None
     if recording.sampling_rate or fit.sampling_rate:
         others = io.left_out(recording, arguments.files, **reading.options(arguments))
         references = others and references_among(*others)
-    return examine(fit, recording, references)
+    return examine(fit, recording, references, own=own)
 
 
 def added_to(outcome: Outcome, findings: Findings) -> Outcome:

@@ -131,22 +131,30 @@ def _examine_data(
     return examine(separation, recording, beside)
 
 
-def examine(fit: Separation, recording: Recording, references: Recording | None = None) -> Findings:
-    """Find labels and beats. There are none in sound, or without a sampling rate."""
+def examine(
+    fit: Separation, recording: Recording, references: Recording | None = None, *, own: bool = False
+) -> Findings:
+    """Find labels and beats. There are none in sound, or without a sampling rate.
+
+    `own` says that the data are those that were fitted, which spares a search for glitches.
+    """
     rate = recording.sampling_rate or fit.sampling_rate
     k = fit.n_components
     windows = None
     if rate and _may_be_of_the_body(fit.layout) and _may_be_of_the_body(recording.layout):
-        windows = Windows.of(fit, recording, references, rate)
+        windows = Windows.of(fit, recording, references, rate, own)
     if windows is None:
         return Findings([()] * k, [None] * k, [False] * k)
     evidence = measure(fit, recording, windows)
     labels = [rules.labels(one) for one in evidence]
     blinks = [component for component, names in enumerate(labels) if "blink" in names]
+    variances = windows.spectra.variance[:k]
+    # In the fit's own data each component has the variance 1. Others may be in a larger unit.
+    whole = 1.0 if own else min(1.0, np.quantile(variances, 0.75))
     return Findings(
         labels=labels,
         beats=[one.beat for one in evidence],
-        drifting=(windows.spectra.variance[:k] < _LEFT_BY_DRIFT).tolist(),
+        drifting=(variances < _LEFT_BY_DRIFT * whole).tolist(),
         on_blinks=regression(windows.slow[:k], blinks) if blinks else None,
     )
 

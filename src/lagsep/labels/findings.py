@@ -27,7 +27,7 @@ class Findings:
     beats : list of float or None
         How many times a minute its pulses recur, if they do.
     drifting : list of bool
-        Whether nearly all of its unit variance is drift, of which labels say nothing.
+        Whether nearly all of its variance is drift, of which labels say nothing.
     on_blinks : ndarray of shape (k, components labelled blink), or None
         Its regression on those components.
     """

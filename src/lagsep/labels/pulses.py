@@ -14,6 +14,8 @@ _OF_THE_TALLEST = 0.3
 _FEW = 5
 #: The median absolute value of a standard normal variable.
 _NORMAL_MEDIAN = 0.6745
+#: A slow signal has much the same median in every few samples.
+_THINNING = 4
 #: The seconds to either side of a blink that belong to it, and the least between two.
 BLINK_REACH = 0.5
 _BLINK_GAP = 0.25
@@ -51,7 +53,7 @@ class Pulses(NamedTuple):
         signal = side * signal
         places = maxima(signal, round(_BLINK_GAP * rate))
         tallest = np.median(np.sort(signal[places])[-_FEW:]) if places.any() else 0.0
-        noise = np.median(np.abs(signal)) / _NORMAL_MEDIAN
+        noise = np.median(np.abs(signal[:, ::_THINNING])) / _NORMAL_MEDIAN
         places &= signal > max(_LEAST_HEIGHT * noise, _OF_THE_TALLEST * tallest)
         if not places.any():
             return cls(places, share=0.0, peak=0.0, noise=noise, width=0.0, rebound=0.0)

@@ -121,11 +121,14 @@ def shows_blinks(component: Evidence) -> bool:
         return False
     if (component.blink_map or 0.0) > _OCULAR:
         return pulses.share > _PULSES
-    at_the_eyes = _is_in_eog(component) or (component.blink_map is None and component.lift > _MOST)
+    # One bad electrode can spoil a map, but the eyes still explain most of it.
+    frontal = component.lift > _MOST and (
+        component.blink_map is None or component.blink_map > _MOST
+    )
     # Without the eyes' map, the pulses must rule out brain waves and the turning of the eyes.
     towering = pulses.share > _PULSES and abs(pulses.peak) > _TOWERING * pulses.noise
     return (
-        at_the_eyes
+        (frontal or _is_in_eog(component))
         and component.size > _BLINK_SIZE
         and (towering or pulses.share > _MOST)
         and pulses.rebound < _MOST_REBOUND

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lagsep.arrays import Floats, Integers, to_numpy
+from lagsep.arrays import Booleans, Floats, Integers, to_numpy
+from lagsep.cleaning.weights import Weights, channel_covariance
 from lagsep.labels.references import references_among
 from lagsep.labels.spectrum import Spectra
 from lagsep.progress import track
@@ -23,6 +24,8 @@ _KEPT_VALUES = 1 << 22
 #: Shorter windows cannot resolve a rhythm, and slower rates, in hertz, cannot show a heartbeat.
 _SHORTEST_WINDOW = 0.5
 _SLOWEST_RATE = 40
+#: Fewer seconds in all cannot tell what is typical of a component.
+_SHORTEST_IN_ALL = 5
 #: Time courses are kept at no more than this rate, in hertz.
 _KEPT_RATE = 128
 #: The bands, in hertz, of blinks and eye movements, and of the heartbeat's QRS complex.
@@ -54,22 +57,28 @@ class Windows:
 
     @classmethod
     def of(
-        cls, fit: Separation, recording: Recording, references: Recording | None, rate: float
+        cls,
+        fit: Separation,
+        recording: Recording,
+        references: Recording | None,
+        rate: float,
+        own: bool,
     ) -> "Windows | None":
-        """Read the windows, unless the recording is too slow or its segments are too short."""
-        if rate < _SLOWEST_RATE:
+        """Read the windows, unless the recording is too slow or its segments are too short.
+
+        `own` says that the data are those that were fitted, whose glitches the fit has found.
+        """
+        if rate < _SLOWEST_RATE or recording.lengths.sum() < _SHORTEST_IN_ALL * rate:
             return None
         starts, length = _places(recording, rate)
         if length < _SHORTEST_WINDOW * rate:
             return None
         channels = recording.take(fit.columns_in(recording))
-        if recording.lengths.sum() == fit.n_samples + len(fit.glitches):
-            # By their length these are the fit's own data, whose glitches it has found.
+        if own:
             channels = channels.with_gaps(fit.glitches)
         elif not fit.keep_glitches:
             channels = without_glitches(channels)
-        mean = fit.mean[fit.used, None]
-        unmixing = fit.unmixing[:, fit.used]
+        weights = _weights(fit)
         found = [references_among(part) for part in (recording, references) if part]
         beside = [part for part in found if part]
         kinds = [kind for part in beside for kind in part.channel_names]
@@ -79,9 +88,9 @@ class Windows:
         sharp = np.empty_like(slow)
         spectra = []
         for window, start in track(enumerate(starts.tolist()), "Labelling", len(starts)):
-            sources = unmixing @ (_read(channels, start, length) - mean)
-            others = [_read(part, start, length) for part in beside]
-            signals = _detrended(np.vstack([sources, *others]))
+            sources = _sources(weights, *_read(channels, start, length))
+            others = [_read(part, start, length)[0] for part in beside]
+            signals = np.vstack([sources, *others])
             spectra.append(Spectra.of(signals, rate))
             slow[:, window], sharp[:, window] = _bands(signals, rate, kept)
 
@@ -109,8 +118,28 @@ def _places(recording: Recording, rate: float) -> tuple[Integers, int]:
     return recording.segments[segments, 0] + within * length, length
 
 
-def _read(recording: Recording, start: int, length: int) -> Floats:
-    """Read a window as (channels, samples), with a line drawn across each gap."""
+def _weights(fit: Separation) -> Weights:
+    used = fit.used
+    is_tall = fit.n_components < fit.rank
+    covariance = channel_covariance(
+        fit.mixing[used], fit.deviations[used], fit.noise[used], is_tall
+    )
+    return Weights(fit.unmixing[:, used], covariance)
+
+
+def _sources(weights: Weights, values: Floats, present: Booleans) -> Floats:
+    """Measure the sources as cleaning does, from the channels that each sample has, if any."""
+    missing = ~present & present.any(axis=0)
+    if missing.any():
+        values = weights.completed(np.where(missing, np.nan, values).T).T
+    return weights.unmixing @ values
+
+
+def _read(recording: Recording, start: int, length: int) -> tuple[Floats, Booleans]:
+    """Read a window as (channels, samples), without its trends, and mark the values that it has.
+
+    A line is drawn across each gap. A constant channel has no values.
+    """
     rows = to_numpy(recording.read(start, start + length))
     recording.refuse_infinity(rows, start)
     values = np.array(rows.T, np.float64, order="C")
@@ -119,7 +148,8 @@ def _read(recording: Recording, start: int, length: int) -> Floats:
     for channel in np.flatnonzero(~present.all(axis=1)):
         known = times[present[channel]]
         values[channel] = np.interp(times, known, values[channel, known]) if len(known) else 0.0
-    return values
+    present[np.ptp(values, axis=1) == 0] = False
+    return _detrended(values), present
 
 
 def _detrended(signals: Floats) -> Floats:

@@ -78,7 +78,7 @@ def write_report(
     data = separation.as_fitted(recording)
     check_not_empty(data)
     data = data.remembered()
-    findings = findings or examine(separation, data, references_of(recording))
+    findings = findings or examine(separation, data, references_of(recording), own=True)
 
     numbers = listed(separation, findings)
     digest = Digest.of(separation, data, numbers)
