@@ -3,8 +3,8 @@
 Usage: python benchmarks/real.py [RUNS] [CACHE]
 
 The methods have their defaults, with two exceptions. AMICA stops after 400 iterations, not 2,000,
-and still takes most of the time. UwedgeICA gets 20 partitions and 6 lags, since its default of two
-partitions and no lag separates nothing here.
+and is still so slow that it sees only the first draw. UwedgeICA gets 20 partitions and 6 lags,
+since its default of two partitions and no lag separates nothing here.
 
 With a folder as CACHE, the peers' results are kept there for the next run.
 """
@@ -114,7 +114,7 @@ def unprepared(runs):
         yield title, *(f"{each:.1f}" for each in decibels(errors).mean(axis=0))
 
 
-def main(runs=1, cache=None):
+def main(runs=4, cache=None):
     if not DATA.is_dir():
         sys.exit("The real recordings are not at hand. Set LAGSEP_DATA to their folder.")
     warnings.simplefilter("ignore")
@@ -128,12 +128,17 @@ def main(runs=1, cache=None):
     print_table(list(methods), [[f"{each:.1f}" for each in decibels(ratios)]])
     print("Unprepared recordings: error of the added waveforms' back-projections, in dB\n")
     print_table(["Recording", "lagsep", "lagsep, prepared", "SOBI"], unprepared(runs))
-    for kind, smooth in ("smooth", True), ("random", False):
-        print(f"Error of the back-projections of waveforms added with {kind} maps, in dB\n")
-        header = ["Recording", *methods, "Best linear filter"]
-        print_table(header, added_waveforms(fits, runs, smooth))
-    print("Components that both halves find\n")
-    print_table(["Recording", *methods], halves(fits, runs))
+
+    with_amica_only = {name: methods[name] for name in ("lagsep", "AMICA")}
+    del methods["AMICA"]
+    for compared, draws in (methods, runs), (with_amica_only, 1):
+        fits = list(compared.values())
+        for kind, smooth in ("smooth", True), ("random", False):
+            print(f"Error of the back-projections with {kind} maps, in dB. Draws: {draws}\n")
+            header = ["Recording", *compared, "Best linear filter"]
+            print_table(header, added_waveforms(fits, draws, smooth))
+        print(f"Components that both halves find. Draws: {draws}\n")
+        print_table(["Recording", *compared], halves(fits, draws))
 
 
 if __name__ == "__main__":
