@@ -158,6 +158,31 @@ def test_close_tones_are_not_taken_for_the_mains(make):
     assert mean_error(make) < 1.6 * mean_error(make, partial(separate, method="sobi"))
 
 
+def test_the_mains_in_every_source_is_lowered():
+    def make(rng):
+        return autoregressions((0.8, 0.4, 0.0, -0.4), SAMPLES, rng) + tones([0.39] * 4, rng)
+
+    assert mean_error(make) < 0.25
+
+
+def test_white_twins_beside_tones_are_flagged():
+    for rng in np.random.default_rng(0).spawn(12):
+        sources = np.c_[tones([0.1, 0.104], rng), rng.standard_normal((SAMPLES, 2))]
+        assert separate(sources @ conditioned(4).T).diagnostics.groups
+
+
+def test_light_tails_are_tried_while_sources_are_still_fully_mixed():
+    # SOBI's start is arbitrary here, and one that hides the tails comes once in tens of runs.
+    assert mean_error(lambda rng: rng.uniform(size=(SAMPLES, 4)), runs=60) < 0.015
+
+
+def test_a_pair_that_only_its_tails_separate_raises_no_doubt_among_many():
+    for rng in np.random.default_rng(0).spawn(4):
+        others = autoregressions(np.linspace(-0.9, 0.9, 10), SAMPLES, rng)
+        pair = lfilter([1], [1, -0.4], rng.laplace(size=(SAMPLES, 2)), axis=0)
+        assert not separate(np.c_[others, pair] @ conditioned(12).T).diagnostics.groups
+
+
 def test_harmonics_of_one_tone_are_told_apart_by_their_spectra():
     assert mean_error(lambda rng: tones(rng.uniform(0.01, 0.1) * np.arange(1, 4), rng)) < 0.003
 
@@ -252,6 +277,22 @@ def test_one_step_from_a_coarse_fit_is_as_good_as_a_fine_one():
     quick, fine = separate(data), separate(data, precision=0.02)
     assert error(quick, fine.mixing) < 0.4 * error(fine, conditioned(4))
     assert_allclose(quick.diagnostics.by_chance, fine.diagnostics.by_chance, rtol=0.25)
+
+
+def test_a_weak_contrast_is_not_left_to_the_coarse_fit():
+    def make(rng):
+        return autoregressions((0.5, 0.54, 0.58, -0.3), 90_000, rng)
+
+    assert mean_error(make) < 1.2 * mean_error(make, partial(separate, method="mle"))
+
+
+def test_a_moderate_event_outside_the_sample_does_not_lengthen_the_last_step(small_sample):
+    def make(rng):
+        uniform = rng.uniform(-1, 1, (100_000, 2))
+        uniform[50_300:50_600, 0] *= 12
+        return np.c_[uniform, autoregressions((0.9, 0.5), 100_000, rng)]
+
+    assert mean_error(make, partial(separate, keep_glitches=True), runs=2) < 0.1
 
 
 def test_a_loud_event_outside_the_sample_is_found(small_sample):

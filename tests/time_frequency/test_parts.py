@@ -138,3 +138,10 @@ def test_the_likelihood_of_many_sources_takes_a_few_times_the_memory_of_their_sa
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     assert peak < 16 * stretches.nbytes
+
+
+def test_white_spiky_sources_need_no_pass_over_frames():
+    stretches = np.random.default_rng(0).laplace(size=(4, 1, 300_000)).astype(np.float32)
+    sample = Sample(Prefilter(), np.eye(4), stretches, whole(stretches))
+    shares = Solution.at(sample, np.eye(4)).likelihood.shares
+    assert [term.grid for term in shares if term.model == "tiled"] == ["samples"]

@@ -22,6 +22,8 @@ _WORTHWHILE = 0.1
 #: and the samples times that information exceed this for each source, and for four more. Chance
 #: gives a Gaussian source 4 from its kurtosis, and a little more from its higher cumulants.
 _SIGNIFICANT = 8
+#: Spectra with this contrast are far apart. Fully mixed sources have none by any term.
+_DISTINCT = 1.0
 
 
 class Term(NamedTuple):
@@ -180,7 +182,7 @@ class Likelihood:
         by_spectra = self._hessian(point, {_SPECTRUM: np.ones(len(is_light))})
         light = is_light.astype(float)
         by_tails = self._hessian(point, {_LIGHT: light, _WHITE: 1 - light})
-        return bool(np.all(_contrasts(by_spectra) >= _contrasts(by_tails)))
+        return bool(np.all(_contrasts(by_spectra) >= np.maximum(_contrasts(by_tails), _DISTINCT)))
 
     def _bands(self, point: Point, grid: str) -> Bands:
         """Return the sources' power by band. Only the latest point's is kept, as it is large."""

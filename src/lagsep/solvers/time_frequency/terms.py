@@ -125,7 +125,8 @@ def choose_smoothers(bands: Bands, frames: int) -> Integers:
     """Choose each source's kernel by Akaike's criterion, for so many frames.
 
     Sources share one unless the evidence is decisive. Two that are nearly alike would otherwise
-    mix, so as to put what detail there is under the narrower kernel.
+    mix, so as to put what detail there is under the narrower kernel. But a tone's narrow kernel
+    would make chance look like a difference between two white sources beside it.
     """
     kernels, freedom = _kernels(len(bands.powers))
     powers = bands.powers + bands.floors
