@@ -12,6 +12,7 @@ from dataclasses import replace
 from fractions import Fraction
 from functools import cache
 from importlib.util import find_spec
+from itertools import product
 
 import mne
 import numpy as np
@@ -52,6 +53,21 @@ SIZES = {
     "line": (0.3, 2),
     "muscle": (0.5, 2),
     "rhythm": (0.5, 1),
+}
+#: Simulated waves of the brain that resemble artefacts: Gaussian phases as (delay in seconds, width
+#: at half height, height), the mean and the spread of the intervals in seconds, and the dipole.
+#: Heights are in the largest channel, over the median channel's standard deviation.
+TRANSIENTS = {
+    "sharp waves": ([(0, 0.08, -10)], (3, 0.3), (-0.055, 0.02, 0.0)),
+    "frontal sharp waves": ([(0, 0.1, -10)], (3, 0.3), (-0.015, 0.055, 0.025)),
+    "evoked responses": ([(0, 0.15, 2.5)], (1.5, 0.1), (0.0, -0.035, 0.045)),
+    "periodic sharp waves": ([(0, 0.05, -8), (0.15, 0.15, 2)], (0.9, 0.03), (0.055, 0.0, 0.01)),
+    "periodic spikes": ([(0, 0.03, -8), (0.14, 0.14, -4)], (0.7, 0.03), (0.0, 0.03, 0.04)),
+    "triphasic waves": (
+        [(-0.09, 0.06, -2), (0, 0.1, 6), (0.16, 0.14, -3)],
+        (0.55, 0.05),
+        (0.0, 0.04, 0.03),
+    ),
 }
 ARTEFACTS = ["blink", "heart", "line", "muscle"]
 ICLABEL = {
@@ -150,6 +166,39 @@ def contaminated(name, seed, average):
     return mne.io.RawArray(2e-5 * rows.T, info), {part: 2e-5 * maps[part] for part in maps}
 
 
+def with_transients(name, kind, seed, average):
+    """Return a recording with one kind of the brain's waves added, and their map."""
+    rng = np.random.default_rng(seed)
+    info, rows = host(name)
+    phases, (interval, spread), place = TRANSIENTS[kind]
+    onsets = np.cumsum(interval * rng.normal(1, spread, round(SECONDS / interval)))
+    since = np.arange(len(rows))[:, None] / info["sfreq"] - onsets
+    wave = sum(
+        height * np.exp2(-4 * ((since - delay) / width) ** 2).sum(axis=1)
+        for delay, width, height in phases
+    )
+    weights = dipole_map(name, np.array(place), rng)
+    weights = weights / weights.max()
+    rows = rows + np.outer(wave, weights)
+    if average:
+        rows = rows - rows.mean(axis=1, keepdims=True)
+        weights = weights - weights.mean()
+    return mne.io.RawArray(2e-5 * rows.T, info), 2e-5 * weights
+
+
+def transients_lost(seeds, method):
+    """Yield how often `--remove blink,heart` would take half of each kind, for each judge."""
+    lost = defaultdict(lambda: defaultdict(list))
+    for name, kind, seed in product(HOSTS, TRANSIENTS, seeds):
+        raw, weights = with_transients(name, kind, seed, average=seed % 2 == 1)
+        ica = lagsep.mne.fit_ica(raw, **method)
+        for judge, labels in judges(raw, ica):
+            chosen = [at for at, names in enumerate(labels) if {"blink", "heart"} & set(names)]
+            lost[judge][kind].append(share_removed(ica.separation_, chosen, weights) >= 0.5)
+    for judge, kinds in lost.items():
+        yield judge, *(f"{sum(runs)} of {len(runs)}" for runs in kinds.values())
+
+
 def judges(raw, ica):
     """Yield each judge's name, and its labels for the components."""
     fit = ica.separation_
@@ -214,6 +263,8 @@ def main(arguments=()):
     rows.append(["One component holds it", *held, "", ""])
     header = [f"Found in {len(results['lagsep'])} fits", *ARTEFACTS]
     print_table([*header, "Rhythm in what is removed", "At worst"], rows)
+    few = range(options.first, options.first + 4)
+    print_table(["Taken as blink or heart", *TRANSIENTS], transients_lost(few, method))
 
 
 if __name__ == "__main__":

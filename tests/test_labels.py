@@ -113,6 +113,7 @@ CASES = {
         "",
         "",
     ),
+    "slow waves with a heartbeat": (3 * band(0.7, 1.8) + QRS, X, "", ""),
     "a trace of the heart": (0.3 * QRS + background(), X, "", ""),
     "a trace of hum": (0.7 * HUM + background(), X, "", ""),
 }
@@ -291,7 +292,7 @@ def test_of_two_hearts_the_slower_is_removed_and_the_other_is_named():
 
 
 def test_a_component_with_both_hearts_stays():
-    both = FOETAL + 0.8 * pulses(BEAT_TIMES, 0.06)
+    both = FOETAL + 1.1 * pulses(BEAT_TIMES, 0.06)
     assert lagsep.label(*true_fit([both, QRS], [Y, X]))[:2] == [(), ("heart",)]
 
 

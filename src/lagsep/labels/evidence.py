@@ -9,7 +9,7 @@ from lagsep.labels.heart import heart_shares
 from lagsep.labels.pulses import BLINK_REACH, Pulses, kurtoses, locked_shares
 from lagsep.labels.references import reference_kind, shares_with
 from lagsep.labels.rules import Evidence
-from lagsep.labels.windows import Windows
+from lagsep.labels.windows import SHARP_BAND, Windows
 from lagsep.recording import Layout, Recording
 from lagsep.separation import Separation
 
@@ -40,6 +40,7 @@ def measure(fit: Separation, recording: Recording, windows: Windows) -> list[Evi
     spectra = windows.spectra
     measures = {
         "slow": spectra.share(0, _SLOW),
+        "sharp": spectra.share(SHARP_BAND[0]),
         "fast": spectra.share(_FAST),
         "slope": spectra.slope(_ALPHA, _BEYOND),
         "slope_from_beta": spectra.slope(_BETA, _BEYOND),

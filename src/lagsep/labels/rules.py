@@ -12,6 +12,8 @@ from lagsep.labels.pulses import Pulses
 _MOST = 0.5
 #: Pulses take up little time, so they stand far above the rest with a quarter of the variance.
 _PULSES = 0.25
+#: Heartbeats must also hold this share of all its power.
+_OF_ALL = 0.15
 #: A peak that holds this share of a component's power is a rhythm of the brain.
 _RHYTHM = 0.15
 #: A heart's field is as smooth as a deep source's, so its component nearly always holds some
@@ -30,8 +32,8 @@ _MOST_REBOUND = 0.7
 _FEWEST_UNPLACED_BLINKS = 5
 #: With no map, rare pulses must be this many standard deviations high, twice what noise reaches.
 _TOWERING = 6.0
-#: In a channel they must be so many times the background. Evoked responses are at most about twice.
-_BLINK_SIZE = 5.0
+#: In a channel they must be so many times the background. An evoked response of 40 µV is about 5.
+_BLINK_SIZE = 7.0
 #: The brain's power falls at least as 1/f, and a muscle's is level or rises. This is halfway.
 _MUSCLE_SLOPE = -0.5
 #: Broad beta activity can rise too, but then falls more steeply than this.
@@ -47,8 +49,9 @@ class Evidence(NamedTuple):
 
     Attributes
     ----------
-    slow, fast, rhythm, line : float
-        The shares of its power below 7 Hz, above 15 Hz, in its largest rhythm, and in mains hum.
+    slow, sharp, fast, rhythm, line : float
+        The shares of its power below 7 Hz, above 3 Hz, above 15 Hz, in its largest rhythm, and in
+        mains hum.
     slope, slope_from_beta : float
         Of its log spectrum on log frequency, from about 10 Hz and about 20 Hz to 35 Hz.
     kurtosis : float
@@ -78,6 +81,7 @@ class Evidence(NamedTuple):
     """
 
     slow: float
+    sharp: float
     fast: float
     rhythm: float
     line: float
@@ -152,7 +156,8 @@ def _is_line(component: Evidence) -> bool:
 
 
 def _is_heart(component: Evidence) -> bool:
-    return component.with_heart > _PULSES
+    # Beats are measured above 3 Hz, and the brain's slow waves may be most of the rest.
+    return component.with_heart > _PULSES and component.with_heart * component.sharp > _OF_ALL
 
 
 def _is_blink(component: Evidence) -> bool:

@@ -29,8 +29,8 @@ _SHORTEST_IN_ALL = 5
 #: Time courses are kept at no more than this rate, in hertz.
 _KEPT_RATE = 128
 #: The bands, in hertz, of blinks and eye movements, and of the heartbeat's QRS complex.
-_SLOW = (0.5, 15.0)
-_SHARP = (3.0, 40.0)
+_SLOW_BAND = (0.5, 15.0)
+SHARP_BAND = (3.0, 40.0)
 
 
 @dataclass(frozen=True)
@@ -165,7 +165,7 @@ def _bands(signals: Floats, rate: float, kept: int) -> list[Floats]:
     transform = np.fft.rfft(mirrored)[:, : kept + 1]
     frequencies = np.fft.rfftfreq(mirrored.shape[1], 1 / rate)[: kept + 1]
     bands = []
-    for low, high in (_SLOW, _SHARP):
+    for low, high in (_SLOW_BAND, SHARP_BAND):
         # The responses of Butterworth filters of orders 2 and 8, run forward and back.
         gains = frequencies**4 / (frequencies**4 + low**4) / (1 + (frequencies / high) ** 16)
         bands.append(np.fft.irfft(transform * gains)[:, :kept])
