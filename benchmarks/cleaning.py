@@ -54,7 +54,10 @@ def copy_as_fif(name, average, target):
 
 
 def scores(before, after, frontal, occipital):
-    """Return the shares of the blink left, and of the alpha kept: in all, and between blinks."""
+    """Return the shares of the blink left, and of the alpha kept: in all, and between blinks.
+
+    Last is the share of the alpha band that is the average blink's own, before cleaning.
+    """
     before, after = lagsep.read(before), lagsep.read(after)
     rate = before.sampling_rate
 
@@ -72,10 +75,12 @@ def scores(before, after, frontal, occipital):
     between = np.ones(len(smooth), bool)
     between[around[:, reach // 2 : -reach // 2]] = False
     old, new = (band(one, occipital, 8, 12) ** 2 for one in (before, after))
+    average = band(before, occipital, 8, 12)[around].mean(axis=0)
     return (
         blinks[1].std() / blinks[0].std(),
         new.sum() / old.sum(),
         new[between].sum() / old[between].sum(),
+        len(peaks) * np.sum(average**2) / old.sum(),
     )
 
 
@@ -90,15 +95,15 @@ def quality(folder, seeds, options):
             stem = f"{Path(name).stem}-{reference}"
             copy_as_fif(name, reference == "average", source := folder / f"{stem}_raw.fif")
             with_lagsep(source, target := folder / "lagsep_raw.fif", options)
-            ours = scores(source, target, frontal, occipital)
+            *ours, of_blinks = scores(source, target, frontal, occipital)
             theirs = []
             for seed in range(seeds):
                 if not (target := folder / f"{stem}-mne{seed}_raw.fif").exists():
                     with_mne(source, target, frontal, seed)
-                theirs.append(scores(source, target, frontal, occipital))
+                theirs.append(scores(source, target, frontal, occipital)[:-1])
             pairs = zip(ours, zip(*theirs, strict=True), strict=True)
             cells = [cell for own, other in pairs for cell in (f"{own:.1%}", span(other))]
-            yield name, reference, *cells
+            yield name, reference, *cells, f"{of_blinks:.1%}"
 
 
 def speed(folder, options):
@@ -123,7 +128,7 @@ def main(arguments=()):
     with tempfile.TemporaryDirectory() as scratch:
         folder = given.keep or Path(scratch)
         header = ["Recording", "Reference", "Blink left", "MNE", "Alpha band kept", "MNE"]
-        header += ["Between blinks", "MNE"]
+        header += ["Between blinks", "MNE", "Blinks' share of the band"]
         print_table(header, quality(folder, given.seeds, options))
         if not given.no_timing:
             speed(folder, options)

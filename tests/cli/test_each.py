@@ -163,3 +163,11 @@ def test_a_warning_that_files_share_is_given_once(run, truth):
     )
     assert run.err.count("No component is labelled line") == 1
     assert "a.npy and b.npy: No component" in run.err
+
+
+def test_with_one_fit_for_all_the_table_has_each_files_own_length(run, truth):
+    np.save("a.npy", truth.data)
+    np.save("b.npy", truth.data[:1000])
+    run("separate", "a.npy", "-o", "fit", "--no-report")
+    run("clean", "a.npy", "b.npy", "--each", "--fit", "fit/fit.npz", "--remove", 0, "-o", "out")
+    assert [row["samples"] for row in table("out").values()] == ["3000", "1000"]

@@ -9,6 +9,7 @@ import warnings
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from lagsep import io
 from lagsep.cli import each, fitting, labelling, reading, rooms
@@ -79,7 +80,13 @@ def run(arguments: Namespace) -> Outcome:
     io.write(output, cleaned, original=arguments.files, **reading.options(arguments))
 
     summary = paragraphs(fit.headline(), _table(fit, findings, removed), bullets("Notes", notes))
-    fields = {"notes": notes, "labels": findings.labels, "removed": removed, "files": [output]}
+    fields: dict[str, Any] = {
+        "notes": notes,
+        "labels": findings.labels,
+        "removed": removed,
+        "files": [output],
+    }
+    fields["n_cleaned"] = recording.n_samples  # A saved fit's n_samples is another recording's.
     outcome = Outcome(summary, fitting.describe(fit).fields | fields)
     wrote = f"Wrote {output}, with {counted(len(removed), 'component')} removed."
     return each.as_one(outcome, arguments).extended(printable(wrote))

@@ -131,7 +131,7 @@ def _row(file: str, output: str | None, result: "Result") -> dict[str, Any]:
         "file": file,
         "status": "failed" if failed else "ok",
         "channels": "" if failed else len(fields["channel_names"]),
-        "samples": fields.get("n_samples", ""),
+        "samples": fields.get("n_cleaned", fields.get("n_samples", "")),
         "components": "" if failed else len(fields["interference_db"]),
         **{name: _numbers(components) for name, components in labelled.items()},
         "removed": _numbers(fields.get("removed", [])),
