@@ -47,8 +47,10 @@ def stream_remove(fit: Fitted, recording: Recording, components: list[int]) -> R
     alike = not fit.glitches and channels.lengths.sum() == fit.n_samples
     survey = Survey.of(channels, peaks=not (alike or fit.glitches or fit.keep_glitches))
     familiar = alike and _have_the_fits_means(fit, channels, survey)
-    usable = channels if familiar or fit.keep_glitches else _without_glitches(fit, channels, survey)
-    usable = without_dead_stretches(usable, survey.excerpt)
+    usable = channels
+    if not fit.keep_glitches:
+        usable = channels if familiar else _without_glitches(fit, channels, survey)
+        usable = without_dead_stretches(usable, survey.excerpt)
     whole = OneBand(model, survey if usable is channels else Survey.of(usable))
 
     bands: OneBand | TwoBands = whole
