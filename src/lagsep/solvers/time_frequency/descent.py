@@ -68,6 +68,7 @@ def descend(likelihood: Likelihood, point: Point, stopping: Stopping, precision:
             if _is_lower(likelihood, point, trial, step):
                 break
             step = step / 2
+            is_stale = True  # The curvature was wrong. Left so, spiky sources take twice the steps.
         else:
             if not memory.count:  # Not even the gradient leads down, so it is all rounding.
                 return Descent(point.rows, point, n_iter)
