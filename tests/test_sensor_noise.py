@@ -11,8 +11,12 @@ from support import autoregressions, conditioned, error, has_note, mixed
 import lagsep
 from lagsep import LagsepError, infer, separate
 from lagsep.cli import main
+from lagsep.fitting.misfit import find_misfit
+from lagsep.fitting.misfit.frames import as_frames
+from lagsep.inference.search.modified import inverse
 from lagsep.metrics import match_components
 from lagsep.recording import as_recording
+from lagsep.simulate import MODELS, mixture
 from lagsep.solvers.sensor_noise.information import Gradient, Information
 from lagsep.solvers.sensor_noise.model import NoisyMixture
 from lagsep.solvers.sensor_noise.scoring import descend, refit_mixings
@@ -137,11 +141,136 @@ def test_a_source_under_the_noise_is_found():
     assert error(separate(data), mixing) < error(separate(data, 20), mixing) / 3
 
 
+def almost_singular(seed):
+    """Return data in which one direction holds a twentieth as much source as noise."""
+    rng = np.random.default_rng(seed)
+    left, _, right = np.linalg.svd(rng.standard_normal((4, 4)))
+    mixing = left * [1.6, 1.1, 0.7, 0.015] @ right
+    sources = mixture([*MODELS["ar4"], MODELS["mixed"][1]], 50_000, rng=rng).sources
+    return sources / sources.std(axis=0) @ mixing.T + 0.3 * rng.standard_normal((50_000, 4)), mixing
+
+
+@pytest.mark.filterwarnings("ignore::lagsep.LagsepWarning")
+@pytest.mark.parametrize("seed", range(8))
+def test_an_almost_singular_mixing_matrix_is_found(seed):
+    data, mixing = almost_singular(seed)
+    fit = separate(data)
+    signed = np.hstack([mixing, -mixing])
+    distances = np.linalg.norm(signed[:, :, None] - fit.mixing[:, None], axis=0).min(axis=0)
+    assert np.median(distances) < 0.05
+    assert np.all(distances < 4 * np.linalg.norm(infer(fit, data).standard_errors, axis=0))
+    assert fit.diagnostics.cause is None
+    assert fit.diagnostics.doubtful.any()
+
+
+def test_errors_of_an_almost_singular_mixing_matrix_are_those_of_its_refits():
+    data, _ = almost_singular(0)
+    inference = infer(separate(data), data)
+    direct = np.linalg.norm(inference.replicates.deviations(inference.replicates.mixings), axis=0)
+    assert 0.7 < np.median(inference.standard_errors / direct) < 1.5
+
+    covariance = inference.covariance()
+    assert_allclose(covariance.diagonal(), inference.standard_errors.ravel("F") ** 2)
+    constraints = np.random.default_rng(0).standard_normal((5, 16))
+    values = constraints @ inference.separation.mixing.ravel("F")
+    statistic = values @ np.linalg.solve(constraints @ covariance @ constraints.T, values)
+    assert_allclose(inference.wald_test(constraints).statistic, statistic, rtol=1e-6)
+    errors = inference.errors
+    assert_allclose(inverse(errors).times(errors.times(direct)), direct, rtol=1e-5)
+
+
+@pytest.mark.filterwarnings("ignore::lagsep.LagsepWarning")
+@pytest.mark.parametrize(("channels", "asked"), [(5, None), (10, 4)])
+def test_components_beyond_the_sources_hold_only_noise(channels, asked):
+    for seed in range(3):
+        data = noisy(count=3, channels=channels, seed=seed)[0]
+        fit = separate(data, n_components=asked)
+        tall = separate(data, n_components=3)
+        assert_allclose(fit.unmixing[:3], tall.unmixing, atol=0.03 * abs(tall.unmixing).max())
+        assert np.all(fit.diagnostics.interference_db[3:] > 10)
+        verdicts = infer(fit, data).verdicts()
+        assert np.mean(verdicts[:, :3] == "reaches") > 0.7
+        assert not np.any(verdicts[:, 3:] == "reaches")
+
+
 def test_sources_that_the_model_cannot_tell_apart_are_left_to_the_tiles():
     for rng in np.random.default_rng(0).spawn(4):
         sources, mixing = resample_poly(rng.laplace(size=(2000, 3)), 10, 1), conditioned(3)
         data = sources / sources.std(axis=0) @ mixing.T + 0.15 * rng.standard_normal((20_000, 3))
         assert error(separate(data), mixing) < 0.15
+
+
+@pytest.mark.parametrize("level", [0.03, 0.25])
+def test_uneven_noise_is_no_difference_between_sources(level):
+    for seed, rng in enumerate(np.random.default_rng(1).spawn(6)):
+        sources = resample_poly(rng.laplace(size=(2000, 4)), 10, 1)
+        mixing = conditioned(4, 3, seed)
+        data = sources / sources.std(axis=0) @ mixing.T
+        data += level * data.std() * rng.uniform(0.5, 1.5, 4) * rng.standard_normal(data.shape)
+        assert error(separate(data), mixing) < 0.2
+
+
+def test_refits_vary_by_what_only_the_prior_says():
+    # Of white signals, the data cannot say which part is noise.
+    _, blocks = blocks_of(np.random.default_rng(0).standard_normal((16_384, 2)), 32)
+    cells = sum(blocks[1:], start=blocks[0])
+    powers = np.ones((len(cells.counts), 2))
+    model = NoisyMixture(
+        0.5**0.5 * np.eye(2), powers, np.eye(2), np.log([[0.5, 0.5]]), cells.frequencies, 0.15
+    )
+    squares = refit_mixings(model, cells, blocks).diagonal(0, 1, 2) ** 2
+    # The two sources take up what the two sensors' noise differs by.
+    spread = np.sqrt(31) * np.std(squares[:, 0] - squares[:, 1])
+    assert_allclose(spread, 0.5 * 0.15 * np.sqrt(2), rtol=0.3)
+
+
+@pytest.mark.parametrize(("count", "channels"), [(52, 52), (30, 90)])
+def test_noise_is_owned_up_to_where_the_model_is_too_large_to_fit(count, channels):
+    rng = np.random.default_rng(0)
+    mixing = np.linalg.qr(rng.standard_normal((channels, count))).Q @ conditioned(count, 3)
+    data = mixture(count, 20_000, mixing, rng=rng).data
+    deviation = 0.3 * data.std()
+    fit = separate(data + deviation * rng.standard_normal(data.shape), n_components=count)
+    shares = np.sum((deviation * fit.unmixing) ** 2, axis=1)
+    excess = fit.diagnostics.interference_db - 10 * np.log10(shares)
+    assert excess.min() > -1
+    assert np.median(excess) < 3
+    assert has_note(fit, "does not allow for")
+
+
+@pytest.mark.filterwarnings("ignore::lagsep.LagsepWarning")
+def test_noise_that_is_only_suspected_keeps_components_from_being_clear():
+    def smooth(rng, samples, count):
+        return autoregressions([0.55, 0.2, -0.3], samples, rng.integers(1000))
+
+    cases = [noisy(smooth, 3, 3, 1.0, 5000, seed)[0] for seed in range(30)]
+    unfitted = [data for data in cases if not separate(data).noise.any()]
+    ours, theirs = (
+        np.mean(["clear" in separate(data, **options).diagnostics.grades for data in unfitted])
+        for options in ({}, {"sensor_noise": False})
+    )
+    assert ours < theirs - 0.15
+
+
+@pytest.mark.parametrize("kind", [laplace, swelling])
+def test_white_sources_seldom_raise_a_suspicion_of_noise(kind):
+    raised = 0
+    for seed in range(20):
+        data = noisy(kind, level=0, samples=5000, seed=seed)[0]
+        plain = separate(data, sensor_noise=False).diagnostics.interference
+        raised += separate(data).diagnostics.interference.sum() > 1.1 * plain.sum()
+    assert raised <= 4
+
+
+def test_error_bars_allow_for_noise_that_the_tiles_ignore():
+    scores = []
+    for seed in range(6):
+        data, mixing, _ = noisy(laplace, 3, 8, 0.7, 60_000, seed)
+        fit = separate(data, n_components=3)
+        order, signs = match_components(fit.unmixing, mixing)
+        errors = infer(fit, data).standard_errors[:, order]
+        scores.append((fit.mixing[:, order] * signs - mixing) / errors)
+    assert np.sqrt(np.mean(np.square(scores))) < 1.3
 
 
 def test_smooth_spectra_lean_on_the_sensors_being_alike():
@@ -166,6 +295,8 @@ def test_real_recordings_keep_the_tiles_and_all_their_components(shared_data, na
     data = np.asarray(lagsep.read(shared_data / name))[:8000]
     fit = separate(data, n_components="auto")
     assert (fit.n_components, fit.noise.any()) == (data.shape[1], False)
+    plain = separate(data, sensor_noise=False).diagnostics
+    assert_allclose(fit.diagnostics.interference, plain.interference, rtol=0.01)
 
 
 @pytest.mark.filterwarnings("ignore::lagsep.LagsepWarning")
@@ -183,6 +314,10 @@ def test_eeg_that_its_authors_cleaned_loses_only_its_rounding(shared_data):
 def test_sources_are_counted(kind, count, channels, colour):
     data = noisy(kind, count, channels, 10**-0.5, 5000, colour=colour)[0]
     assert separate(data, n_components="auto").n_components == count
+
+
+def test_one_component_of_data_that_are_not_noise():
+    assert not separate(mixed()[0], n_components=1).noise.any()
 
 
 def test_counting_serves_any_method_and_needs_the_samples():
@@ -252,6 +387,18 @@ def test_noise_that_was_fitted_is_interference_but_no_misfit():
     order = match_components(fit.unmixing, mixing).order
     expected = 10 * np.log10(np.linalg.inv(mixing) ** 2 @ deviations**2)
     assert_allclose(fit.diagnostics.interference_db[order], expected, atol=1)
+
+
+def test_shared_noise_is_no_misfit_and_hides_no_echo():
+    rng = np.random.default_rng(1)
+    components = np.r_[rng.standard_normal((2, 16, 1024)), np.ones((1, 16, 1024))]
+    colour = lfilter([1], [1, -0.9], rng.standard_normal((2, 16, 1024))) * 0.19**0.5
+    components[:2] = 0.5**0.5 * (colour + components[0])  # Both hold the same noise.
+    noise = np.full((2, 2), 0.5)
+    assert find_misfit(as_frames(components), [], noise).cause is None
+    assert find_misfit(as_frames(components), [], 0 * noise).cause is not None
+    components[1] += 0.2 * np.roll(colour[0], 300, axis=1)
+    assert find_misfit(as_frames(components), [], noise).delay == 300
 
 
 def test_the_command_counts_and_saves_the_noise(tmp_path):

@@ -17,7 +17,7 @@ from lagsep.spectra import cosine_sums
 #: The variance reported for a pair that the estimator cannot separate at all.
 UNBOUNDED = 1e30
 #: The leak between two components that are mixed at a random angle, of up to 45 degrees.
-_RANDOM_LEAK = 0.18
+RANDOM_LEAK = 0.18
 #: The more alike sources there are, the more different a search can make each one look. In
 #: simulation, each adds about this many degrees of freedom to a pair's difference.
 _PER_LOOKALIKE = 2.0
@@ -111,7 +111,7 @@ def weighted_errors(spectra: Floats, weights: Floats, order: int) -> PairErrors:
 
 
 def expected_leaks(
-    leaks: Floats, freedom: Floats | float, caution: float = 0.0, most: float = _RANDOM_LEAK
+    leaks: Floats, freedom: Floats | float, caution: float = 0.0, most: float = RANDOM_LEAK
 ) -> Floats:
     """Correct limiting variances over T to the E[i, j]^2 of a finite sample, with a zero diagonal.
 

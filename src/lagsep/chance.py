@@ -17,3 +17,9 @@ def chi_squared_limit(freedom: float, deviations: float) -> float:
     """Return the chi-squared value that is as rare as a normal one (Wilson and Hilferty 1931)."""
     variance = 2 / (9 * freedom)
     return freedom * (1 - variance + deviations * math.sqrt(variance)) ** 3
+
+
+def chi_squared_deviations(value: float, freedom: float) -> float:
+    """Return the normal value that is as rare as a chi-squared one. It inverts the above."""
+    variance = 2 / (9 * freedom)
+    return (math.cbrt(value / freedom) - 1 + variance) / math.sqrt(variance)

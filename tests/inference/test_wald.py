@@ -10,6 +10,7 @@ from support import covariance_of_directions
 import lagsep
 from lagsep import LagsepError, simulate
 from lagsep.inference.error_model import ErrorModel
+from lagsep.inference.wald import outcome
 from lagsep.metrics import match_components
 
 
@@ -34,9 +35,16 @@ def test_general_hypothesis(inference, truth):
     A = np.random.default_rng(0).standard_normal((5, 9))
     found = inference.wald_test(A, A @ vec(truth.mixing))
     statistic = textbook(inference, A, A @ vec(truth.mixing))
-    jackknife = inference.kind == "jackknife"
-    pvalue = stats.f.sf(statistic / 5, 5, 31) if jackknife else stats.chi2.sf(statistic, 5)
-    assert_allclose(found, (statistic, 5, pvalue))
+    assert_allclose(found[:2], (statistic, 5))
+    if inference.kind == "asymptotic":
+        assert_allclose(found.pvalue, stats.chi2.sf(statistic, 5))
+
+
+@pytest.mark.parametrize("df", [1, 5, 25])
+@pytest.mark.parametrize("freedom", [12, 31])
+def test_sums_of_squares_of_students_t_are_rejected_at_the_level(df, freedom):
+    sums = np.sum(np.random.default_rng(0).standard_t(freedom, (40_000, df)) ** 2, axis=1)
+    assert_allclose(outcome(np.quantile(sums, 0.95), df, freedom).pvalue, 0.05, atol=0.005)
 
 
 def test_one_zero_agrees_with_the_entrywise_results(inference):

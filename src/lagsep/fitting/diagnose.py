@@ -2,13 +2,14 @@
 
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from lagsep.arrays import TINY, Floats
 from lagsep.asymptotics import PairErrors, Sources, effective_samples, expected_leaks
 from lagsep.diagnostics import Diagnostics
 from lagsep.errors import listing
 from lagsep.fitting.misfit import Misfit, find_misfit
-from lagsep.fitting.misfit.frames import FRAME, Frames, as_frames
-from lagsep.fitting.misfit.noise import with_independent_noise
+from lagsep.fitting.misfit.frames import Frames, as_frames
 from lagsep.fitting.replicates import Fit
 from lagsep.fitting.sampling import confused_groups, describe_sources, sampling_errors, whiteness
 from lagsep.fitting.stationarity import drifting, unsteady
@@ -75,11 +76,14 @@ class Checks:
         with_misfit = expected_leaks(inflated, self.errors.freedom)
         # What two components share may have leaked either way, and likelier where chance would too.
         direction = variances / (variances + variances.T + TINY)
-        sensor_noise = unmixing**2 @ self.model.noise**2
+        sensor_noise = unmixing**2 @ np.maximum(self.model.noise, self.model.ignored_noise) ** 2
+        # A separation that ignores noise leaks about as much as that makes two components covary.
+        by_noise = _noise_covariance(unmixing, self.model.ignored_noise) ** 2
+        np.fill_diagonal(by_noise, 0.0)
         return Diagnostics(
             interference=with_misfit.sum(axis=1) + misfit.foreign + sensor_noise,
             by_chance=leaks.sum(axis=1),
-            biases=with_misfit - leaks + direction * misfit.leaks,
+            biases=with_misfit - leaks + direction * misfit.leaks + by_noise,
             cause=misfit.cause,
             groups=self.groups,
             whiteness=whiteness(self.on_offer, unmixing, self.n_segments),
@@ -90,16 +94,18 @@ class Checks:
 
     def _misfit(self) -> tuple[Frames | None, Misfit]:
         unmixing = self.model.unmixing
-        components = None if self.excerpt is None else unmixed(self.excerpt, unmixing)
-        if components is None or not (frames := as_frames(components)):
+        # The checks are for components of unit variance, their noise included.
+        unmixing = unmixing / np.sqrt(1 + unmixing**2 @ self.model.noise**2)[:, None]
+        if self.excerpt is None or not (frames := as_frames(unmixed(self.excerpt, unmixing))):
             return None, Misfit.none(len(unmixing))
-        misfit = find_misfit(frames, self.drifting)
-        # Late copies of the sources can pass for noise, but noise gives no echo beyond a frame.
-        if self.model.noise.any() and misfit.delay <= FRAME:
-            noisier = as_frames(with_independent_noise(components, unmixing * self.model.noise))
-            assert noisier is not None
-            misfit = find_misfit(noisier, self.drifting)
-        return frames, misfit
+        noise = _noise_covariance(unmixing, self.model.noise)
+        return frames, find_misfit(frames, self.drifting, noise)
+
+
+def _noise_covariance(unmixing: Floats, deviations: Floats | float) -> Floats:
+    """Return the covariance that the sensors' own noise gives the components."""
+    patterns = unmixing * deviations
+    return patterns @ patterns.T
 
 
 def doubts(checks: Checks, method: Method) -> list[str]:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from lagsep.convolutive.detection import delay_warnings
+from lagsep.diagnostics import CLEAR
 from lagsep.errors import warn
 from lagsep.fitting.diagnose import Checks, doubts
 from lagsep.fitting.dimensions import count_components, varying_channels
@@ -207,6 +208,11 @@ def _describe(fitted: Fit, request: Request, notes: list[str]) -> Separation:
 
 
 def _noise_notes(model: Model) -> list[str]:
-    if not model.noise.any():
-        return []
-    return ["Allowed for noise in each sensor. Some of it stays in the components."]
+    if model.noise.any():
+        return ["Allowed for noise in each sensor. Some of it stays in the components."]
+    if np.sum((model.unmixing * model.ignored_noise) ** 2, axis=1).max() > CLEAR:
+        return [
+            "The sensors seem to have noise of their own, which the separation does not allow "
+            "for. Interference and error bars do."
+        ]
+    return []

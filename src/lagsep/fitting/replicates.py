@@ -27,10 +27,14 @@ class Replicates:
     mixings : ndarray of shape (parts, channels, k)
     shares : ndarray of shape (parts,)
         How much of the data each one left out.
+    axes : ndarray of shape (k, k, k), or None
+        With sensor noise, column j errs about independently along those of ``mixing @ axes[j]``.
+        Without it, those are the mixing matrix's own.
     """
 
     mixings: Floats
     shares: Floats
+    axes: Floats | None = None
 
     def deviations(self, values: Floats) -> Floats:
         """Centre and weight a value (parts, ...) of each refit, so that squares sum to a variance.
@@ -43,8 +47,13 @@ class Replicates:
         return (values - centre) * weights.reshape(count, *[1] * centre.ndim)
 
     def gain_errors(self, unmixing: Floats) -> Floats:
-        """Return the `deviations` of E (parts, k, k), where a refit gives mixing @ (I - E)."""
+        """Return the `deviations` of E (parts, k, k), where a refit gives mixing @ (I - E).
+
+        They are coordinates along the `axes`, if there are any.
+        """
         gains = unmixing @ self.mixings
+        if self.axes is not None:
+            gains = np.linalg.solve(self.axes, gains.T).T.astype(np.float64)
         # Leaks come from the refits' unmixing matrices. Their mixing matrices shrink when a loud
         # block is left out, and so understate just the errors that shared volatility causes.
         is_size = np.eye(len(unmixing), dtype=bool)
@@ -84,7 +93,11 @@ class Fit:
         # The fit's sizes may allow for what centring took from short segments, and then the
         # refits' are all smaller by one factor.
         mixings /= np.vecdot(self.model.unmixing, mixings.mean(axis=0).T)
-        return Replicates(mixings, np.array([share for _, share in refits]))
+        axes = None
+        if self.model.noise.any():
+            unmixing = self.model.unmixing
+            axes = _error_axes(unmixing @ self.statistics.sums.covariance @ unmixing.T)
+        return Replicates(mixings, np.array([share for _, share in refits]), axes)
 
     def _refitted(self, edges: Integers, least_leak: float | None) -> list[tuple[Floats, float]]:
         """Call the method again without each block, and return the mixing matrices and shares."""
@@ -126,6 +139,20 @@ class Fit:
         if self.settings.n_components < self.settings.rank:
             mixing = covariance @ unmixing.T @ np.linalg.pinv(inner, hermitian=True)
         return mixing * np.sqrt(np.maximum(inner.diagonal(), EPSILON))
+
+
+def _error_axes(covariance: Floats) -> Floats:
+    """Return `Replicates.axes` for components with this covariance, their noise included.
+
+    Errors are about independent along the patterns of uncorrelated signals. Noise correlates the
+    components, so these are the nearest signals that are uncorrelated (Löwdin 1950), with patterns
+    as long as the column that errs. Its own axis stays, since that is its size.
+    """
+    values, vectors = np.linalg.eigh(covariance)
+    root = vectors * np.sqrt(values) @ vectors.T
+    lengths = np.sqrt(vectors**2 @ (1 / values))
+    identity = np.eye(len(covariance))
+    return np.where(identity[:, None] == 1, identity, root * lengths[:, None, None])
 
 
 def _covariance_without(sums: LaggedSums, block: TimeBlock) -> Floats:

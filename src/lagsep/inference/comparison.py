@@ -229,9 +229,7 @@ def _columns(bars: ErrorBars, frame: Floats) -> dict[int, _Column]:
     """Return the components that can be told apart, by their numbers."""
     errors = bars.errors.of_directions()
     return {
-        component: _Column(
-            frame[:, component], frame * errors.variances[:, component] @ frame.T, errors.freedom
-        )
+        component: _Column(frame[:, component], errors.of_column(frame, component), errors.freedom)
         for component in np.flatnonzero(~bars.separation.diagnostics.confused).tolist()
     }
 

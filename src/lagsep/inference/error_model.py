@@ -28,6 +28,7 @@ class ErrorModel:
     columns of a square one.
 
     Each pair (E[i, j], E[j, i]) is taken to be uncorrelated with all else, and so is the diagonal.
+    With `axes`, all that holds for the errors' coordinates along those, in place of E itself.
     Everything is for the sample at hand, so already divided by T.
 
     Attributes
@@ -40,12 +41,15 @@ class ErrorModel:
         Cov(E[i, i], E[j, j]). Sources that swell and fade together make it far from diagonal.
     freedom : float
         The degrees of freedom of these estimates: infinite for a limiting covariance.
+    axes : ndarray of shape (k, k, k), or None
+        As in `Replicates`.
     """
 
     variances: Floats
     covariances: Floats
     scales: Floats
     freedom: float = np.inf
+    axes: Floats | None = None
 
     @classmethod
     def limiting(cls, errors: PairErrors, n_samples: float) -> Self:
@@ -99,13 +103,21 @@ class ErrorModel:
 
     def times(self, weights: Floats) -> Floats:
         """Return the covariance of E with sum(weights * E), for weights (..., r, r)."""
+        if self.axes is not None:
+            weights = _by_column(self.axes.mT, weights)
         product = self.variances * weights + self.covariances * weights.mT
         diagonal = np.arange(len(self.scales))
         product[..., diagonal, diagonal] = weights[..., diagonal, diagonal] @ self.scales
+        if self.axes is not None:
+            product = _by_column(self.axes, product)
         return product
 
     def among(self, rows: Floats, columns: Integers) -> Floats:
         """Return the covariance of the m values ``rows[n] @ E[:, columns[n]]``, (m, m)."""
+        if self.axes is not None:
+            rows = rows.copy()
+            for column in np.unique(columns):
+                rows[columns == column] = self._on_axes(rows[columns == column], column)
         own = rows[np.arange(len(rows)), columns]
         covariance = np.empty((len(rows), len(rows)))
         for column in np.unique(columns):
@@ -133,11 +145,21 @@ class ErrorModel:
         For a group it leaves out what its members take from one another and from themselves,
         since that does not change what they hold together.
         """
-        if group is None:
-            return frame**2 @ self.variances
-        variances = self.variances[:, group].copy()
-        variances[group, :] = 0.0
-        return frame**2 @ variances
+        columns = range(len(self.variances))
+        variances = self.variances
+        if group is not None:
+            variances = variances[:, group].copy()
+            variances[group, :] = 0.0
+        entries = frame**2 @ variances
+        if self.axes is not None:
+            for place, column in enumerate(group or columns[: len(self.axes)]):
+                entries[:, place] = self._on_axes(frame, column) ** 2 @ variances[:, place]
+        return entries
+
+    def of_column(self, rows: Floats, column: int) -> Floats:
+        """Return the covariance of ``rows @ E[:, column]``."""
+        rows = self._on_axes(rows, column)
+        return rows * self.variances[:, column] @ rows.T
 
     def pvalues(self, values: Floats, standard_errors: Floats) -> Floats:
         """Return the two-sided p-values of "this value is zero"."""
@@ -150,3 +172,18 @@ class ErrorModel:
         from scipy.special import stdtrit
 
         return abs(float(stdtrit(self.freedom, alpha / 2)))
+
+    def _on_axes(self, rows: Floats, column: int) -> Floats:
+        """Turn weights (m, r) on one column of E into weights on its coordinates."""
+        if self.axes is None or column >= len(self.axes):
+            return rows
+        size = len(self.axes)
+        return np.hstack([rows[:, :size] @ self.axes[column], rows[:, size:]])
+
+
+def _by_column(matrices: Floats, values: Floats) -> Floats:
+    """Multiply each column of the first k x k of `values` (..., r, r) by a matrix of its own."""
+    size = len(matrices)
+    result = values.copy()
+    result[..., :size, :size] = np.einsum("jim,...mj->...ij", matrices, values[..., :size, :size])
+    return result

@@ -33,7 +33,7 @@ def jackknife(separation: Separation, fit: Fit, blocks: int | None = None) -> In
     np.fill_diagonal(covariances, 0.0)
     sizes = gains.diagonal(0, 1, 2)
     variances = (gains**2).sum(axis=0) + separation.diagnostics.biases
-    errors = ErrorModel(variances, covariances, sizes.T @ sizes, _freedom(gains))
+    errors = ErrorModel(variances, covariances, sizes.T @ sizes, _freedom(gains), replicates.axes)
 
     residual, unmixing = _residual(fit)
     outside = (replicates.deviations(unmixing @ replicates.mixings) ** 2).sum(axis=0)

@@ -19,7 +19,7 @@ class WaldTest(NamedTuple):
     df : int
         The number of independent constraints.
     pvalue : float
-        From the chi-squared distribution or, after a jackknife, with ``statistic / df`` taken as F.
+        From the chi-squared distribution or, after a jackknife, from a multiple of F.
     """
 
     statistic: float
@@ -69,7 +69,13 @@ def outcome(statistic: float, df: int, freedom: float) -> WaldTest:
         )
     if np.isinf(freedom):
         return WaldTest(statistic, df, float(chdtrc(df, statistic)))
-    return WaldTest(statistic, df, float(fdtrc(df, freedom, statistic / df)))
+    if freedom <= 4:  # The square of Student's t then has no variance.
+        return WaldTest(statistic, df, float(fdtrc(df, freedom, statistic / df)))
+    # Each variance is estimated by itself, so the statistic is a sum of such squares. This multiple
+    # of F has the same mean and variance, as in Welch (1951).
+    pooled = 4 + (df + 2) * (freedom - 4) / 3
+    scale = freedom / (freedom - 2) * (pooled - 2) / pooled
+    return WaldTest(statistic, df, float(fdtrc(df, pooled, statistic / df / scale)))
 
 
 def _reduce(

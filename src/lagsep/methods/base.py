@@ -53,6 +53,8 @@ class Model:
         The size of the solver's last step: the tolerance reached.
     work : object or None
         Whatever the method keeps to spare its `refits` the same work.
+    ignored_noise : ndarray of shape (channels,), or 0
+        Sensor noise that was found, or is suspected, and that the separation took for signal.
     """
 
     mixing: Floats
@@ -62,6 +64,7 @@ class Model:
     n_iter: int = 1
     step: float = 0.0
     work: Any = None
+    ignored_noise: Floats | float = 0.0
 
     def reordered(self, order: Integers) -> "Model":
         """Return the model with its components in another order."""

@@ -2,7 +2,7 @@
 
 With fewer components than the rank, the noise model finds their subspace, in place of principal
 components. It also separates within that subspace, or at full rank, if it does so better than the
-tiles, which take noise for signal.
+tiles, which take noise for signal. If the tiles separate, the fit says what noise they ignored.
 """
 
 from dataclasses import dataclass, replace
@@ -11,14 +11,20 @@ from typing import Self
 
 import numpy as np
 
-from lagsep.arrays import EPSILON, Booleans, Floats, Integers
+from lagsep.arrays import Booleans, Floats, Integers
 from lagsep.errors import LagsepError
 from lagsep.methods import time_frequency as tiles
 from lagsep.methods.base import Model, Refits, Settings
+from lagsep.methods.noise_choice import Candidate, errs_less
 from lagsep.methods.whitening import Whitening
 from lagsep.recording import Recording
 from lagsep.solvers import sensor_noise as solver
-from lagsep.solvers.sensor_noise.model import NoisyMixture, least_squares_unmixing
+from lagsep.solvers.sensor_noise.evidence import Evidence, as_probability, weigh_evidence
+from lagsep.solvers.sensor_noise.model import (
+    NoisyMixture,
+    least_squares_powers,
+    least_squares_unmixing,
+)
 from lagsep.solvers.sensor_noise.scoring import descend, refit_mixings
 from lagsep.statistics import Statistics
 from lagsep.statistics.cells import Cells, Division, Spectra, read_frames
@@ -28,13 +34,37 @@ from lagsep.statistics.time_blocks import block_edges
 #: Noise is looked for in a sample of about so many values, or a sixteenth of a long recording,
 _SAMPLE_VALUES = 1 << 18
 _MOST_VALUES = 1 << 22
-#: but never in fewer rows than this for each channel.
-_ROWS_PER_CHANNEL = 256
+#: but never in fewer rows than this for each signal.
+_ROWS_PER_SIGNAL = 256
+#: Where the model is too large to fit, so many components are enough to show the noise.
+_LOOKED_AT = 48
 #: The model needs so many cells to tell sources from noise.
 _FEWEST_CELLS = 4
-#: A fit needs so many samples, and each component at least this share of source beside its noise.
+#: A fit needs so many samples.
 _FEWEST_SAMPLES = 500
-_LEAST_SIGNAL = 0.02
+#: Noise that is less probable is not mentioned. It would only make clean components seem less so.
+_LEAST_PROBABILITY = 0.05
+
+
+@dataclass(frozen=True, eq=False)
+class _Sample:
+    """The cells of a `division` that a sample of the recording has `filled` enough to fit."""
+
+    division: Division
+    filled: Booleans
+    cells: Cells
+
+    @classmethod
+    def of(cls, division: Division, spectra: Spectra) -> Self | None:
+        """Sum the sample's cells, or return None if too few hold enough."""
+        cells = division.cells(spectra)
+        if np.count_nonzero(cells.filled) < _FEWEST_CELLS:
+            return None
+        return cls(division, cells.filled, cells[cells.filled])
+
+    def read(self, recording: Recording, edges: Integers) -> list[Cells]:
+        """Return the same cells of the whole recording, by block of time."""
+        return [block[self.filled] for block in self.division.read(recording, edges)]
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,18 +94,23 @@ class _Signals:
     whole: bool
 
     @classmethod
-    def of(cls, statistics: Statistics, recording: Recording, rank: int) -> Self:
-        whitening = Whitening.principal(statistics, rank)
+    def of(
+        cls, statistics: Statistics, recording: Recording, rank: int, some: Model | None = None
+    ) -> Self:
+        """Take all principal components as the signals, or else `some` sources of a fit."""
+        principal = Whitening.principal(statistics, rank)
+        whitening = principal if some is None else Whitening(some.unmixing, some.mixing)
         varying = statistics.varying
         deviations = np.sqrt(statistics.sums.covariance.diagonal()[varying])
         sensors = whitening.forward[:, varying]
         if rank < len(deviations):
             # An average reference projects each sensor's noise too, orthogonally.
-            basis = np.linalg.qr(whitening.backward[varying])[0]
+            basis = np.linalg.qr(principal.backward[varying])[0]
             sensors = sensors @ basis @ basis.T
         channels = recording.n_channels
         values = np.clip(recording.n_samples * channels // 16, _SAMPLE_VALUES, _MOST_VALUES)
-        frames, share = read_frames(recording, max(values // channels, _ROWS_PER_CHANNEL * rank))
+        n_rows = max(values // channels, _ROWS_PER_SIGNAL * len(sensors))
+        frames, share = read_frames(recording, n_rows)
         spectra = Spectra.of(frames, whitening.forward)
         return cls(
             recording, whitening, varying, deviations, sensors * deviations, spectra, share == 1
@@ -86,56 +121,84 @@ class _Signals:
         """Bands that suit the sample."""
         return Division.by_band(self.whitening.forward, self.spectra)
 
-    def by_band(self) -> Cells | None:
-        """Return the sample's bands, or None if it is too short to have enough."""
-        return _usable(self.division.cells(self.spectra))
+    @cached_property
+    def by_band(self) -> _Sample | None:
+        """The sample's bands, or None if it is too short to have enough."""
+        return _Sample.of(self.division, self.spectra)
+
+    def by_source(self, plain: Model) -> _Sample | None:
+        """Return the bands, divided by which of a fit's sources is the loudest if they swell."""
+        division = self.division.by_source(self.spectra, self.rows(plain))
+        if division is self.division:
+            return self.by_band
+        return _Sample.of(division, self.spectra)
+
+    def rows(self, model: Model) -> Floats:
+        """Return a model's unmixing of these signals."""
+        return model.unmixing @ self.whitening.backward
+
+    def noise(self, variances: Floats) -> Floats:
+        """Return the standard deviation of each channel's noise, from the sensors' variances."""
+        noise = np.zeros(len(self.varying))
+        noise[self.varying] = self.deviations * np.sqrt(variances)
+        return noise
 
     def model(self, fitted: NoisyMixture, mixing: Floats, cells: Cells) -> Model:
         """Describe a `mixing` of the signals in the channels, with the noise that was `fitted`."""
-        unmixing = least_squares_unmixing(mixing, cells.covariance)
+        unmixing = least_squares_unmixing(mixing, cells.covariance) @ self.whitening.forward
         variances = fitted.noise_variances()
         # The cells lack the slowest frequencies, so the sizes come from the whitened recording.
-        powers = np.vecdot(unmixing, unmixing) - (unmixing @ self.sensors) ** 2 @ variances
-        sizes = np.sqrt(np.maximum(powers, EPSILON))
-        noise = np.zeros(len(self.varying))
-        noise[self.varying] = self.deviations * np.sqrt(variances)
-        in_channels = self.whitening.backward @ mixing
-        return Model(in_channels, unmixing @ self.whitening.forward, noise, {}).scaled(sizes)
+        of_sources = np.eye(len(mixing)) - self.sensors * variances @ self.sensors.T
+        # A component that holds only noise is sized for a source that would just fail to show.
+        faintest = cells.counts.sum() ** -0.5
+        powers = np.maximum(least_squares_powers(mixing, of_sources), faintest)
+        model = Model(self.whitening.backward @ mixing, unmixing, self.noise(variances), {})
+        return model.scaled(np.sqrt(powers))
 
 
 @dataclass(frozen=True, eq=False)
 class _Work:
-    """What a fit with noise leaves for its refits.
+    """A fit of the noise to the whole recording, and what its refits need.
 
     Attributes
     ----------
     signals : _Signals
-    division : Division
-    filled : ndarray of bool
-        The cells that were fitted.
+    sample : _Sample
     fitted : NoisyMixture
     edges, blocks : ndarray and list of Cells
         The recording's cells by block of time.
+    spare : ndarray of shape (rank, components - sources), or None
+        If the model separates the sources, the directions of any components beyond them.
     separated : Model or None
         The tiles' fit, if that is what separates the sources within their subspace.
     """
 
     signals: _Signals
-    division: Division
-    filled: Booleans
+    sample: _Sample
     fitted: NoisyMixture
     edges: Integers
     blocks: list[Cells]
-    separated: Model | None
+    spare: Floats | None = None
+    separated: Model | None = None
+
+    @classmethod
+    def of(
+        cls, statistics: Statistics, signals: _Signals, sample: _Sample, fitted: NoisyMixture
+    ) -> Self:
+        """Read the whole recording, and carry a model that was `fitted` to a sample over to it."""
+        edges = block_edges(signals.recording, max(statistics.sums.lags))
+        blocks = sample.read(signals.recording, edges)
+        if not signals.whole:
+            fitted = descend(fitted, _total(blocks)).model
+        return cls(signals, sample, fitted, edges, blocks)
 
 
 def count_sources(statistics: Statistics, recording: Recording, rank: int) -> int | None:
     """Return how many sources there are, or None unless the rest is shown to be sensor noise."""
     signals = _Signals.of(statistics, recording, rank)
-    cells = signals.by_band()
-    if cells is None:
+    if signals.by_band is None:
         return None
-    return solver.count_sources(cells, signals.sensors)
+    return solver.count_sources(signals.by_band.cells, signals.sensors)
 
 
 def estimate(statistics: Statistics, settings: Settings, start: Model | None) -> Model:
@@ -144,70 +207,119 @@ def estimate(statistics: Statistics, settings: Settings, start: Model | None) ->
     if not isinstance(wanted, bool):
         raise LagsepError(f"sensor_noise must be True or False, not {wanted!r}.")
     model = None
-    affordable = settings.rank * settings.n_components <= solver.MOST_ENTRIES
-    if wanted and affordable and settings.rank > 1 and statistics.sums.n_samples >= _FEWEST_SAMPLES:
-        model = _with_noise(statistics, settings, start)
+    if wanted and settings.rank > 1 and statistics.sums.n_samples >= _FEWEST_SAMPLES:
+        if settings.rank * settings.n_components <= solver.MOST_ENTRIES:
+            model = _with_noise(statistics, settings, start)
+        else:
+            model = _too_large(statistics, settings, tiles.estimate(statistics, settings, start))
     model = model or tiles.estimate(statistics, settings, start)
     return replace(model, options={**model.options, "sensor_noise": wanted})
 
 
 def _with_noise(statistics: Statistics, settings: Settings, start: Model | None) -> Model | None:
+    """Fit the noise and the tiles, or return None if the tiles alone are plainly enough."""
     assert isinstance(statistics.samples, Stretches)
     signals = _Signals.of(statistics, statistics.samples.recording, settings.rank)
-    forward = signals.whitening.forward
+    if signals.by_band is None:
+        return None
+    bands = signals.by_band.cells
     size = settings.n_components
-    bands = signals.by_band()
-    n_samples = statistics.sums.n_samples
-    if bands is None or not solver.may_matter(bands, signals.sensors, size, n_samples):
+    if not solver.may_matter(bands, signals.sensors, size, statistics.sums.n_samples):
         return None
     subspace = None
-    if size < settings.rank:
-        subspace = solver.fit_tall(bands, signals.sensors, size)
-        if subspace is None:
-            return None
+    if size < settings.rank and (subspace := solver.fit_tall(bands, signals.sensors, size)):
         start = signals.model(subspace, subspace.mixing, bands)
 
     plain = tiles.estimate(statistics, settings, start)
+    sample = signals.by_source(plain)
+    if sample is None:
+        return plain
+    if subspace is None:
+        model = _after_tiles(statistics, signals, sample, plain)
+    else:
+        model = _in_own_subspace(statistics, signals, sample, plain, subspace)
+    return replace(model, options=plain.options, n_iter=plain.n_iter, step=plain.step)
+
+
+def _after_tiles(statistics: Statistics, signals: _Signals, sample: _Sample, plain: Model) -> Model:
+    """Look for noise in what the tiles' fit leaves. Fit it if possible, or else own up to it."""
+    cells = sample.cells
+    rows = signals.rows(plain)
     # Of an oversampled recording the tiles have dropped most of the noise. Its empty bands flatter
     # the noise model, which must then fit in full. With many sources that is too dear to try.
     is_oversampled = tiles.decimation_of(plain) > 1
-    if subspace is None and is_oversampled and size**2 > solver.FEW_ENTRIES:
-        return plain
-    rows = plain.unmixing @ signals.whitening.backward
-    division = signals.division.by_source(signals.spectra, rows)
-    sampled = division.cells(signals.spectra)
-    cells = _usable(sampled)
-    if cells is None:
-        return plain
-    if subspace is None:
-        fitted = solver.fit_square(
-            cells, signals.sensors, forward @ plain.mixing, signals.deviations
-        )
-    else:
-        fitted = solver.fit_near(cells, subspace, _in_subspace(subspace.mixing, rows))
-    if fitted is None:
+    if is_oversampled and rows.size > solver.FEW_ENTRIES:
         return plain
 
-    holds = (subspace is None and not is_oversampled) or solver.holds(fitted, cells)
-    edges = block_edges(signals.recording, max(statistics.sums.lags))
-    blocks = [block[sampled.filled] for block in division.read(signals.recording, edges)]
-    if not signals.whole:
-        cells = sum(blocks[1:], start=blocks[0])
-        fitted = descend(fitted, cells).model
-    mixing = _in_subspace(fitted.mixing, rows)
-    separated = None
-    if holds and solver.improves_on(fitted, cells, mixing, _variance(statistics, plain, edges)):
-        mixing = fitted.mixing
-    elif subspace is None:
+    evidence = weigh_evidence(cells, signals.sensors, rows)
+    is_square = len(rows) == len(signals.sensors)
+    if is_square and solver.is_worth_fitting(evidence, cells, signals.sensors):
+        fitted = solver.fit_square(cells, signals.sensors, evidence, signals.deviations)
+        if fitted and (solver.holds(fitted, cells) or not is_oversampled):
+            return _better(statistics, _Work.of(statistics, signals, sample, fitted), plain)
+    return _with_suspicion(signals, cells, evidence, plain)
+
+
+def _too_large(statistics: Statistics, settings: Settings, plain: Model) -> Model:
+    """Look for noise in a few of the tiles' components, at a cost that the others do not add to."""
+    assert isinstance(statistics.samples, Stretches)
+    size = settings.n_components
+    some = plain.reordered(np.linspace(0, size - 1, min(size, _LOOKED_AT), dtype=int))
+    signals = _Signals.of(statistics, statistics.samples.recording, settings.rank, some)
+    if signals.by_band is None or tiles.decimation_of(plain) > 1:
         return plain
-    else:
-        separated = plain
-    work = _Work(signals, division, sampled.filled, fitted, edges, blocks, separated)
-    noisy = signals.model(fitted, mixing, cells)
-    variances = np.vecdot(noisy.unmixing @ statistics.sums.covariance, noisy.unmixing)
-    if variances.max() > 1 / _LEAST_SIGNAL:
-        return plain if subspace is None else None
-    return replace(noisy, options=plain.options, n_iter=plain.n_iter, step=plain.step, work=work)
+    cells = (signals.by_source(some) or signals.by_band).cells
+    evidence = weigh_evidence(cells, signals.sensors, signals.rows(some))
+    return _with_suspicion(signals, cells, evidence, plain)
+
+
+def _with_suspicion(signals: _Signals, cells: Cells, evidence: Evidence, plain: Model) -> Model:
+    """Keep the tiles' fit, and own up to as much noise as the evidence leads one to expect."""
+    probability = as_probability(evidence.deviations, cells)
+    if probability < _LEAST_PROBABILITY or not solver.is_mostly_explained(evidence):
+        return plain
+    return replace(plain, ignored_noise=signals.noise(probability * evidence.variances))
+
+
+def _in_own_subspace(
+    statistics: Statistics, signals: _Signals, sample: _Sample, plain: Model, subspace: NoisyMixture
+) -> Model:
+    """Fit the noise again, now that the tiles have separated the sources in its `subspace`."""
+    mixing = _in_subspace(subspace.mixing, signals.rows(plain))
+    fitted = solver.fit_near(sample.cells, subspace, mixing)
+    work = _Work.of(statistics, signals, sample, fitted)
+    if solver.holds(fitted, sample.cells):
+        return _better(statistics, work, plain)
+    return _by_tiles(work, plain, probability=1.0)
+
+
+def _better(statistics: Statistics, work: _Work, plain: Model) -> Model:
+    """Separate by the noise model or by the tiles, whichever is expected to err less."""
+    signals = work.signals
+    cells = _total(work.blocks)
+    rows = signals.rows(plain)
+    probability = solver.probability_of_noise(work.fitted, cells, rows)
+    by_time = signals.whitening.forward @ tiles.refits(statistics, plain, work.edges, False).by_time
+    mixing = _in_subspace(work.fitted.mixing, rows)
+    of_tiles = Candidate.plain(mixing, by_time, len(statistics.sums.lags))
+    fitted = solver.without_spurious_sources(work.fitted, cells)
+    if not errs_less(Candidate.noisy(fitted, cells, work.blocks), of_tiles, probability):
+        return _by_tiles(work, plain, probability)
+    # Components beyond the sources are at right angles to them, so as to take nothing from them.
+    spare = np.linalg.qr(fitted.mixing, mode="complete").Q[:, fitted.mixing.shape[1] : len(rows)]
+    model = signals.model(fitted, np.hstack([fitted.mixing, spare]), cells)
+    return replace(model, work=replace(work, fitted=fitted, spare=spare))
+
+
+def _by_tiles(work: _Work, plain: Model, probability: float) -> Model:
+    """Keep the tiles' separation, in the noise model's subspace, and own up to the noise."""
+    signals = work.signals
+    model = plain
+    if len(plain.unmixing) < len(signals.sensors):
+        mixing = _in_subspace(work.fitted.mixing, signals.rows(plain))
+        model = signals.model(work.fitted, mixing, _total(work.blocks))
+        model = replace(model, work=replace(work, separated=plain))
+    return replace(model, ignored_noise=signals.noise(probability * work.fitted.noise_variances()))
 
 
 def refits(
@@ -219,15 +331,17 @@ def refits(
     work = model.work or estimate(statistics, settings, None).work
     blocks = work.blocks
     if not np.array_equal(edges, work.edges):
-        blocks = [block[work.filled] for block in work.division.read(work.signals.recording, edges)]
-    cells = sum(blocks[1:], start=blocks[0])
+        blocks = work.sample.read(work.signals.recording, edges)
     counts = np.array([block.counts.sum() for block in blocks])
-    by_time = refit_mixings(work.fitted, cells, blocks)
+    by_time = refit_mixings(work.fitted, _total(blocks), blocks)
     whitening = work.signals.whitening
     centre = work.fitted.mixing
 
     if work.separated is None:
         by_time = by_time[counts > 0]
+        spare = work.spare - by_time @ np.linalg.pinv(by_time) @ work.spare
+        by_time = np.concatenate([by_time, spare], axis=2)
+        centre = np.hstack([centre, work.spare])
         shares = counts[counts > 0] / counts.sum()
     else:
         within = tiles.refits(statistics, work.separated, edges, exact)
@@ -245,13 +359,6 @@ def refits(
     return Refits(by_time, shares)
 
 
-def _variance(statistics: Statistics, model: Model, edges: Integers) -> float:
-    """Return the summed variance of the leaks in a fit of the tiles, by the jackknife."""
-    gains = model.unmixing @ tiles.refits(statistics, model, edges, False).by_time
-    variances = (len(gains) - 1) * gains.var(axis=0)
-    return float(variances.sum() - variances.trace())
-
-
 def _in_subspace(mixing: Floats, rows: Floats) -> Floats:
     """Return the patterns of the sources that `rows` separate, at unit variance.
 
@@ -261,9 +368,8 @@ def _in_subspace(mixing: Floats, rows: Floats) -> Floats:
     return mixing @ np.linalg.inv(gains / np.linalg.norm(gains, axis=-1, keepdims=True))
 
 
-def _usable(cells: Cells) -> Cells | None:
-    """Return the cells that hold enough, or None if they are too few."""
-    return cells[cells.filled] if np.count_nonzero(cells.filled) >= _FEWEST_CELLS else None
+def _total(blocks: list[Cells]) -> Cells:
+    return sum(blocks[1:], start=blocks[0])
 
 
 METHOD = replace(

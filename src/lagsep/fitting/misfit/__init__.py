@@ -34,11 +34,11 @@ _CAUSES = {
     "delays": (
         "Components lead or lag one another. The likely cause is delays between the channels, or "
         "sources that drive each other, as in a brain or a heart. Judge such components in "
-        "groups. Sound from spaced microphones needs a convolutive separation."
+        "groups. If this is sound from spaced microphones, it needs a convolutive separation."
     ),
     "sources": (
         "The likely cause is more sources than channels, or noise in the sensors. More channels "
-        "help, and the default method allows for such noise."
+        "help."
     ),
 }
 
@@ -77,8 +77,11 @@ class Misfit(NamedTuple):
         return cls(1.0, 0.0, np.zeros((size, size)), np.zeros(size))
 
 
-def find_misfit(frames: Frames, drifting: list[int]) -> Misfit:
-    """Look for what components have in common. Those that are `drifting` hint at its cause."""
+def find_misfit(frames: Frames, drifting: list[int], noise: Floats) -> Misfit:
+    """Look for what components have in common, beyond the covariance (k, k) of white `noise`.
+
+    Those that are `drifting` hint at its cause.
+    """
     components = frames.values[:-1]
     size = len(components)
     if size == 1:
@@ -89,8 +92,9 @@ def find_misfit(frames: Frames, drifting: list[int]) -> Misfit:
     np.fill_diagonal(volatility, 1.0)
     spectra = spectra_of(frames)
     powers = np.vecdot(spectra, spectra).real
-    bands = compare_bands(spectra, powers, volatility, frames.n_samples)
-    echoes = find_echoes(spectra, powers, volatility)
+    shared_noise = noise - np.diag(noise.diagonal())
+    bands = compare_bands(spectra, powers, shared_noise, volatility, frames.n_samples)
+    echoes = find_echoes(spectra, powers, shared_noise, volatility)
     asymmetry, is_asymmetric = _asymmetry(frames.values)
     levels, on_levels = _levels(frames)
     if not (bands.disagree or echoes.shares.any() or on_levels.max() > CLEAR):

@@ -42,18 +42,24 @@ class Bands(NamedTuple):
     out_of_phase: Floats
 
 
-def compare_bands(spectra: Array, powers: Array, volatility: Floats, n_samples: float) -> Bands:
-    """Compare the bands of `spectra_of`, whose `powers` (k, frequencies) sum over the stretches."""
-    size, _, n_stretches = spectra.shape
+def compare_bands(
+    spectra: Array, powers: Array, noise: Floats, volatility: Floats, n_samples: float
+) -> Bands:
+    """Compare the bands of `spectra_of`, whose `powers` (k, frequencies) sum over the stretches.
+
+    `noise` (k, k) is what white noise makes two components covary by, with a zero diagonal.
+    """
+    size, n_frequencies, n_stretches = spectra.shape
+    widths = np.diff(_BANDS, append=SLICES)[:, None, None] / SLICES
 
     def products_by_band(left: Array, right: Array) -> Floats:
         rows, columns = (side.reshape(size, SLICES, -1).swapaxes(0, 1) for side in (left, right))
         return np.add.reduceat(rows @ columns.mT, _BANDS, dtype=float)
 
     parts = spectra.view(np.float32)
-    covariances = products_by_band(parts, parts)
+    covariances = products_by_band(parts, parts) - widths * noise
     # A real part has half the variance of a product. The taper leaves fewer independent ones.
-    by_chance = products_by_band(powers, powers) * volatility
+    by_chance = products_by_band(powers, powers) * volatility + widths * noise**2 / n_frequencies
     by_chance *= (1 + TAPERED / 2) / (2 * n_stretches)
     band_powers = covariances.diagonal(0, 1, 2)
 

@@ -59,14 +59,19 @@ class _Peaks(NamedTuple):
         return beyond_chance / (energies * (2 * overlap / self.length) ** 2 + TINY)
 
 
-def find_echoes(spectra: Array, powers: Array, volatility: Floats) -> Echoes:
-    """Correlate each component with the sum of the others, at every delay, and then pairs."""
+def find_echoes(spectra: Array, powers: Array, noise: Floats, volatility: Floats) -> Echoes:
+    """Correlate each component with the sum of the others, at every delay, and then pairs.
+
+    `noise` (k, k) is what white noise makes two components covary by, with a zero diagonal.
+    """
     size, n_frequencies, _ = spectra.shape
     slice_powers = powers.reshape(size, SLICES, -1).sum(axis=2)
     floored = slice_powers + _FLOOR / SLICES
     flat = spectra.reshape(size, SLICES, -1) / np.sqrt(floored)[:, :, None]
     flat = flat.reshape(spectra.shape)
-    peaks = _Peaks.of(np.vecdot(flat.sum(axis=0) - flat, flat))
+    # Flattening colours the noise, so that it too would correlate at a delay.
+    gains = np.repeat((floored * n_frequencies) ** -0.5, n_frequencies // SLICES, axis=1)
+    peaks = _Peaks.of(np.vecdot(flat.sum(axis=0) - flat, flat) - gains * (noise @ gains))
 
     # Sources that swell together are correlated more by chance at short delays than at the rest.
     by_chance = peaks.typical * (volatility.sum(axis=1) - 1) / (size - 1)
@@ -83,6 +88,7 @@ def find_echoes(spectra: Array, powers: Array, volatility: Floats) -> Echoes:
     loudest = np.argsort(-shares, kind="stable")[:_MOST_PAIRED]
     by_frequency = np.ascontiguousarray(flat[loudest].swapaxes(0, 1))
     crossed = np.moveaxis(by_frequency @ by_frequency.mT.conj(), 0, -1)
+    crossed -= noise[np.ix_(loudest, loudest)][:, :, None] * gains[loudest] * gains[loudest, None]
     paired = _Peaks.of(crossed).shares(np.outer(energies[loudest], energies[loudest]))
     pairs[np.ix_(loudest, loudest)] = paired
     np.fill_diagonal(pairs, 0.0)

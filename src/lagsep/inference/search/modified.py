@@ -20,7 +20,8 @@ def inverse(errors: ErrorModel) -> ErrorModel:
     scales = np.linalg.inv(errors.scales / units) / units
     precisions = variances.T / determinants
     np.fill_diagonal(precisions, scales.diagonal())
-    return ErrorModel(precisions, -errors.covariances / determinants, scales)
+    axes = None if errors.axes is None else np.linalg.inv(errors.axes).mT.astype(np.float64)
+    return ErrorModel(precisions, -errors.covariances / determinants, scales, axes=axes)
 
 
 def modified_statistic(estimate: Estimate, zeros: Booleans) -> float:
@@ -41,7 +42,7 @@ def descend_modified(
         for column in np.flatnonzero(candidates.any(axis=0)):
             some = candidates[:, column]
             steps = (estimate.unmixing.T * estimate.mixing[:, [column]])[some]
-            form = steps * precision.variances[:, column] @ steps.T
+            form = precision.of_column(steps, int(column))
             slopes = steps @ precision.times(change)[:, column]
             zeros[some, column] = _descend(form, slopes, zeros[some, column], penalty)
             change[:, column] = zeros[some, column] @ steps

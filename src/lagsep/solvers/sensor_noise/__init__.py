@@ -15,18 +15,24 @@ from dataclasses import replace
 
 import numpy as np
 
-from lagsep.arrays import EPSILON, TINY, Floats
-from lagsep.solvers.sensor_noise.evidence import chance, weigh_evidence
-from lagsep.solvers.sensor_noise.information import Information
-from lagsep.solvers.sensor_noise.model import NoisyMixture, least_squares_unmixing
+from lagsep.arrays import TINY, Floats
+from lagsep.chance import chi_squared_deviations, chi_squared_limit
+from lagsep.solvers.sensor_noise.evidence import (
+    DEVIATIONS,
+    Evidence,
+    as_probability,
+    weigh_evidence,
+)
+from lagsep.solvers.sensor_noise.information import power_covariances
+from lagsep.solvers.sensor_noise.model import NoisyMixture
 from lagsep.solvers.sensor_noise.scoring import Descent, descend
 from lagsep.solvers.sensor_noise.start import (
     blind_start,
     fewest_sources,
-    noise_free_start,
+    moved_start,
     noise_shares,
+    restart,
     stands_out,
-    start_at,
     tightest_bounds,
 )
 from lagsep.statistics.cells import Cells
@@ -54,15 +60,14 @@ _SPARE = 4
 _COLOURED = 10
 #: A fit with a source too many converges slowly, and has shown its worth after so many steps.
 _TRIAL_ITERATIONS = 15
-#: With more entries than the few, a square fit is made only if the test shows that noise explains
-#: this share of the misfit. It also counts as holding if it leaves no more than that share.
+#: With so few entries, a square fit is cheap enough to make whenever the tiles leave a misfit.
 FEW_ENTRIES = 144
+#: Noise is the likely cause of a misfit if the linear test explains this share of it,
 _EXPLAINED = 1 / 4
+#: and a fit to swelling sources counts as holding if it leaves no more than this.
 _LEFT_OVER = 1 / 8
 #: A direction may hold no source if noise can be this share of it.
 _ALL_NOISE = 0.8
-#: The variance of a leak between two sources that cannot be told apart.
-_ARBITRARY = 0.25
 
 
 def may_matter(cells: Cells, sensors: Floats, size: int, n_samples: int) -> bool:
@@ -74,38 +79,53 @@ def may_matter(cells: Cells, sensors: Floats, size: int, n_samples: int) -> bool
     return bool(_AMPLIFICATION * share > 1 / math.sqrt(n_samples))
 
 
+def is_mostly_explained(evidence: Evidence) -> bool:
+    """Say whether noise explains a good part of any misfit. In real EEG it does not."""
+    left = evidence.residual - evidence.explained
+    return _is_chance(left, evidence.freedom) or evidence.explained > _EXPLAINED * (
+        evidence.residual - 1
+    )
+
+
+def is_worth_fitting(evidence: Evidence, cells: Cells, sensors: Floats) -> bool:
+    """Say whether a square fit is likely enough to find noise, for what it costs."""
+    is_probable = as_probability(evidence.deviations, cells) > 1 / 2
+    if len(sensors) ** 2 <= FEW_ENTRIES:
+        # The regression is linear, and blind to a noise that hides a source. That shows as misfit.
+        return is_probable or not _is_chance(evidence.residual, evidence.freedom)
+    if not (is_probable and is_mostly_explained(evidence)):
+        return False
+    # Where most directions hold no source, a fit wanders for long.
+    shares = noise_shares(cells, sensors, tightest_bounds(cells, sensors))
+    return bool(np.median(shares) < _ALL_NOISE)
+
+
 def fit_square(
-    cells: Cells, sensors: Floats, mixing: Floats, deviations: Floats
+    cells: Cells, sensors: Floats, evidence: Evidence, deviations: Floats
 ) -> NoisyMixture | None:
-    """Fit as many sources as signals, or return None if no noise shows or the model does not hold.
+    """Fit as many sources as signals, or return None if the model does not hold.
 
     Parameters
     ----------
     cells : Cells
     sensors : ndarray of shape (r, p)
         For noise as large as each sensor's standard deviation.
-    mixing : ndarray of shape (r, r)
-        A fit with no noise.
+    evidence : Evidence
+        What a fit with no noise leaves.
     deviations : ndarray of shape (p,)
         Those standard deviations, in the sensors' own units.
     """
-    unmixing = least_squares_unmixing(mixing, cells.covariance)
-    evidence = weigh_evidence(cells, sensors, unmixing)
-    # The test is linear, and understates a noise that hides a source. Small fits can afford to see.
-    share = 0.0 if mixing.size <= FEW_ENTRIES else _EXPLAINED
-    if not (evidence.significant and evidence.explained > share * (evidence.residual - 1)):
-        return None
-    if mixing.size > FEW_ENTRIES and _is_mostly_noise(cells, sensors):
-        return None
-    best = descend(blind_start(cells, sensors, len(mixing)), cells)
-    if mixing.size <= FEW_ENTRIES or not holds(best.model, cells):
-        # Either start can lose a source that lies near the noise.
-        best = _best([best, descend(noise_free_start(cells, sensors, mixing), cells)])
+    is_small = len(sensors) ** 2 <= FEW_ENTRIES
+    best = descend(blind_start(cells, sensors, len(sensors)), cells)
+    if is_small or not holds(best.model, cells):
+        best = _best([best, descend(moved_start(cells, best.model), cells)])
     best = _coloured_if_needed(best, cells)
     left_over = (best.model.residual(cells) - 1) / max(evidence.residual - 1, TINY)
-    if not (holds(best.model, cells) or left_over < _LEFT_OVER):
+    # Sources that swell are far from Gaussian within a cell, and never fit to within chance.
+    swell = len(np.unique(cells.frequencies)) < len(cells.frequencies)
+    if not (holds(best.model, cells) or (swell and left_over < _LEFT_OVER)):
         return None
-    if mixing.size > FEW_ENTRIES:
+    if not is_small:
         return best.model
     # Smooth spectra hardly show how the noise is shared among the sensors. Unless they show that
     # it differs, take it to be alike, in the sensors' units or relative to their signals.
@@ -115,7 +135,7 @@ def fit_square(
             for levels in (0.0, -2 * np.log(deviations))
         ]
     )
-    if 2 * (alike.loss - best.loss) < chance(len(deviations) - 1):
+    if 2 * (alike.loss - best.loss) < chi_squared_limit(len(deviations) - 1, DEVIATIONS):
         return alike.model
     return best.model
 
@@ -131,41 +151,25 @@ def fit_tall(cells: Cells, sensors: Floats, size: int) -> NoisyMixture | None:
 
 def fit_near(cells: Cells, model: NoisyMixture, mixing: Floats) -> NoisyMixture:
     """Fit other cells, from a model and from another `mixing` in its subspace."""
-    starts = [
-        replace(
-            start_at(cells, model.sensors, each, model.noise_variances()), cepstra=model.cepstra
-        )
-        for each in (model.mixing, mixing)
-    ]
+    starts = [restart(cells, model, each) for each in (model.mixing, mixing)]
     return _best([descend(start, cells) for start in starts]).model
 
 
 def holds(model: NoisyMixture, cells: Cells) -> bool:
     """Say whether the model fits, the sources' independence included."""
-    return model.residual(cells) < 1 + _SLACK + 3 * math.sqrt(2 / model.freedom)
+    return _is_chance(model.residual(cells), model.freedom)
 
 
-def improves_on(model: NoisyMixture, cells: Cells, mixing: Floats, variance: float) -> bool:
-    """Say whether a fitted model separates better than a noise-free `mixing` in its subspace.
-
-    `variance` is that of the other's leaks, summed. If that is the lesser, the squared distance
-    between the two is the other's squared bias plus the difference in variance (Hausman 1978).
-    """
-    unmixing = model.unmixing(cells)
-    size = len(unmixing)
-    noise = (unmixing @ model.sensors) ** 2 @ model.noise_variances()
-    if size == len(mixing) and noise.max() > 1:
-        return True  # A source lies under its noise, and no noise-free fit can find it.
-    real = _real_contrasts(model, cells)
-    if real.sum() < size * (size - 1) / 2:
-        return False  # The model hardly tells its sources apart.
-    squares = (unmixing @ mixing) ** 2
-    # Each of the other's columns is set beside the source that it holds most of. Where the model
-    # cannot tell two sources apart, and on the diagonal, the distance says nothing.
-    distance = np.sum(squares * real[:, squares.argmax(axis=0)])
-    leaks = Information.at(model, cells.counts, model.powers > 0).leak_variances(unmixing)
-    leaks = np.minimum(leaks / real, _ARBITRARY)
-    return bool(distance > 2 * (leaks.sum() - leaks.trace() - variance))
+def probability_of_noise(model: NoisyMixture, cells: Cells, unmixing: Floats) -> float:
+    """Weigh a fitted model against an `unmixing` (k, r) with no noise."""
+    if len(unmixing) < len(model.sensors):
+        return 1.0  # Outside a subspace, the noise is plain to see.
+    evidence = weigh_evidence(cells, model.sensors, unmixing)
+    # The regression sees weak noise best, and the fit sees noise that is too strong for it.
+    residual = model.residual(cells)
+    removed = evidence.residual * evidence.freedom - residual * model.freedom
+    by_fit = chi_squared_deviations(removed / max(residual, 1.0), model.cepstra.size)
+    return as_probability(max(evidence.deviations, by_fit), cells)
 
 
 def count_sources(cells: Cells, sensors: Floats) -> int | None:
@@ -174,11 +178,12 @@ def count_sources(cells: Cells, sensors: Floats) -> int | None:
     size = max(fewest_sources(cells, sensors), 1)
     if not _has_subspace(cells, sensors, size):
         return None
-    # A spurious source gains about half as much as it has parameters, and seldom three times that.
-    price = max(2 * (n_signals + len(cells.counts)), _LEAST_GAIN * cells.counts.sum())
+    price = max(_spurious_gain(cells), _LEAST_GAIN * cells.counts.sum())
     best = _coloured_fit(cells, sensors, size)
     residual = best.model.residual_outside(cells)
     while size < n_signals:
+        if size * n_signals > MOST_ENTRIES:
+            return None
         larger = _coloured_fit(cells, sensors, size + 1)
         if best.loss - larger.loss < price:
             break
@@ -193,10 +198,31 @@ def count_sources(cells: Cells, sensors: Floats) -> int | None:
     return size if n_signals - size >= _SPARE or _is_testable(cells, sensors, size) else None
 
 
-def _is_mostly_noise(cells: Cells, sensors: Floats) -> bool:
-    """Say whether most directions hold no source. A square fit then wanders, and is discarded."""
-    shares = noise_shares(cells, sensors, tightest_bounds(cells, sensors))
-    return bool(np.median(shares) > _ALL_NOISE)
+def without_spurious_sources(model: NoisyMixture, cells: Cells) -> NoisyMixture:
+    """Drop the sources that are alike in all cells, if noise in the sensors does as well."""
+    weights = 1 / np.einsum("bii->bi", power_covariances(model, cells.counts))
+    changes = model.powers - np.average(model.powers, axis=0, weights=weights)
+    varies = np.sum(weights * changes**2, axis=0) / 2 > _spurious_gain(cells)
+    if varies.all() or not varies.any():
+        return model
+    fewer = descend(restart(cells, model, model.mixing[:, varies]), cells)
+    dropped = model.mixing[:, ~varies].size + model.powers[:, ~varies].size
+    if 2 * (fewer.loss - model.loss(cells)) < chi_squared_limit(dropped, DEVIATIONS):
+        return fewer.model
+    return model
+
+
+def _spurious_gain(cells: Cells) -> float:
+    """Return the most log-likelihood that a source gains if it is not there.
+
+    It gains about half as much as it has parameters, and seldom three times that.
+    """
+    n_cells, n_signals, _ = cells.products.shape
+    return 2.0 * (n_signals + n_cells)
+
+
+def _is_chance(residual: float, freedom: int) -> bool:
+    return residual < _SLACK + chi_squared_limit(freedom, DEVIATIONS) / freedom
 
 
 def _is_testable(cells: Cells, sensors: Floats, size: int) -> bool:
@@ -207,7 +233,7 @@ def _is_testable(cells: Cells, sensors: Floats, size: int) -> bool:
     white = descend(blind_start(cells, sensors, size), cells).model
     errors = np.linalg.solve(cells.covariance, cells.covariances) - np.eye(len(sensors))
     colour = cells.counts @ np.einsum("bij,bji->b", errors, errors) / cells.products.size
-    only_noise = white.residual_outside(cells) < 1 + _SLACK + 3 * math.sqrt(2 / white.freedom)
+    only_noise = _is_chance(white.residual_outside(cells), white.freedom)
     return bool(only_noise and colour > _COLOURED)
 
 
@@ -226,28 +252,12 @@ def _coloured_if_needed(white: Descent, cells: Cells) -> Descent:
         return white
     coloured = descend(white.model.with_terms(_TERMS), cells)
     added = coloured.model.cepstra.size - white.model.cepstra.size
-    return coloured if 2 * (white.loss - coloured.loss) > chance(added) else white
+    if 2 * (white.loss - coloured.loss) > chi_squared_limit(added, DEVIATIONS):
+        return coloured
+    return white
 
 
 def _has_subspace(cells: Cells, sensors: Floats, least: int) -> bool:
     """Say whether `least` sources, or a few more, stand out, and are few enough to fit."""
     most = min(least + _HIDDEN, len(sensors) - 1, MOST_ENTRIES // len(sensors))
     return any(stands_out(cells, sensors, size) for size in range(max(least, 1), most + 1))
-
-
-def _real_contrasts(model: NoisyMixture, cells: Cells) -> Floats:
-    """Return the share of the difference between each two sources' powers that is not chance.
-
-    Fisher's information takes all of it for real.
-    """
-    unmixing = model.unmixing(cells)
-    totals = np.vecdot(unmixing @ cells.covariances, unmixing)
-    powers = totals - model.noise @ (unmixing @ model.sensors).T ** 2
-    variances = 2 * totals**2 / cells.counts[:, None]  # Those of means of squares.
-    weights = 1 / (variances[:, :, None] + variances[:, None])
-    differences = powers[:, :, None] - powers[:, None]
-    # A difference that is the same in every cell may as well be noise.
-    differences -= np.sum(weights * differences, axis=0) / weights.sum(axis=0)
-    contrasts = np.sum(weights * differences**2, axis=0)
-    # Chance gives about 1 a cell, and the fit turns equal sources to where it gives 1.5.
-    return np.maximum(1 - 1.5 * len(cells.counts) / np.maximum(contrasts, 1.0), EPSILON)

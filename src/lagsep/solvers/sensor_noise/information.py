@@ -122,15 +122,14 @@ class Information:
             steps.append(step)
         return steps
 
-    def leak_variances(self, unmixing: Floats) -> Floats:
-        """Return the variance of each entry of ``unmixing @ mixing``, off its diagonal."""
-        n_mixing = self.model.mixing.size
-        covariance = np.linalg.inv(self._damped(LEAST_DAMPING))[:n_mixing, :n_mixing]
-        by_column = np.einsum("ijmj->jim", covariance.reshape(2 * self.model.mixing.shape))
-        return np.vecdot(unmixing @ by_column, unmixing).T
-
     def _damped(self, damping: float) -> Floats:
         return self.reduced + np.diag(damping * np.abs(self.reduced.diagonal()) + LEAST_DAMPING)
+
+
+def power_covariances(model: NoisyMixture, counts: Floats) -> Floats:
+    """Return the covariance (cells, k, k) of each cell's powers, if all else were known."""
+    gram = model.mixing.T @ model.precisions @ model.mixing
+    return _inverses(counts[:, None, None] * gram**2 / 2, np.ones(model.powers.shape, bool))
 
 
 def _among_mixing(model: NoisyMixture, counts: Floats, weighted: Floats) -> Floats:

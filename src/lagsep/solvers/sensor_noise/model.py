@@ -127,10 +127,6 @@ class NoisyMixture:
         frequencies = (np.arange(32) + 0.5) * np.pi / 32
         return replace(self, frequencies=frequencies).noise.mean(axis=0)
 
-    def unmixing(self, cells: Cells) -> Floats:
-        """Return the rows (k, r) that give the sources, by generalised least squares."""
-        return least_squares_unmixing(self.mixing, cells.covariance)
-
     def with_terms(self, n_terms: int) -> "NoisyMixture":
         """Return the same model, with room for the noise to be coloured."""
         cepstra = np.zeros((n_terms, self.sensors.shape[1]))
@@ -143,6 +139,15 @@ class NoisyMixture:
         return replace(
             self, mixing=self.mixing * np.sqrt(variances), powers=self.powers / variances
         )
+
+
+def least_squares_powers(mixing: Floats, covariances: Floats) -> Floats:
+    """Return the powers (..., k) that best make up some covariances of whitened signals.
+
+    Unlike the variances of unmixed signals, they are precise even if `mixing` is almost singular.
+    """
+    along_columns = np.vecdot(mixing.T @ covariances, mixing.T)
+    return along_columns @ np.linalg.pinv((mixing.T @ mixing) ** 2, hermitian=True)
 
 
 def least_squares_unmixing(mixing: Floats, covariance: Floats) -> Floats:

@@ -59,15 +59,22 @@ def descend(model: NoisyMixture, cells: Cells, max_iter: int = 40) -> Descent:
 
 
 def refit_mixings(model: NoisyMixture, cells: Cells, blocks: list[Cells]) -> Floats:
-    """Return the mixing matrices (blocks, r, k) that leaving out each block of the cells gives."""
+    """Return the mixing matrices (blocks, r, k) that leaving out each block of the cells gives.
+
+    What only the prior says of the noise is the same in all blocks, and would seem certain. So each
+    refit also draws the prior's mean anew, by as much as makes a jackknife count it in full.
+    """
     whole = Gradient.at(model, cells)
+    doubts = np.random.default_rng(0).multivariate_normal(
+        np.zeros(model.cepstra.size), model.prior / (len(blocks) - 1), len(blocks)
+    )
     gradients = []
-    for block in blocks:
+    for block, doubt in zip(blocks, doubts, strict=True):
         rest = Gradient.at(model, cells - block)
         kept = 1 - block.counts.sum() / cells.counts.sum()
-        gradients.append(
-            Gradient(rest.shared / kept - whole.shared, rest.powers / kept - whole.powers)
-        )
+        shared = rest.shared / kept - whole.shared
+        shared[model.mixing.size :] += doubt
+        gradients.append(Gradient(shared, rest.powers / kept - whole.powers))
     steps = Information.at(model, cells.counts, model.powers > 0).steps(gradients)
     return np.array(
         [

@@ -1,11 +1,13 @@
 """Where a fit starts, and a lower bound on the number of sources."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from lagsep.arrays import TINY, Floats
 from lagsep.solvers import fast
 from lagsep.solvers.result import ROUGHLY
-from lagsep.solvers.sensor_noise.model import NoisyMixture, least_squares_unmixing
+from lagsep.solvers.sensor_noise.model import NoisyMixture, least_squares_powers
 from lagsep.statistics.cells import Cells
 
 #: The noise starts at this share of its upper bound.
@@ -55,18 +57,34 @@ def blind_start(cells: Cells, sensors: Floats, size: int) -> NoisyMixture:
     stack = (signal - np.eye(size)) * weights[:, None, None]
     rotation = fast.solve(stack, None, ROUGHLY).matrix if size > 1 else np.eye(1)
     mixing = cells.covariance @ filters[:size].T * deviations @ rotation.T
-    return start_at(cells, sensors, mixing, noise)
+    return _start_at(cells, sensors, mixing, noise)
 
 
-def noise_free_start(cells: Cells, sensors: Floats, mixing: Floats) -> NoisyMixture:
-    """Start from a square fit that took the noise for signal, with too little noise to upset it."""
-    return start_at(cells, sensors, mixing, 0.2 * tightest_bounds(cells, sensors))
+def moved_start(cells: Cells, model: NoisyMixture) -> NoisyMixture:
+    """Move a fit's weakest source to where the fit leaves most power unexplained.
+
+    If the mixing matrix is almost singular, the blind start spends a column on a direction that
+    holds only noise. Its powers are then zero, so nothing pulls it away from there.
+    """
+    roots = np.linalg.cholesky(model.covariances)
+    whiteners = np.linalg.inv(roots)
+    ratios, directions = np.linalg.eigh(whiteners @ cells.covariances @ whiteners.mT)
+    worst = np.argmax((ratios[:, -1] - 1) * np.sqrt(cells.counts))
+    mixing = model.mixing.copy()
+    weakest = np.linalg.norm(mixing, axis=0).argmin()
+    mixing[:, weakest] = roots[worst] @ directions[worst, :, -1]
+    return restart(cells, model, mixing)
 
 
-def start_at(cells: Cells, sensors: Floats, mixing: Floats, noise: Floats) -> NoisyMixture:
+def restart(cells: Cells, model: NoisyMixture, mixing: Floats) -> NoisyMixture:
+    """Return a model with the same noise, another mixing matrix, and powers to suit these cells."""
+    start = _start_at(cells, model.sensors, mixing, model.noise_variances())
+    return replace(model, mixing=start.mixing, powers=start.powers, frequencies=cells.frequencies)
+
+
+def _start_at(cells: Cells, sensors: Floats, mixing: Floats, noise: Floats) -> NoisyMixture:
     """Return the model with this mixing matrix and these white variances, and powers to suit."""
-    rows = least_squares_unmixing(mixing, cells.covariance)
-    powers = np.vecdot(rows @ (cells.covariances - sensors * noise @ sensors.T), rows)
+    powers = least_squares_powers(mixing, cells.covariances - sensors * noise @ sensors.T)
     cepstra = np.log(noise)[None]
     model = NoisyMixture(mixing, np.maximum(powers, 0.0), sensors, cepstra, cells.frequencies)
     return model.standardised(cells)
