@@ -87,8 +87,26 @@ def test_fill_values_in_integers_are_gaps_in_their_own_channels():
     data[1000:1120, 1] = data[3000:3030, 2] = data[77, 4] = -32768
     assert (marked(data) == (data == -32768)).all()
     fit = lagsep.separate(data, method="sobi")
-    assert has_note(fit, "glitch", "sample 77 of ch4", "143 more")
+    assert has_note(fit, "glitch", "sample 77 of ch4", "120 samples from sample 1000 of ch1")
     assert (len(fit.glitches), error(fit, MIXING) < 0.06) == (151, True)
+
+
+@pytest.mark.parametrize("burst", [False, True], ids=["scattered", "burst"])
+@pytest.mark.parametrize("kind", ["offset", "noise"])
+def test_no_cliff_where_glitches_are_as_small_as_the_signal(kind, burst):
+    for seed in range(3):
+        data, mixing = mixed(seed=seed)
+        clean = index(data, mixing)
+        for size in (1, 2, 3, 4):
+            assert index(spoiled(data, kind, 100, size, burst, seed)[0], mixing) < 2 * clean, size
+
+
+def test_glitches_under_the_signal_show_where_other_channels_predict_it():
+    mixing = conditioned(5, 100)
+    data = autoregressions() @ mixing.T
+    spoilt, rows = spoiled(data, "offset", 100, 0.5)
+    assert len(set(rows) - set(lagsep.separate(spoilt, 12).glitches)) < 5
+    assert index(spoilt, mixing) < 2 * index(data, mixing)
 
 
 @pytest.mark.parametrize("rail", [2.0, 3.0, -5.0])
@@ -176,6 +194,23 @@ def test_sources_are_not_glitches(name):
         assert marked_rows(SOURCES[name](rng, (5000, 5)) @ rng.uniform(-1, 1, (5, 5))) == []
 
 
+@pytest.mark.parametrize("size", [2, 3])
+def test_sparse_sources_in_few_channels_are_not_glitches(size):
+    for rng in np.random.default_rng(0).spawn(20):
+        assert marked_rows(sparse(rng, (5000, size)) @ rng.uniform(-1, 1, (size, size))) == []
+
+
+def test_heavy_tails_that_are_not_mixed_are_not_glitches():
+    assert marked_rows(np.random.default_rng(0).laplace(size=(5000, 3))) == []
+
+
+@pytest.mark.parametrize("size", [2, 4])
+def test_one_skewed_source_among_gaussian_ones_is_not_a_glitch(size):
+    for rng in np.random.default_rng(0).spawn(20):
+        sources = np.c_[rng.exponential(size=3000), autoregressions(samples=3000)[:, 1:size]]
+        assert marked_rows(sources @ rng.uniform(-1, 1, (size, size))) == []
+
+
 def test_a_blink_that_the_excerpt_missed_is_kept():
     data = mixed(samples=100_000)[0]
     data[:, 0] += 100 * np.exp(-(((np.arange(len(data)) - 300) / 8) ** 2) / 2)
@@ -207,6 +242,16 @@ def test_real_recordings_are_searched_only_if_spoiled(shared_data, name):
     for count, burst in (1, False), (len(data) // 50, False), (len(data) // 50, True):
         for seed in range(3):
             assert is_searched(spoiled(data, "offset", count, 50, burst, seed)[0])
+
+
+@pytest.mark.filterwarnings("ignore::lagsep.LagsepWarning")
+@pytest.mark.parametrize("name", ["foetal_ecg.dat", "bci2000_64ch.edf", "eegmat_500hz.edf"])
+def test_spikes_no_higher_than_a_real_signal_are_found(shared_data, name):
+    data = np.asarray(lagsep.read(shared_data / name))[:16_000]
+    data, rows = spoiled(data, "offset", len(data) // 50, 4)
+    found = set(lagsep.separate(data, 4).glitches)
+    assert found <= set(rows)
+    assert len(found) > 0.8 * len(rows)
 
 
 def test_a_passage_in_which_all_sources_are_louder_is_kept():

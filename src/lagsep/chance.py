@@ -2,6 +2,9 @@
 
 import math
 
+#: The median size of a standard normal variable.
+NORMAL_MEDIAN = 0.6745
+
 
 def normal_limit(probability: float) -> float:
     """Return the value that a standard normal variable passes with a probability below 0.05.

@@ -4,24 +4,13 @@ import numpy as np
 import pytest
 from support import mixed
 
+import lagsep
 from lagsep import Recording
 from lagsep.cli import reading
-from lagsep.statistics import stretches
 
 
-@pytest.mark.parametrize(
-    ("repeats", "method", "glitches", "passes"),
-    [(1, "auto", True, 1), (90, "sobi", True, 4), (90, "auto", False, 4), (90, "auto", True, 5)],
-)
-def test_the_passes_that_infer_makes_with_a_filter(
-    run, monkeypatch, repeats, method, glitches, passes
-):
-    # The bounded sample is made as small a share as it is of a long file.
-    monkeypatch.setattr(stretches, "_SAMPLE_VALUES", 1 << 17)
-    monkeypatch.setattr(stretches, "_FEWEST_IN_A_SAMPLE", 2)
-    data = np.tile(mixed(samples=20_000)[0], (repeats, 1))
-    if glitches:
-        data[1234 :: len(data) // 40, 1] = 1e4
+def infer(run, monkeypatch, data, *options):
+    """Return what `infer -o` finds, and all the rows that it reads over those that there are."""
     np.save("x.npy", data[:100])
     counts = []
 
@@ -29,9 +18,31 @@ def test_the_passes_that_infer_makes_with_a_filter(
         counts.append(stop - start)
         return data[start:stop]
 
-    recording = Recording.from_reader(read, data.shape, sampling_rate=250.0)
+    recording = Recording.from_reader(read, data.shape, sampling_rate=1000.0)
     monkeypatch.setattr(reading, "read", lambda *_, **__: recording)
-    found = run.json("infer", "x.npy", "--highpass", 1, "-o", "out", "--method", method)
-    assert any("glitch" in note for note in found["notes"]) == glitches
-    # The filter's tiles overlap, and a few bounded samples are read besides.
-    assert round(sum(counts) / len(data)) <= passes
+    found = run.json("infer", "x.npy", "--highpass", 1, "-o", "out", *options)
+    return found, sum(counts) / len(data)
+
+
+def spiked(samples, channels):
+    data, mixing = mixed(np.linspace(0.85, -0.7, channels), samples)
+    data[1234 :: samples // 40, 1] = 1e4
+    return data.astype(np.float32), mixing
+
+
+def test_a_short_file_is_read_once(run, monkeypatch):
+    found, passes = infer(run, monkeypatch, spiked(20_000, 5)[0])
+    assert any("glitch" in note for note in found["notes"])
+    assert passes == 1
+
+
+@pytest.mark.parametrize("method", ["sobi", "auto"])
+def test_a_long_file_is_read_at_most_four_times_with_a_filter_and_glitches(
+    run, monkeypatch, method
+):
+    # This is just too long for the default to hold, so its samples are the largest share.
+    data, mixing = spiked(800_000, 16)
+    found, passes = infer(run, monkeypatch, data, "--method", method)
+    assert found["n_samples"] == len(data) - 40
+    assert lagsep.metrics.minimum_distance_index(np.array(found["unmixing"]), mixing) < 0.03
+    assert passes <= 4

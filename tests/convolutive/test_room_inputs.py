@@ -109,6 +109,7 @@ def test_digital_silence_and_gaps(images):
     [
         (slice(9000, 9001), 1e4, "1 sample"),
         (slice(0, 3), 1e30, "3 samples"),
+        (slice(100, 30_100, 500), -9999, "60 samples"),
         (slice(9000, 19_000), 0, "10,000 samples"),
     ],
 )

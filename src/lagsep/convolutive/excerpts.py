@@ -8,7 +8,8 @@ from lagsep.arrays import Booleans, Floats, to_numpy
 from lagsep.convolutive.frames import Sound
 from lagsep.errors import LagsepError, counted, listing
 from lagsep.progress import track
-from lagsep.recording import Recording
+from lagsep.recording import Recording, as_recording
+from lagsep.statistics.glitches import find_glitches, learn_rule
 
 #: A fit takes at most so many samples, which are 44 s at 48 kHz, and at most so many values.
 _MOST_SAMPLES = 1 << 21
@@ -17,9 +18,6 @@ _MOST_VALUES = 1 << 23
 _EXCERPT = 1 << 16
 #: Digital silence is shortened to so many samples, so that it is not counted as evidence.
 _SILENCE = 2048
-#: A glitch is so many times the tenth largest value of its channel.
-_GLITCH = 30
-_MOST_GLITCHES = 10
 #: A channel is a copy of the others if they explain all but this share of its variance.
 _COPY = 1e-6
 #: Noise at -100 dB is added, so that no frequency's covariance is singular.
@@ -57,10 +55,10 @@ def read_sound(recording: Recording) -> tuple[Sound, Channels, list[str]]:
     signals[empty] = 0
     signals = signals.compress(~_long_silence(signals), axis=1)
     whole = np.isfinite(signals.sum(axis=0))
-    valid = whole & ~_dropouts(signals) & ~_glitches(signals, whole)
+    valid = whole & ~_dropouts(signals)
     if not valid.any():
         raise LagsepError("No sample has sound in every channel.")
-    if faulty := int(whole.sum() - valid.sum()):
+    if faulty := int(whole.sum() - valid.sum()) + _bridge_glitches(signals, valid):
         notes.append(
             f"Left out {counted(faulty, 'sample')} in which a channel had a glitch or dropped out."
         )
@@ -135,16 +133,20 @@ def _dropouts(signals: Floats) -> Booleans:
     return stuck
 
 
-def _glitches(signals: Floats, whole: Booleans) -> Booleans:
-    """Mark the few samples that dwarf all others, and would leave no precision for the sound."""
-    found = np.zeros_like(whole)
-    if whole.sum() > _MOST_GLITCHES:
+def _bridge_glitches(signals: Floats, valid: Booleans) -> int:
+    """Draw a line across each glitch, in place, and count their valid samples.
+
+    As gaps, a few clicks a second would leave no whole frame.
+    """
+    heard = as_recording(signals.T)
+    is_glitch = np.zeros_like(valid)
+    is_glitch[list(find_glitches(heard, learn_rule(heard)))] = True
+    glitches = np.flatnonzero(is_glitch & valid)
+    if len(glitches):
+        sound = np.flatnonzero(valid & ~is_glitch)
         for signal in signals:
-            values = signal[whole]
-            sizes = np.abs(values - np.median(values[:: 1 + len(values) // 1000]))
-            usual = np.partition(sizes, -_MOST_GLITCHES)[-_MOST_GLITCHES]
-            found[whole] |= sizes > _GLITCH * usual
-    return found
+            signal[glitches] = np.interp(glitches, sound, signal[sound])
+    return len(glitches)
 
 
 def _channels(

@@ -159,7 +159,7 @@ def _fit(screened: Screened, request: Request) -> tuple[Fit, list[str]]:
         statistics = statistics.at(lags)
         notes += lag_notes
     if method.gather and recording:
-        samples = method.gather(recording.with_offset(0.0), statistics.sums.lags)
+        samples = method.gather(screened.for_the_method(), statistics.sums.lags)
         statistics = replace(statistics, samples=samples)
     return Fit(screened, method, statistics, settings, fit(method, statistics, settings)), notes
 

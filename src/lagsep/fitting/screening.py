@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -12,10 +13,12 @@ from lagsep.errors import LagsepError, counted, listing
 from lagsep.fitting.request import Request
 from lagsep.recording import Layout, Recording, as_recording
 from lagsep.recording.devices import on_device
+from lagsep.recording.kept import KeptRows
 from lagsep.recording.layout import hertz
 from lagsep.statistics import Moments, Survey, describe_lags, resolve_lags, survey
 from lagsep.statistics.glitches import SEVERAL, Blanking, find_glitches, learn_rule, suspicious
 from lagsep.statistics.lags import ALL_CANDIDATES, CANDIDATES, is_auto
+from lagsep.statistics.stretches import Stretches
 from lagsep.statistics.time_blocks import block_edges
 
 #: A peak of so many standard deviations is most likely a glitch. This decides only how to look.
@@ -47,6 +50,8 @@ class Screened:
         The lags to use or, if `automatic`, to choose from.
     glitches : list of int
     notes, warnings : list of str
+    kept : KeptRows or None
+        The rows of the method's sample, if the survey kept them.
     """
 
     survey: Survey
@@ -58,6 +63,13 @@ class Screened:
     glitches: list[int] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    kept: KeptRows | None = None
+
+    def for_the_method(self) -> Recording:
+        """Return the recording without any filter's offset, with the kept rows at hand."""
+        assert self.recording is not None
+        recording = self.recording.with_offset(0.0)
+        return recording.derived(self.kept.serve) if self.kept else recording
 
     def spread(self, values: Floats) -> Floats:
         """Put rows back at their channels' places in the input, with zeros for those left out."""
@@ -90,9 +102,9 @@ def screen(data: Any, request: Request, by_block: bool = False) -> Screened:
     _check_shape(recording, longest, lags)
     edges = block_edges(recording, max(lags)) if by_block else None
     read = partial(survey, lags=lags, edges=edges, thorough=request.method.needs_samples)
-    screened = _without_absent_channels(recording, read)
-    if not request.keep_glitches:
-        screened = _without_glitches(screened, read)
+    # A method that reads a long file again leaves no pass to spare.
+    sparing = by_block and request.method.gather == Stretches.of
+    screened = _usable(recording, read, request.keep_glitches, sparing)
     return _described(screened, lags, automatic, notes)
 
 
@@ -120,49 +132,83 @@ def _candidates(request: Request, n_samples: int, longest: int) -> tuple[int, ..
     return tuple(lag for lag in request.method.lags.candidates if lag <= max(limit, 1))
 
 
-def _without_absent_channels(recording: Recording, read: Callable[[Recording], Survey]) -> Screened:
-    first = read(recording)
+def _usable(
+    recording: Recording, read: Callable[..., Survey], keep_glitches: bool, sparing: bool
+) -> Screened:
+    """Survey a recording without its absent channels and its glitches.
+
+    If `sparing`, the first pass already looks for glitches, and keeps the method's sample.
+    """
+    kept = KeptRows(Stretches.of(recording).sampled()) if sparing else None
+    blanking = None
+    if sparing and not keep_glitches:
+        blanking = Blanking(learn_rule(recording), whole_rows=True)
+    seen = read(blanking.applied_to(recording) if blanking else recording, kept=kept)
+
     columns = list(range(recording.n_channels))
-    if first.absences is not None:
-        present = np.flatnonzero(first.absences <= _MOST_ABSENT).tolist()
+    if seen.absences is not None:
+        present = np.flatnonzero(seen.absences <= _MOST_ABSENT).tolist()
         if 0 < len(present) < len(columns):
-            del first  # Its blocks may be large.
-            kept = recording.take(present)
-            return Screened(read(kept), recording.layout, present, kept)
-    return Screened(first, recording.layout, columns, recording)
+            del seen, kept  # They may be large.
+            rest = _usable(recording.take(present), read, keep_glitches, sparing)
+            columns = [present[column] for column in rest.columns]
+            return replace(rest, layout=recording.layout, columns=columns)
+
+    found = blanking.found if blanking else {}
+    if not (sparing or keep_glitches):
+        seen, found = _without_glitches(recording, seen, read)
+    rows = sorted(found)
+    return Screened(
+        seen,
+        recording.layout,
+        columns,
+        recording.with_gaps(rows),
+        glitches=rows,
+        notes=_glitch_notes(recording, found),
+        kept=kept,
+    )
 
 
-def _without_glitches(screened: Screened, read: Callable[[Recording], Survey]) -> Screened:
-    recording = screened.recording
-    assert recording is not None
-    moments = screened.survey.moments
+def _without_glitches(
+    recording: Recording, seen: Survey, read: Callable[..., Survey]
+) -> tuple[Survey, dict[int, int]]:
+    """Search a recording if its survey gives cause. Return a survey without them, and them."""
+    moments = seen.moments
     if not moments.n_samples:
-        return screened
+        return seen, {}
     variances = moments.covariance.diagonal()
-    if not suspicious(variances, moments.peak, moments.n_samples, screened.survey.excerpt):
-        return screened
+    if not suspicious(variances, moments.peak, moments.n_samples, seen.excerpt):
+        return seen, {}
     rule = learn_rule(recording)
-    found: dict[int, int] = {}
     if rule.seen or np.any(moments.peak**2 > _SURELY_A_GLITCH**2 * variances):
         # The pass that finds them may as well gather the statistics without them.
         blanking = Blanking(rule, whole_rows=True)
         again = read(blanking.applied_to(recording))
-        found = blanking.found
-        if not found and again.moments.n_gaps > moments.n_gaps:  # On Dask's workers.
-            found = find_glitches(recording, rule)
-    elif found := find_glitches(recording, rule):
-        again = read(recording.with_gaps(sorted(found)))
-    if not found:
-        return screened
+        if not blanking.found and again.moments.n_gaps > moments.n_gaps:  # On Dask's workers.
+            return again, find_glitches(recording, rule)
+        return again, blanking.found
+    if found := find_glitches(recording, rule):
+        return read(recording.with_gaps(sorted(found))), found
+    return seen, {}
 
-    rows = sorted(found)
+
+def _glitch_notes(recording: Recording, found: dict[int, int]) -> list[str]:
+    """Name the first few glitches, with neighbouring rows as one."""
+    if not found:
+        return []
+    rows = np.array(sorted(found))
+    firsts = np.flatnonzero(np.diff(rows, prepend=-2) > 1)
+    edges = [*firsts[: _NAMED + 1].tolist(), len(rows)][: _NAMED + 1]
     names = {SEVERAL: "several channels"} | dict(enumerate(recording.channel_names))
-    places = [f"{recording.where(row)} of {names[found[row]]}" for row in rows[:_NAMED]]
-    if len(rows) > _NAMED:
-        places.append(f"{len(rows) - _NAMED:,} more")
-    note = f"Left out as a glitch, which no source made: {listing(places)}."
-    cleared = recording.with_gaps(rows)
-    return replace(screened, survey=again, recording=cleared, glitches=rows, notes=[note])
+    places = []
+    for first, last in pairwise(edges):
+        channels = {found[row] for row in rows[first:last].tolist()}
+        name = names[channels.pop() if len(channels) == 1 else SEVERAL]
+        count = f"{last - first:,} samples from " if last - first > 1 else ""
+        places.append(f"{count}{recording.where(int(rows[first]))} of {name}")
+    if more := len(rows) - edges[-1]:
+        places.append(f"{more:,} more")
+    return [f"Left out as a glitch, which no source made: {listing(places, _NAMED + 1)}."]
 
 
 def _described(

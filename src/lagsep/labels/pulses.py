@@ -6,14 +6,13 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from lagsep.arrays import TINY, Booleans, Floats
+from lagsep.chance import NORMAL_MEDIAN
 
 #: A pulse stands so many robust standard deviations high, where noise is 1 sample in 700.
 _LEAST_HEIGHT = 3.0
 #: It also has this share of the height of the few tallest, so that ripples do not count.
 _OF_THE_TALLEST = 0.3
 _FEW = 5
-#: The median absolute value of a standard normal variable.
-_NORMAL_MEDIAN = 0.6745
 #: A slow signal has much the same median in every few samples.
 _THINNING = 4
 #: The seconds to either side of a blink that belong to it, and the least between two.
@@ -53,7 +52,7 @@ class Pulses(NamedTuple):
         signal = side * signal
         places = maxima(signal, round(_BLINK_GAP * rate))
         tallest = np.median(np.sort(signal[places])[-_FEW:]) if places.any() else 0.0
-        noise = np.median(np.abs(signal[:, ::_THINNING])) / _NORMAL_MEDIAN
+        noise = np.median(np.abs(signal[:, ::_THINNING])) / NORMAL_MEDIAN
         places &= signal > max(_LEAST_HEIGHT * noise, _OF_THE_TALLEST * tallest)
         if not places.any():
             return cls(places, share=0.0, peak=0.0, noise=noise, width=0.0, rebound=0.0)

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -73,6 +73,13 @@ def highpass(data: Any, cutoff: float, *, sampling_rate: float | None = None) ->
     )
 
 
+class _Tile(NamedTuple):
+    """Filtered (channels, samples), and the source's rows within half a kernel of their end."""
+
+    filtered: Floats
+    border: Floats
+
+
 class Filtered(Reader):
     """Rows that are filtered in fixed tiles, so that no value depends on how they are read.
 
@@ -101,7 +108,7 @@ class Filtered(Reader):
         self._description = description
         self._offset = offset
         self._totals = {} if totals is None else totals
-        self._recent: dict[int, Floats] = {}
+        self._recent: dict[int, _Tile] = {}
         self._like: Array = None
 
         # With its margins, a whole tile has a length at which the transform is fast.
@@ -171,15 +178,21 @@ class Filtered(Reader):
     def _tile(self, index: int) -> Floats:
         """Return one filtered tile, of shape (channels, samples)."""
         if index in self._recent:
-            return self._recent[index]
+            return self._recent[index].filtered
         start, stop = self._starts[index : index + 2].tolist()
         piece = int(np.searchsorted(self._edges, start, "right"))
         begin, end = self._edges[piece - 1 : piece + 1].tolist()
         low = max(start - self._sinc.half_width, begin)
         high = min(stop + self._sinc.half_width, end)
-        rows = self._source(low, high)
+        # The tile before has read the rows round their border already.
+        before = self._recent.get(index - 1)
+        if before and start > begin and high > low + len(before.border):
+            rows = self._source(low + len(before.border), high)
+            signals = np.concatenate([before.border, to_numpy(rows)]).T
+        else:
+            rows = self._source(low, high)
+            signals = to_numpy(rows).T
         self._like = rows[:0, :]
-        signals = to_numpy(rows).T
         wanted = slice(start - low, stop - low)
         self._totals[index] = _totals(signals.T[wanted])
         complete = _complete(np.isfinite(signals))
@@ -189,7 +202,8 @@ class Filtered(Reader):
             return self._sinc(values, wanted, complete)
 
         tile = np.concatenate(in_tiles(work, len(signals), high - low, signals))
-        self._recent = dict([*self._recent.items(), (index, tile)][-_RECENT_TILES:])
+        border = signals.T[max(stop - self._sinc.half_width, low) - low :].copy()
+        self._recent = dict([*self._recent.items(), (index, _Tile(tile, border))][-_RECENT_TILES:])
         return tile
 
 

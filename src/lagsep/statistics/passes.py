@@ -11,6 +11,7 @@ from lagsep.errors import LagsepError, counted
 from lagsep.limits import MAX_CHANNELS, check_memory
 from lagsep.parallel import own_threads
 from lagsep.recording import Recording
+from lagsep.recording.kept import KeptRows
 from lagsep.statistics.excerpt import Places, unmixed
 from lagsep.statistics.moments import Moments
 from lagsep.statistics.spans import (
@@ -61,18 +62,23 @@ def survey(
     lags: tuple[int, ...],
     edges: Integers | None = None,
     thorough: bool = False,
+    kept: KeptRows | None = None,
 ) -> Survey:
     """Read a recording once, and keep the sums between neighbouring `edges` apart if they fit.
 
     A `thorough` survey keeps a longer excerpt, for a method beside which checking it is cheap.
+    `kept` copies its rows as they go by, without the offset of any filter.
     """
     check_size(recording, lags)
     places = Places.spread_over(recording, thorough)
     bytes_each = 8 * (len(lags) + 1) * (recording.n_channels + 1) ** 2
     by_block = edges is not None and (len(edges) - 1) * bytes_each <= _KEPT_BYTES
     cuts = edges.tolist() if edges is not None and by_block else [0, recording.n_samples]
+    source = recording.with_offset(0.0)
+    if kept:
+        source = source.transformed(kept.watch)
     with own_threads(recording.n_channels):
-        spans: list[SpanSums] = recording.with_offset(0.0).measure(
+        spans: list[SpanSums] = source.measure(
             partial(sum_span_with_excerpt, lags, places),
             cuts,
             lookahead=max(lags),

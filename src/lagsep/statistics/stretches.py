@@ -102,16 +102,22 @@ class Stretches:
         """Return the stretches with those rows of the recording as a gap."""
         return replace(self, recording=self.recording.with_gaps(range(start, stop)))
 
+    def sampled(self) -> Integers:
+        """Return the bounds of an evenly spread sample, which is all of a short recording."""
+        size = _sample_size(self.recording)
+        if self.recording.lengths.sum() <= _HELD_WHOLE * size:
+            return self.bounds
+        return _evenly(self.bounds, size // self.length)
+
     def transformed(self, rows: Floats) -> Batch:
         """Read the signals ``rows @ channels``, or an evenly spread sample if they are too many."""
-        wanted = len(self.bounds)
-        if self.recording.lengths.sum() > _HELD_WHOLE * _sample_size(self.recording):
-            wanted = min(_sample_size(self.recording) // self.length, wanted)
-        sample = self._spread(self.bounds, wanted, rows)
+        chosen = self.sampled()
+        wanted = len(chosen)
+        sample = self._joined(chosen, rows)
         if wanted < len(self.bounds) and sample.mask.mean() < _LEAST_PRESENT:
             counts = np.concatenate(self.total(_counted, rows[:1]))
             fuller = self.bounds[counts >= counts[counts > 0].mean()]
-            sample = self._spread(fuller, min(wanted, len(fuller)), rows)
+            sample = self._joined(_evenly(fuller, wanted), rows)
         return sample
 
     def representative(self, rows: Floats, sums: LaggedSums) -> Batch:
@@ -142,12 +148,11 @@ class Stretches:
         loudest = loudest[ranks[loudest] < len(self.bounds)]
         bounds = np.unique(np.concatenate([sample.bounds, self.bounds[loudest]]), axis=0)
         del sample
-        return self._spread(bounds, len(bounds), rows)
+        return self._joined(bounds, rows)
 
-    def _spread(self, bounds: Integers, count: int, rows: Floats) -> Batch:
-        """Read so many of some stretches, evenly spread."""
-        chosen = (np.arange(count) + 0.5) * len(bounds) // count
-        batches = replace(self, bounds=bounds[chosen.astype(int)]).total(_listed, rows)
+    def _joined(self, bounds: Integers, rows: Floats) -> Batch:
+        """Read some of the stretches as one batch."""
+        batches = replace(self, bounds=bounds).total(_listed, rows)
         if len(batches) == 1:
             return batches[0]
         values, masks, places = zip(*batches, strict=True)
@@ -184,6 +189,11 @@ class _Sum:
 def _sample_size(recording: Recording) -> int:
     channels = recording.n_channels
     return max(_SAMPLE_VALUES // channels, _SAMPLES_PER_CHANNEL * channels)
+
+
+def _evenly(bounds: Integers, most: int) -> Integers:
+    count = min(most, len(bounds))
+    return bounds[((np.arange(count) + 0.5) * len(bounds) // count).astype(int)]
 
 
 def _listed(batch: Batch) -> list[Batch]:

@@ -1,121 +1,118 @@
-"""Which events share a pattern over the channels, as those of one source do."""
+"""Abrupt events that are signal after all: a spiky source, or a passage where all is louder."""
+
+import math
 
 import numpy as np
 
-from lagsep.arrays import Booleans, Floats, Integers
-from lagsep.statistics.glitches.bulk import Scores
+from lagsep.arrays import TINY, Booleans, Floats, Integers
+from lagsep.chance import chi_squared_limit
+from lagsep.statistics.glitches.robust import UNUSUAL, quantiles
 
-#: The chance that glitches in random directions pass for a source.
-_LEVEL = 0.005
-#: Only the largest so many events are compared with each other.
-_MOST_COMPARED = 128
-#: In standard deviations.
-_LEAST_SCALE = 10.0
+#: In standard errors, the evidence that there are sources at all, and then that one is among them.
+_EVIDENCE = 3.5
+_SOME_EVIDENCE = 2.0
+#: A source moves a second channel by at least so many standard deviations.
+_LEAST_REACH = 0.5
+#: A pattern may be off by this share, for rounding and for a loud signal under it.
+_SLACK = 0.01
+#: A passage has at least so many rows, and is at most so many times as loud as the rest.
+_PASSAGE_ROWS = 50
+_LOUDEST = 30
+#: Chance spreads its gains as Marchenko and Pastur's law has it, times this for correlated rows.
+_CORRELATED = 1.5
 
 
-def of_sources(scores: Scores, peaks: Integers, far: Booleans, recorded: Floats) -> Booleans:
-    """Say which far events belong to a source, because their pattern recurs and is no sensor's.
+def of_sources(values: Floats, departures: Floats, scales: Floats, rows: Integers) -> Booleans:
+    """Say which events a source made: it reaches other channels, and always in the same way.
 
     Parameters
     ----------
-    scores : Scores
-    peaks : ndarray of shape (events,)
-        The row at which each event is furthest out.
-    far : ndarray of shape (events,)
-        Which events are in question. The others only bear witness.
-    recorded : ndarray of shape (rows, channels)
-        The rows as they were recorded.
+    values, departures : ndarray of shape (channels, stretches, length)
+        As they were recorded, and less their baseline in units of the `scales`.
+    rows : ndarray of shape (events,)
+        Where each event peaks, counted through all stretches.
     """
-    found = np.zeros(len(peaks), bool)
-    if not far.any() or _hit_all_alike(scores.standard[peaks[far]]):
+    n_channels = len(values)
+    found = np.zeros(len(rows), bool)
+    if len(rows) < 2 or n_channels < 2:
         return found
-    heights = np.where(_are_filled(recorded, peaks), 0.0, scores.distances[peaks])
-    chosen = np.argsort(-heights)[: min(np.count_nonzero(heights), _MOST_COMPARED)]
-    if len(chosen) > 1:
-        found[chosen] = _recur(scores, peaks[chosen], far[chosen])
-    return found
+    patterns = np.nan_to_num(departures.reshape(n_channels, -1).T[rows])
+    channels = np.abs(patterns).argmax(axis=1)
+    patterns *= np.sign(patterns[np.arange(len(rows)), channels])[:, None]
+    # A source adds to what is there, so a row that comes again exactly is a fill value.
+    recorded = values.reshape(n_channels, -1).T[rows]
+    _, kinds, repeats = np.unique(recorded, axis=0, return_inverse=True, return_counts=True)
+    unique = repeats[kinds] == 1
+    witnesses = unique & ~_of_the_reference(values, patterns, scales, channels)
+
+    evidence = []
+    for channel in np.unique(channels[witnesses]):
+        others = np.arange(n_channels) != channel
+        strength, _ = _lean(patterns[witnesses & (channels == channel)], others)
+        evidence.append(strength)
+        own = unique & (channels == channel)
+        strength, leaning = _lean(patterns[own], others)
+        found[own] = leaning & (strength > _SOME_EVIDENCE**2)
+    return found & (sum(evidence) > chi_squared_limit(max(len(evidence), 1), _EVIDENCE))
 
 
-def _are_filled(recorded: Floats, peaks: Integers) -> Booleans:
-    """Say which peaks are the very same row as another. A source would add to what is there."""
-    if np.all(recorded[1:] == recorded[:-1], axis=1).mean() > 0.1:  # All sources hold values.
-        return np.zeros(len(peaks), bool)
-    _, kinds, repeats = np.unique(recorded[peaks], axis=0, return_inverse=True, return_counts=True)
-    return repeats[kinds] > 1
+def _of_the_reference(
+    values: Floats, patterns: Floats, scales: Floats, channels: Integers
+) -> Booleans:
+    """Say which patterns the reference explains: it adds the same to all channels."""
+    n_channels = len(values)
+    if n_channels == 2:  # Too many sources would look like that.
+        return np.zeros(len(patterns), bool)
+    faults = np.ones(patterns.shape)
+    steps = np.diff(values[:, 0])
+    if np.nansum(np.abs(steps.sum(axis=0))) < _SLACK * np.nansum(np.abs(steps)):
+        # An average reference has no fault of its own, but spreads that of a sensor.
+        faults = np.eye(n_channels)[channels] - 1 / n_channels
+    faults /= scales.ravel()
+    squares = np.vecdot(patterns, patterns)
+    explained = np.vecdot(patterns, faults) ** 2 / np.vecdot(faults, faults)
+    return squares - explained < chi_squared_limit(n_channels - 1, UNUSUAL) + _SLACK * squares
 
 
-def _recur(scores: Scores, peaks: Integers, far: Booleans) -> Booleans:
-    patterns = scores.standard[peaks]
-    directions = patterns / np.linalg.norm(patterns, axis=1, keepdims=True)
-    cosines = np.abs(directions @ scores.bulk.faults.T)
-    nearest = cosines.argmax(axis=1)
-    near_axis = far & (scores.on_axis(peaks) | (cosines.max(axis=1) > 0.95))
-    spread = far & ~near_axis
-
-    found = np.zeros(len(peaks), bool)
-    if spread.any():
-        found = spread & _aligned(patterns / _garbage_scales(patterns[spread]))
-    for axis in np.unique(nearest[near_axis]):
-        group = near_axis & (nearest == axis)
-        found[group] = _beside_axis(scores, peaks[group], scores.bulk.axes[:, axis])
-
-    # Of many glitches, a few fall on a source's line. Most of their size do not.
-    heights = scores.distances[peaks]
-    peers = np.abs(np.log2(heights[:, None] / heights)) < 1
-    return found & ((peers & found).sum(axis=1) >= (peers & spread & ~found).sum(axis=1))
+def _lean(patterns: Floats, others: Booleans) -> tuple[float, Booleans]:
+    """Weigh the evidence that patterns lean one way in the other channels, and say which do."""
+    sizes = np.linalg.norm(patterns, axis=1)
+    # The largest are scaled down, so that no one event decides.
+    heights = np.minimum(sizes, quantiles(sizes, 0.8))
+    rests = patterns[:, others] * (heights / sizes)[:, None]
+    energies = np.sum(rests**2, axis=0)
+    rests = rests[:, energies >= energies.max() / 2]  # The remaining channels only add noise.
+    evidence, slopes = _regression(rests, heights)
+    leaning = rests @ slopes > heights * (slopes @ slopes) / 2
+    if leaning.sum() < 2 or heights.mean() * np.abs(slopes).max() < _LEAST_REACH:
+        return 0.0, np.zeros(len(rests), bool)
+    # The others may be another source's, or glitches. Choosing has a price, as in a mixture model.
+    price = 2 * math.log(math.comb(len(rests), int(leaning.sum())))
+    chosen, _ = _regression(rests[leaning], heights[leaning])
+    return max(evidence, chosen - price), leaning
 
 
-def _beside_axis(scores: Scores, peaks: Integers, axis: Floats) -> bool:
-    """Say whether peaks, each of which is near an axis, together lie to one side of it."""
-    if len(peaks) < 3:
+def _regression(rests: Floats, heights: Floats) -> tuple[float, Floats]:
+    """Return Student's test, as the square of a normal value (Wallace 1959), and the slopes."""
+    slopes = heights @ rests / (heights @ heights)
+    unexplained = np.sum((rests - np.outer(heights, slopes)) ** 2) / (np.sum(rests**2) + TINY)
+    return -(len(rests) - 1.5) * math.log(max(unexplained, _SLACK)), slopes
+
+
+def is_louder_signal(rows: Floats, loud: Booleans) -> bool:
+    """Say whether some of the rows (rows, channels) are a passage in which all is louder alike.
+
+    They then have the covariances of the others, at lags 0 and 1, but for one factor.
+    """
+    pairs = np.hstack([rows[:-1], rows[1:]])
+    whole = ~np.isnan(pairs).any(axis=1)
+    passage = pairs[whole & loud[:-1] & loud[1:]]
+    size = pairs.shape[1]
+    if len(passage) < max(_PASSAGE_ROWS, 8 * size):
         return False
-    whitened = scores.whitened[peaks] - scores.bulk.centre
-    heights = whitened @ axis
-    # Regress the rest of each peak on its height. Under glitches the slope is zero.
-    weights = heights / np.linalg.norm(heights)
-    rests = whitened - np.outer(heights, axis)
-    slope = weights @ rests
-    # Its variance comes from leaving out each peak in turn, since one may outweigh the others.
-    misses = np.sum((rests - np.outer(weights, slope)) ** 2, axis=1)
-    variance = np.sum(misses * (weights / np.maximum(1 - weights**2, 1e-12)) ** 2)
-    rounding = 1e-12 * (heights @ heights)
-    return bool(slope @ slope > 4**2 * max(variance, 1.0, rounding))
-
-
-def _hit_all_alike(patterns: Floats) -> bool:
-    """Say whether most patterns (events, channels) are as large in one channel as in any other.
-
-    Sources are seldom mixed so evenly, unless there are only two channels.
-    """
-    sizes = np.abs(patterns)
-    # The signal under them has unit size, and the scales are known to about 5%.
-    even = sizes.std(axis=1) < 1.3 + 0.05 * sizes.mean(axis=1)
-    profile = np.median(sizes / sizes.mean(axis=1, keepdims=True), axis=0)
-    return bool(len(profile) > 2 and even.mean() > 0.75 and profile.std() < 0.15)
-
-
-def _garbage_scales(patterns: Floats) -> Floats:
-    """Return scales that make glitches equally likely in all directions, and keep lines straight.
-
-    A channel that the events hardly reach is not scaled up, since it holds only other signal.
-    """
-    return np.maximum(np.median(np.abs(patterns), axis=0), _LEAST_SCALE)
-
-
-def _aligned(patterns: Floats) -> Booleans:
-    """Say which patterns have more others near their line than chance would put there."""
-    from scipy.special import betainc, gammainc
-
-    n_events, n_channels = patterns.shape
-    directions = patterns / np.linalg.norm(patterns, axis=1, keepdims=True)
-    squared_sines = np.clip(1 - (directions @ directions.T) ** 2, 0.0, 1.0)
-    squared_sines = np.sort(squared_sines, axis=1)[:, 1:]
-    # Between random directions the squared sine has a beta distribution, and the number of
-    # neighbours within an angle is nearly Poisson.
-    expected = (n_events - 1) * betainc((n_channels - 1) / 2, 0.5, squared_sines)
-    neighbours = np.arange(1, n_events)
-    chances = gammainc(neighbours, expected)
-    # Lines over 30 degrees apart are not one pattern. And with no more sources than channels,
-    # each has a fair share of the events.
-    chances[(squared_sines > 0.25) | (neighbours < n_events / (4 * n_channels))] = 1.0
-    return chances.min(axis=1) < _LEVEL / n_events
+    usual = pairs[whole & ~loud[:-1] & ~loud[1:]]
+    ratios = np.linalg.lstsq(usual.T @ usual, passage.T @ passage)[0]
+    gains = np.sqrt(np.abs(np.linalg.eigvals(ratios)))
+    spread = (gains.max() - gains.min()) / (gains.max() + gains.min())
+    loudness = gains.mean() * math.sqrt(len(usual) / len(passage))
+    return bool(spread < _CORRELATED * math.sqrt(size / len(passage)) and loudness < _LOUDEST)

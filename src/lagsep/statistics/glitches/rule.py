@@ -1,26 +1,29 @@
 """What counts as a glitch in one recording, learnt from an excerpt of it.
 
-Rows are compared with medians over up to three spans, from the widest, which sees long bursts, to
-the narrowest, which sees through drift. `outliers` tells what departs from them apart from signal.
+Three tests follow each other, and what one finds is a gap to the next: a channel that is stuck,
+one that leaps (`leaps`), and one that departs from its prediction (`innovations`).
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from lagsep.arrays import Array, Booleans, Floats, Integers, to_numpy
 from lagsep.recording import Recording
 from lagsep.recording.readers import Read
-from lagsep.statistics.glitches.outliers import Limits
-from lagsep.statistics.grid import Grid, departures, medians
+from lagsep.statistics.glitches.innovations import Predictor
+from lagsep.statistics.glitches.leaps import LeapLimits
+from lagsep.statistics.glitches.robust import deviations, less_medians, quantiles
+from lagsep.statistics.grid import Grid
 
-#: The rows under the two local medians. The third is that of a whole segment.
-_WIDE = 256
-_NARROW = 16
-#: A rule is learnt from about so many rows, or 16 for each channel, and needs at least the fewest.
+#: A baseline is the median of a segment and, where that sees through drift, of so many rows.
+_WIDTHS = (256, 32)
+#: A rule is learnt from about so many rows, and needs at least the fewest.
 _EXCERPT_ROWS = 8192
 _FEWEST_ROWS = 90
+#: Part of a segment gives its median only if it has so many stretches, since a burst may fill two.
+_FOR_A_LEVEL = 5
 #: A channel that holds one value for so many rows is stuck.
 STUCK_ROWS = 8
 
@@ -37,13 +40,13 @@ class GlitchRule:
         The rows in a stretch.
     columns : ndarray
         The channels that are judged: those that vary, and are mostly present.
+    middles : ndarray of shape (2, columns, 1, 1)
+        A channel that holds a value within this range does no harm, and may be silent.
     levels : dict
-        The medians of the segments that are long enough to need one, by their numbers.
-    limits : dict
+        The medians of the segments that are long enough to have one, by their numbers.
+    leaps : dict
         The limits on departures from the median of so many rows, or of a segment for None.
-    middles : ndarray of shape (2, columns)
-        The range outside which a channel that holds its value is stuck. Within it, a stuck
-        channel does no harm, and may be silence.
+    predictor : Predictor or None
     seen : bool
         Whether the excerpt itself held glitches.
     """
@@ -51,9 +54,10 @@ class GlitchRule:
     segments: Integers
     length: int
     columns: Integers
-    levels: dict[int, Floats]
-    limits: dict[int | None, Limits]
     middles: Floats
+    levels: dict[int, Floats] = field(default_factory=dict)
+    leaps: dict[int | None, LeapLimits] = field(default_factory=dict)
+    predictor: Predictor | None = None
     seen: bool = False
 
     def judge(self, read: Read, start: int, stop: int) -> tuple[Array, Booleans]:
@@ -64,10 +68,9 @@ class GlitchRule:
         rows : array of shape (stop - start, channels)
             As `read` gives them.
         glitches : ndarray of bool, of the same shape
-            A glitch that is not confined to one channel is marked in all that are judged.
         """
         stretches = Grid.covering(self.segments, self.length, start, stop)
-        if not (self.limits and len(stretches)):
+        if not (self.leaps and len(stretches)):
             block = read(start, stop)
             return block, np.zeros(block.shape, bool)
         low = min(start, int(stretches.starts[0]))
@@ -75,123 +78,117 @@ class GlitchRule:
         here = to_numpy(block)
         glitches = np.zeros((stop - start, here.shape[1]), bool)
         for batch in stretches.batches(here.shape[1]):
-            values = batch.cut(here, low).take(self.columns, axis=2)
-            stretch, place, column = self._mark(values, batch.segments).nonzero()
+            values = _by_channel(batch.cut(here, low), self.columns)
+            column, stretch, place = self._mark(values, batch.segments).nonzero()
             rows = batch.starts[stretch] + place
             own = (rows >= np.maximum(batch.firsts[stretch], start)) & (rows < stop)
             glitches[rows[own] - start, self.columns[column[own]]] = True
         return block[start - low : stop - low, :], glitches
 
     def _mark(self, values: Floats, segments: Integers) -> Booleans:
-        """Mark the glitches in stretches, and blank them so that they sway no later median."""
-        glitches = _stuck(values, self.middles)
-        values[glitches] = np.nan
-        for width, limits in self.limits.items():
-            found = limits.mark(values, _departures(values, segments, self.levels, width))
-            values[found] = np.nan
-            glitches |= found
-        return glitches
+        """Mark the glitches in (columns, stretches, length), and make them NaN."""
+        gaps = np.isnan(values)
+        values[_stuck(values, self.middles)] = np.nan
+        gradual = np.zeros(values.shape, bool)
+        for width, leaps in self.leaps.items():
+            glitches, spared = leaps.mark(values, self._departures(values, segments, width))
+            values[glitches] = np.nan
+            gradual |= spared
+        if self.predictor:
+            values[self.predictor.mark(self._standardised(values, segments), gradual)] = np.nan
+        return np.isnan(values) & ~gaps
+
+    def _standardised(self, values: Floats, segments: Integers) -> Floats:
+        """Return the departures in standard deviations, with a gap in any channel as one in all."""
+        departures = self._departures(values, segments) / self.leaps[None].scales
+        departures[:, np.isnan(departures).any(axis=0)] = np.nan
+        return departures
+
+    def _departures(self, values: Floats, segments: Integers, width: int | None = None) -> Floats:
+        """Subtract the median of each `width` rows or, for None, of the segment or the stretch."""
+        if width:
+            return less_medians(values, width)
+        unknown = np.full((len(values), 1), np.nan)
+        levels = np.stack([self.levels.get(number, unknown) for number in segments.tolist()], 1)
+        if np.isnan(levels).any():
+            levels = np.where(np.isnan(levels), quantiles(values), levels)
+        return values - levels
 
 
 def learn_rule(recording: Recording) -> GlitchRule:
     """Learn what is a glitch from a bounded excerpt of a recording, taken before any filter."""
     longest = int(recording.lengths.max(initial=1))
-    length = min(_WIDE, _NARROW * math.ceil(longest / _NARROW))
-    wanted = max(_EXCERPT_ROWS, 16 * recording.n_channels)
-    stretches, share = Grid.spread(recording.segments, length, wanted)
+    length = min(_WIDTHS[0], _WIDTHS[1] * math.ceil(longest / _WIDTHS[1]))
+    stretches, share = Grid.spread(recording.segments, length, _EXCERPT_ROWS)
+    segments = stretches.segments
     values = stretches.read(recording.unfiltered())
     values[np.isinf(values)] = np.nan  # They are refused where the recording is read in full.
     columns = _live_channels(values)
-    values = values.take(columns, axis=2)
-    if not len(columns) or not _has_enough_rows(values):
-        return GlitchRule(recording.segments, length, columns, {}, {}, np.zeros((2, 0)))
+    excerpt = _by_channel(values, columns)
+    if not len(columns):
+        return GlitchRule(recording.segments, length, columns, np.zeros(0))
+    rule = GlitchRule(recording.segments, length, columns, _middles(excerpt))
 
-    n_gaps = np.count_nonzero(np.isnan(values))
-    middles = _middles(values)
-    values[_stuck(values, middles)] = np.nan
-    levels = _segment_levels(values, stretches.segments)
-    limits: dict[int | None, Limits] = {}
-    covered = len(levels) == len(recording.segments)
-    wide = _spreads(departures(values, _WIDE))
-    narrow = _spreads(departures(values, _NARROW))
-    for width, needed in (None, True), (_WIDE, not covered), (_NARROW, np.any(wide > 3 * narrow)):
-        departed = _departures(values, stretches.segments, levels, width)
-        if needed and _has_enough_rows(departed) and _spreads(departed).all():
-            limits[width] = Limits.learn(values, departed, share, brief=width == _NARROW)
-            values[limits[width].mark(values, departed)] = np.nan
-    seen = np.count_nonzero(np.isnan(values)) > n_gaps
-    return GlitchRule(recording.segments, length, columns, levels, limits, middles, bool(seen))
-
-
-def _departures(
-    values: Floats, segments: Integers, levels: dict[int, Floats], width: int | None
-) -> Floats:
-    """Subtract the median of each `width` rows or, for None, the segment's level if it has one."""
-    if width is not None:
-        return departures(values, width)
-    unknown = np.full(values.shape[2], np.nan)
-    return values - np.array([levels.get(segment, unknown) for segment in segments])[:, None]
-
-
-def _segment_levels(values: Floats, segments: Integers) -> dict[int, Floats]:
-    """Return the medians of the segments with several stretches in an excerpt, and no drift."""
-    levels = {}
+    values = np.where(_stuck(excerpt, rule.middles), np.nan, excerpt)
     numbers, counts = np.unique(segments, return_counts=True)
-    for segment in numbers[counts >= 5].tolist():
-        own = values[segments == segment]
-        level = medians(own.reshape(1, -1, own.shape[2]))[0, 0]
-        if np.all(_spreads(own - level) < 2 * _spreads(departures(own, _WIDE))):
-            levels[segment] = level
-    return levels
+    for segment in numbers[counts >= (_FOR_A_LEVEL if share < 1 else 2)].tolist():
+        rule.levels[segment] = quantiles(values[:, segments == segment].reshape(len(values), -1))
+    narrowest = np.array(np.inf)
+    for width in (None, *_WIDTHS):
+        departures = rule._departures(values, segments, width)
+        scales = deviations(departures)
+        if not scales.min() > 0:
+            break
+        if np.any(2 * scales < narrowest):
+            rule.leaps[width] = LeapLimits.learn(values, departures, share)
+            values[rule.leaps[width].mark(values, departures)[0]] = np.nan
+            narrowest = scales
+
+    if rule.leaps:
+        scales = rule.leaps[None].scales
+        departures = rule._standardised(values, segments)
+        quiet = not any(leaps.eventful for leaps in rule.leaps.values())
+        predictor = Predictor.learn(values, departures, scales, quiet)
+        rule = replace(rule, predictor=predictor)
+    return replace(rule, seen=bool(rule._mark(excerpt, segments).any()))
 
 
-def _quantiles(values: Floats, shares: list[float]) -> Floats:
-    """Return each channel's quantiles over all stretches, as (shares, channels), skipping gaps."""
-    rows = values.reshape(-1, values.shape[2])
-    if len(rows) > _EXCERPT_ROWS / 2:
-        rows = rows[::7]  # These are enough, and a stride of 7 seldom keeps step with a rhythm.
-    ordered = np.sort(rows, axis=0)
-    counts = np.count_nonzero(~np.isnan(ordered), axis=0)
-    return np.take_along_axis(ordered, np.outer(shares, counts).astype(np.intp), axis=0)
-
-
-def _spreads(departed: Floats) -> Floats:
-    """Return the size that two thirds of each channel's departures stay under."""
-    return _quantiles(np.abs(departed), [2 / 3])[0]
+def _by_channel(values: Floats, columns: Integers) -> Floats:
+    """Turn (stretches, length, channels) into (columns, stretches, length)."""
+    return np.ascontiguousarray(values.transpose(2, 0, 1)[columns])
 
 
 def _live_channels(values: Floats) -> Integers:
+    """Find the channels of (stretches, length, channels) that are mostly present, and vary."""
     present = np.count_nonzero(~np.isnan(values), axis=(0, 1))
-    if not present.any():
-        return np.flatnonzero(present)
-    varies = _spreads(departures(values, _WIDE)) > 0
-    return np.flatnonzero(varies & (present > present.max() / 2))
-
-
-def _has_enough_rows(values: Floats) -> bool:
-    complete = np.count_nonzero(~np.isnan(values).any(axis=2))
-    return bool(complete >= max(_FEWEST_ROWS, 4 * values.shape[2]))
+    columns = np.flatnonzero((present >= _FEWEST_ROWS) & (present > present.max() / 2))
+    if not len(columns):
+        return columns
+    departures = less_medians(_by_channel(values, columns), values.shape[1])
+    return columns[deviations(departures).ravel() > 0]
 
 
 def _middles(values: Floats) -> Floats:
     """Return each channel's central 90%, or all numbers if it often holds its value anyway."""
-    middles = _quantiles(values, [0.05, 0.95])
-    coarse = np.mean(values[:, 1:] == values[:, :-1], axis=(0, 1)) > 0.1
-    middles[:, coarse] = [[-np.inf], [np.inf]]
+    flat = values.reshape(len(values), 1, -1)
+    middles = np.array([quantiles(flat, 0.05), quantiles(flat, 0.95)])
+    coarse = np.mean(values[..., 1:] == values[..., :-1], axis=(1, 2)) > 0.1
+    middles[0, coarse] = -np.inf
+    middles[1, coarse] = np.inf
     return middles
 
 
 def _stuck(values: Floats, middles: Floats) -> Booleans:
     """Mark where a channel holds an outlying value: it is saturated, or filled in."""
-    held = values[:, 1:] == values[:, :-1]
+    held = values[..., 1:] == values[..., :-1]
     stuck = np.zeros(values.shape, bool)
     if not held.any():
         return stuck
-    n_starts = values.shape[1] - STUCK_ROWS + 1
-    first = values[:, :n_starts]
+    n_starts = values.shape[2] - STUCK_ROWS + 1
+    first = values[..., :n_starts]
     starts = (first <= middles[0]) | (first >= middles[1])
     for step in range(STUCK_ROWS - 1):
-        starts &= held[:, step : step + n_starts]
+        starts &= held[..., step : step + n_starts]
     for step in range(STUCK_ROWS):
-        stuck[:, step : step + n_starts] |= starts
+        stuck[..., step : step + n_starts] |= starts
     return stuck

@@ -9,32 +9,25 @@ import math
 import numpy as np
 
 from lagsep.arrays import TINY, Floats
+from lagsep.statistics.glitches.robust import RIDGE, deviations, quantiles
 from lagsep.statistics.glitches.rule import STUCK_ROWS
 
-#: Blinks and heartbeats stay under so many standard deviations of their channel.
+#: Blinks and heartbeats stay under so many standard deviations of their channel, so many robust
+#: ones, and so many of its steps. A channel that strays further may hide a glitch in its drift.
 _LIVELY_PEAK = 25
-#: Many mild glitches leave no high peak, but raise a channel's kurtosis from 3 to over this.
-_KURTOSIS = 4.5
-#: Nor does a channel stray by so many of its usual jumps, unless it drifts far enough to hide one.
+_ROBUST_PEAK = 30
 _DRIFTING = 200
+#: Innovations are measured in so many rows, and in at least so many for each channel.
+_ROWS = 1024
+_ROWS_EACH = 8
+#: Spikes make the variance of an innovation so many times that of its bulk. Real signals seldom do.
+_SPIKY = 2.5
+#: A burst shows in the mean of so many rows. In a steady signal, such pieces differ in loudness by
+#: less than this ratio.
+_PIECE = 64
+_STEADY = 1.55
 #: A channel with so many times its excerpt's variance has a burst that the excerpt missed.
 _UNSEEN = 3.0
-_UNSEEN_IF_STEADY = 1.15
-#: Ten glitches do harm if the square of each is this share of the root of the number of samples.
-_ONE_OF_A_FEW = 0.45
-#: So many rows of the excerpt are looked at.
-_ENOUGH_ROWS = 5120
-#: Values beyond so many robust standard deviations are outliers.
-_OUTLYING = 4.2
-#: In real signals, outlying values and jumps have under so many times the energy of the others.
-_LEVEL_ENERGY = 2.0
-_JUMP_ENERGY = 10.0
-#: Pieces of so many rows of a steady signal differ in loudness by less than this ratio.
-_PIECE = 64
-_STEADY = 1.4
-#: A robust standard deviation is the median of about so many sizes, over a Gaussian's.
-_FOR_A_SCALE = 400
-_MEDIAN_SIZE = 0.6745
 
 
 def suspicious(variances: Floats, peaks: Floats, n_samples: int, excerpt: Floats | None) -> bool:
@@ -48,38 +41,45 @@ def suspicious(variances: Floats, peaks: Floats, n_samples: int, excerpt: Floats
     excerpt : ndarray of shape (channels + 1, stretches, length), or None
         Centred stretches from all over the recording. The last row is 0 in gaps, and otherwise 1.
     """
-    # The largest square of n Gaussian values passes this about once in 200 times.
-    gaussian = 2 * math.log(40 * max(n_samples, 1) * len(peaks))
-    highest = (peaks**2 / np.maximum(variances, TINY)).max()
+    variances = variances + TINY
+    highest = (peaks**2 / variances).max()
+    gaussian = _largest_square(n_samples * len(peaks))
     # No value can lie more than the root of n standard deviations out.
     if highest > max(min(_LIVELY_PEAK**2, n_samples / 8), gaussian):
         return True
     if excerpt is None or excerpt.shape[2] < 2:
         return bool(highest > gaussian)
-    if _are_stuck(excerpt[:-1], variances):
+    levels = excerpt[:-1]
+    if _are_stuck(levels, variances):
         return True
 
-    excerpt = excerpt[:, :, : max(_ENOUGH_ROWS // excerpt.shape[1], 2)]
-    levels = excerpt[:-1].reshape(len(peaks), -1)
-    jumps = (excerpt[:-1, :, 1:] - excerpt[:-1, :, :-1]).reshape(len(peaks), -1)
-    if not excerpt[-1].all():
-        levels = levels[:, excerpt[-1].ravel() > 0]
-        jumps = jumps[:, (excerpt[-1, :, 1:] * excerpt[-1, :, :-1]).ravel() > 0]
-    usual = np.vecdot(jumps, jumps) / max(jumps.shape[1], 1)
-    if ((peaks**2 > _DRIFTING**2 * usual) & (variances > 0)).any():
+    signals, steps = _standardised(excerpt)
+    if ((peaks**2 > _DRIFTING**2 * steps) & (peaks > 0)).any():
         return True
-    doubtful = peaks**2 > gaussian * variances
-    doubtful |= np.abs(jumps).max(axis=1, initial=0.0) ** 2 > gaussian * usual
-    squares = levels * levels
-    squares *= 1 / np.maximum(variances, TINY)[:, None]
-    doubtful |= np.vecdot(squares, squares) > _KURTOSIS * levels.shape[1]
-    if not doubtful.any():
+    squares = signals * signals
+    n_rows = max(squares.shape[1], 1)
+    # A Gaussian's kurtosis is 3, with a standard error of the root of 24 / n, and a long tail.
+    heavy = np.vecdot(squares, squares).max() / n_rows > 3 + 7 * math.sqrt(24 / n_rows)
+    if not (
+        heavy or highest > gaussian or _have_burst(levels, variances, excerpt[-1].sum() / n_samples)
+    ):
         return False
-    levels = levels[doubtful]
-    unseen = np.max(variances[doubtful] * levels.shape[1] / (np.vecdot(levels, levels) + TINY))
-    # The sampling error falls with the root of the length, and one glitch's harm with the length.
-    missed = unseen > _UNSEEN_IF_STEADY or highest > _ONE_OF_A_FEW * math.sqrt(n_samples)
-    return bool(unseen > _UNSEEN) or _are_outlying(levels, jumps[doubtful], bool(missed))
+
+    # The data are not Gaussian. If they are lively, it takes more to suspect them.
+    innovations = signals[: len(peaks)]
+    rows = np.where(excerpt[-1] > 0, levels, np.nan).reshape(len(peaks), 1, -1)
+    rows = rows[:, :, :: rows.shape[2] // _ROWS | 1]  # An odd stride keeps step with few rhythms.
+    return bool(
+        np.any(peaks > _ROBUST_PEAK * deviations(rows - quantiles(rows)).ravel())
+        or np.any(variances > _UNSEEN * np.vecdot(levels, levels).sum(axis=1) / excerpt[-1].sum())
+        or np.any(_SPIKY * deviations(innovations).ravel() ** 2 < innovations.var(axis=1))
+        or _is_steady(excerpt)
+    )
+
+
+def _largest_square(count: int) -> float:
+    """Return what the largest square of so many Gaussian values passes once in 500 times."""
+    return 2 * math.log(100 * max(count, 1))
 
 
 def _are_stuck(levels: Floats, variances: Floats) -> bool:
@@ -95,50 +95,52 @@ def _are_stuck(levels: Floats, variances: Floats) -> bool:
     return bool(np.any((np.ptp(runs, axis=1) == 0) & (runs[:, 0] ** 2 > 2 * variances[channel])))
 
 
-def _are_outlying(levels: Floats, jumps: Floats, missed: bool) -> bool:
-    """Say whether values (channels, rows) and their jumps hold more than signal.
+def _standardised(excerpt: Floats) -> tuple[Floats, Floats]:
+    """Predict each channel from the others and the row before, in the first rows of each stretch.
 
-    `missed` says that the rest of the recording holds more than a steady signal like theirs would.
+    Return the errors and then the channels, at unit variance, and each channel's mean square step.
     """
-    # A spike comes straight back, where a heartbeat goes on the same way.
-    rough = np.vecdot(jumps[:, 1:], jumps[:, :-1]) < 0
-    jumps = np.abs(jumps)
-    sizes = np.abs(levels - _medians(levels))
-    level_scales = _medians(sizes) / _MEDIAN_SIZE
-    jump_scales = _medians(jumps) / _MEDIAN_SIZE
-    if not jump_scales.all():  # Most values are held, so there is nothing to measure by.
+    n_channels = len(excerpt) - 1
+    length = max(_ROWS, _ROWS_EACH * n_channels) // excerpt.shape[1]
+    some = excerpt[:, :, : max(length, 2)]
+    pairs = np.concatenate([some[:-1, :, 1:], some[:-1, :, :-1]]).reshape(2 * n_channels, -1)
+    if not some[-1].all():
+        pairs = pairs[:, (some[-1, :, 1:] * some[-1, :, :-1]).ravel() > 0]
+    covariance = pairs @ pairs.T / max(pairs.shape[1], 1)
+    powers = covariance.diagonal()
+    steps = powers[:n_channels] + powers[n_channels:] - 2 * covariance.diagonal(n_channels)
+    covariance += np.diag(RIDGE * powers + (powers == 0))  # This raises `powers` too.
+    filters = np.linalg.inv(covariance)
+    filters[n_channels:] = np.diag(1 / powers)[n_channels:]
+    return filters / np.sqrt(filters.diagonal())[:, None] @ pairs, steps
+
+
+def _have_burst(levels: Floats, variances: Floats, share: float) -> bool:
+    """Say whether one piece of a channel stands out, or the rows outside this `share` of all do."""
+    count = levels[0].size // _PIECE
+    if count < _ROWS // _PIECE:  # A burst would be shorter than a piece, and no row is unseen.
+        return False
+    pieces = levels.reshape(len(levels), -1)[:, : count * _PIECE].reshape(len(levels), -1, _PIECE)
+    by_chance = _largest_square(count * len(levels))
+    sums = (pieces @ np.ones(_PIECE)) ** 2
+    # No piece can hold more than all, so the limit on its part approaches 1.
+    if (sums.max(axis=1) > (1 - math.exp(-by_chance / count)) * sums.sum(axis=1)).any():
         return True
-    sizes /= np.maximum(level_scales, jump_scales / 2)
-    jumps /= jump_scales
-    level_energies = _outlying_energies(sizes)
-    jump_energies = _outlying_energies(jumps)
+    powers = np.vecdot(pieces, pieces) / (_PIECE * variances[:, None])
+    unseen = 1 - powers.sum(axis=1) / count
+    error = np.vecdot(powers - 1, powers - 1) / count**2 * (1 - min(share, 0.9))
+    return bool(
+        (unseen * abs(unseen) > _largest_square(len(levels)) * error)[variances > TINY].any()
+    )
 
-    # A burst gets to its height in one jump, where a blink or a heartbeat takes several.
-    abrupt = jumps.max(axis=1) * (jump_scales / level_scales)[:, 0] > 0.8 * sizes.max(axis=1)
-    if np.any(
-        (rough & (jump_energies > _JUMP_ENERGY)) | (abrupt & (level_energies > _LEVEL_ENERGY))
-    ):
+
+def _is_steady(excerpt: Floats) -> bool:
+    """Say whether the steps of each channel are about as large throughout, outliers aside."""
+    some = excerpt[:, :, : max(4 * _ROWS // excerpt.shape[1], 2)]
+    steps = np.abs(np.diff(some[:-1]))[:, some[-1, :, 1:] * some[-1, :, :-1] > 0]
+    count = steps.shape[1] // _PIECE
+    if count < 2:
         return True
-    # In a steady signal far less stands out: three times the sampling error of a variance.
-    mild = max(level_energies.max(), jump_energies.max() / 2) > 3 * math.sqrt(2 / sizes.shape[1])
-    return bool(mild or missed) and _is_steady(jumps)
-
-
-def _medians(values: Floats) -> Floats:
-    some = values[:, :: values.shape[1] // _FOR_A_SCALE | 1]  # An odd stride.
-    return np.sort(some, axis=1)[:, some.shape[1] // 2, None]
-
-
-def _outlying_energies(sizes: Floats) -> Floats:
-    return np.vecdot(sizes, sizes * (sizes > _OUTLYING)) / sizes.shape[1]
-
-
-def _is_steady(jumps: Floats) -> bool:
-    """Say whether scaled jumps (channels, rows) are about as large throughout, outliers aside."""
-    n_pieces = jumps.shape[1] // _PIECE
-    if n_pieces < 2:
-        return True
-    pieces = np.minimum(jumps[:, : n_pieces * _PIECE], 2.0).reshape(len(jumps), n_pieces, _PIECE)
-    loudness = np.sort(pieces.mean(axis=2), axis=1)
-    ratios = loudness[:, 4 * n_pieces // 5] / np.maximum(loudness[:, n_pieces // 5], TINY)
-    return bool(ratios.max() < _STEADY)
+    steps = np.minimum(steps, 3 * quantiles(steps[:, ::7]))
+    loudness = steps[:, : count * _PIECE].reshape(len(steps), count, _PIECE).mean(axis=2)
+    return bool(np.all(quantiles(loudness, 0.8) <= _STEADY * quantiles(loudness, 0.2)))

@@ -1,0 +1,225 @@
+"""Small glitches: what neither the other channels nor the neighbouring rows predict.
+
+Take three neighbouring rows as one vector y, with the precision matrix P. A fault in the pattern f
+then shows in f' P y, whose variance is f' P f. Two patterns are tried in each channel: a spike in
+the middle row, and an offset in all three.
+"""
+
+import math
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from lagsep.arrays import TINY, Booleans, Floats, Integers
+from lagsep.chance import NORMAL_MEDIAN
+from lagsep.statistics.glitches.recurrence import of_sources
+from lagsep.statistics.glitches.robust import FAR, RIDGE, ROOM, UNUSUAL, quantiles
+
+_PATTERNS = np.array([[0, 1, 0], [1, 1, 1]])
+#: A precision matrix is fitted to at least so many rows for each of its own.
+_ROWS_EACH = 10
+#: It is fitted so many times, each without the values beyond so many standard deviations.
+_ROUNDS = 3
+_TRIMMED = 4.0
+#: A lone spike is so many times larger than all that it leaves unexplained.
+_LONE = 4.0
+#: Outliers within so many rows may be one event, and the signal's loudness is taken over as many.
+_NEAR = 32
+#: A Gaussian signal has this share of its variance beyond `UNUSUAL`.
+_GAUSSIAN_TAIL = 0.029
+#: Outliers that add this share would about double the error of a fit.
+_HARM = 0.15
+#: Sources with tails as heavy as Student's t(5) seldom have this share beyond `FAR`.
+_GREAT_HARM = 0.3
+#: The standard deviations, times the root of the count, of two measures of a Gaussian's shape: the
+#: share of values above their mean, and the mean size over the standard deviation.
+_SKEW_ERROR = 0.30
+_PEAK_ERROR = 0.21
+#: Mild glitches move those measures by less than this, in the same unit.
+_SWAY = 0.02
+#: They are taken away from any value beyond so many standard deviations.
+_CALM = 3.5
+
+
+class Places(NamedTuple):
+    """Indices into (channels, stretches, length)."""
+
+    channels: Integers
+    stretches: Integers
+    rows: Integers
+
+
+@dataclass(frozen=True, slots=True)
+class Predictor:
+    """Finds the values that stand out from their prediction.
+
+    Attributes
+    ----------
+    filters : ndarray of shape (2, channels, 3, channels)
+        From three rows to the innovation of each pattern in each channel, at unit variance.
+    limits : ndarray of shape (2, channels, 1, 1), or None
+        Any innovation beyond these is a glitch. If there are none, only lone spikes are.
+    """
+
+    filters: Floats
+    limits: Floats | None = None
+
+    @classmethod
+    def learn(cls, values: Floats, departures: Floats, scales: Floats, quiet: bool) -> Self | None:
+        """Learn from an excerpt, or return None if glitches cannot be told or would do no harm.
+
+        `values` and their `departures`, which are in units of the `scales`, have the shape
+        (channels, stretches, length). A `quiet` signal has no large events of its own.
+        """
+        filters = _filters(departures)
+        if filters is None:
+            return None
+        predictor = cls(filters)
+        innovations = predictor._innovations(departures)
+        if quiet and _is_steady_and_gaussian(innovations[0]):
+            sizes = np.abs(np.where(np.isnan(innovations), departures, innovations))
+            limits = _limits(values, departures, scales, sizes)
+            if limits is not None:
+                return replace(predictor, limits=limits)
+        # Real signals hold a few small spikes. Those matter once they double a variance.
+        spikes = predictor._lone_spikes(innovations[0])
+        harm = np.sum(innovations[0][spikes] ** 2) / departures[0].size
+        return predictor if harm > 1 and _are_confined(departures, spikes) else None
+
+    def mark(self, departures: Floats, spared: Booleans) -> Booleans:
+        """Say which values are glitches. In rows with a `spared` value, only lone spikes are."""
+        glitches = np.zeros(departures.shape, bool)
+        innovations = self._innovations(departures)
+        spikes = self._lone_spikes(innovations[0])
+        if self.limits is None:
+            glitches[spikes] = True
+            return glitches
+        glitches[spikes] = np.abs(innovations[0][spikes]) > self.limits[0].ravel()[spikes.channels]
+        for offset in (-1, 0, 1):
+            innovations[:, :, spikes.stretches, spikes.rows + offset] = np.nan
+        # Beside a gap or another glitch nothing predicts a value, so its departure counts too.
+        sizes = np.fmax(np.abs(innovations), np.abs(departures))
+        excess = np.fmax(*(sizes / self.limits))
+        stretches, rows = np.nonzero((excess > 1).any(axis=0) & ~spared.any(axis=0))
+        glitches[_leading(excess, stretches, rows)] = True
+        return glitches
+
+    def _innovations(self, departures: Floats) -> Floats:
+        """Return (2, channels, stretches, length), with NaN beside gaps and at the ends."""
+        triples = _triples(departures)
+        flat = self.filters.reshape(-1, len(triples)) @ triples
+        innovations = np.full((2, *departures.shape), np.nan)
+        innovations[..., 1:-1] = flat.reshape(2, *departures.shape[:2], -1)
+        return innovations
+
+    def _lone_spikes(self, innovations: Floats) -> Places:
+        """Find where one wrong value explains all that is unusual in its row and the two beside."""
+        sizes = np.abs(innovations)
+        before, here, after = _shifted(np.fmax.reduce(sizes, axis=0, initial=0.0))
+        stretches, rows = np.nonzero((here > _LONE * UNUSUAL) & (here >= before) & (here > after))
+        channels, stretches, rows = _leading(sizes, stretches, rows + 1)
+        heights = innovations[channels, stretches, rows]
+
+        # How each spike shows in all channels, in the rows before, at and after it.
+        shapes = self.filters[0][:, ::-1, channels] / self.filters[0][channels, 1, channels]
+        around = innovations[:, stretches, rows + np.arange(-1, 2)[:, None]]
+        unexplained = np.fmax.reduce(np.abs(around - heights * shapes), axis=(0, 1))
+        near = np.clip(rows[:, None] + np.arange(_NEAR) - _NEAR // 2, 0, sizes.shape[2] - 1)
+        loudness = quantiles(sizes[channels[:, None], stretches[:, None], near]) / NORMAL_MEDIAN
+        lone = np.abs(heights) > _LONE * np.fmax(unexplained, UNUSUAL * loudness[:, 0])
+        return Places(channels[lone], stretches[lone], rows[lone])
+
+
+def _filters(departures: Floats) -> Floats | None:
+    """Fit `Predictor.filters` to the usual rows, if there are enough."""
+    triples = _triples(departures)
+    triples = triples[:, ~np.isnan(triples).any(axis=0)]
+    if triples.shape[1] < _ROWS_EACH * len(triples):
+        return None
+    faults = np.kron(_PATTERNS, np.eye(len(departures)))
+    filters = np.eye(len(triples))
+    for _ in range(_ROUNDS):
+        largest = np.abs(filters @ triples).max(axis=0)
+        usual = triples[:, largest <= max(_TRIMMED, np.median(largest))]
+        covariance = usual @ usual.T / usual.shape[1] + RIDGE * np.eye(len(usual))
+        filters = np.linalg.solve(covariance, faults.T).T
+        filters /= np.sqrt(np.vecdot(filters, faults))[:, None]
+    return filters.reshape(2, len(departures), 3, len(departures))
+
+
+def _is_steady_and_gaussian(innovations: Floats) -> bool:
+    """Say whether, outliers aside, the stretches are equally loud and the bulk is Gaussian.
+
+    Glitches leave it so. A source with a heavy tail is peaked or skewed in its bulk as well.
+    """
+    sizes = np.abs(innovations)
+    loudness = quantiles(sizes).mean(axis=0).T
+    # The median of n Gaussian sizes has a relative error of about 1.2 over the root of n.
+    by_chance = 1 + 4 / math.sqrt(innovations.shape[2])
+    if not quantiles(loudness, 0.85) <= by_chance * quantiles(loudness, 0.15):
+        return False
+    is_calm = np.all(_shifted(sizes.max(axis=0) < _CALM), axis=0)
+    bulk = innovations[..., 1:-1][:, is_calm]
+    if bulk.shape[1] < _NEAR:
+        return False
+    bulk = bulk - bulk.mean(axis=1, keepdims=True)
+    bulk /= bulk.std(axis=1, keepdims=True) + TINY
+    # Unlike the skewness and the kurtosis, these are hardly swayed by the mildest glitches.
+    skew = np.abs(np.mean(bulk > 0, axis=1) - 0.5).max() / _SKEW_ERROR
+    peakedness = (math.sqrt(2 / math.pi) - np.abs(bulk).mean(axis=1).min()) / _PEAK_ERROR
+    return bool(max(skew, peakedness) < _SWAY + UNUSUAL / math.sqrt(bulk.shape[1]))
+
+
+def _limits(values: Floats, departures: Floats, scales: Floats, sizes: Floats) -> Floats | None:
+    """Set tight limits if outliers do harm, or return None if those may be a source's."""
+    n_rows = np.count_nonzero(~np.isnan(sizes[0, 0]))
+
+    def shares(counted: Booleans) -> Floats:
+        return np.sum(sizes**2, axis=(2, 3), where=counted, keepdims=True) / n_rows
+
+    harms = shares(sizes > UNUSUAL).max(axis=(1, 2, 3)) - _GAUSSIAN_TAIL
+    # A pattern of three rows has a third as many independent values.
+    by_chance = FAR * np.sqrt(2 * _PATTERNS.sum(axis=1) / n_rows)
+    if np.all(harms < np.maximum(_HARM, by_chance)):
+        return ROOM * np.nanmax(np.fmax(sizes, np.abs(departures)), axis=(2, 3), keepdims=True)
+    # A fault shows in the innovations of other channels too, but less.
+    leads = sizes == np.fmax.reduce(sizes, axis=1, keepdims=True)
+    mild = shares(leads & (sizes > UNUSUAL) & (sizes <= FAR)) - _GAUSSIAN_TAIL
+    limits = np.where(mild > _HARM / 3, UNUSUAL, FAR)
+
+    # One witness for each piece, since the rows of a burst are not independent.
+    outliers = np.fmax(*(sizes * (sizes > limits)))
+    pieces = np.fmax.reduce(outliers, axis=0, initial=0.0).reshape(-1, _NEAR)
+    rows = (_NEAR * np.arange(len(pieces)) + pieces.argmax(axis=1))[pieces.max(axis=1) > _TRIMMED]
+    if _are_confined(departures, _leading(outliers, *np.divmod(rows, sizes.shape[3]))):
+        return limits
+    # Outliers in several channels must be far, abrupt, and in no pattern that recurs.
+    if shares(sizes > FAR).max() > _GREAT_HARM and np.any(sizes[0] > FAR):
+        return None if of_sources(values, departures, scales, rows).any() else limits
+    return None
+
+
+def _are_confined(departures: Floats, outliers: Places) -> bool:
+    """Say whether the other channels are no louder at some outliers than anywhere else."""
+    squares = np.minimum(departures**2, FAR**2)
+    others = squares[:, outliers.stretches, outliers.rows]
+    others[outliers.channels, np.arange(len(outliers.rows))] = np.nan
+    counts = np.maximum(np.count_nonzero(~np.isnan(others), axis=1), 1)
+    louder = np.nansum(others, axis=1) / counts - np.nanmean(squares, axis=(1, 2))
+    spreads = np.nanstd(np.minimum(squares, UNUSUAL**2), axis=(1, 2))
+    return bool(np.all(louder < _TRIMMED * spreads / np.sqrt(counts)))
+
+
+def _shifted(values: Floats) -> list[Floats]:
+    return [values[..., :-2], values[..., 1:-1], values[..., 2:]]
+
+
+def _triples(values: Floats) -> Floats:
+    """Stack each row of (channels, stretches, length) between its neighbours, in a column."""
+    return np.concatenate(_shifted(values)).reshape(3 * len(values), -1)
+
+
+def _leading(sizes: Floats, stretches: Integers, rows: Integers) -> Places:
+    """Find the largest of the sizes in each of some rows."""
+    return Places(np.nan_to_num(sizes[:, stretches, rows]).argmax(axis=0), stretches, rows)

@@ -1,0 +1,35 @@
+"""Levels and scales that glitches do not sway. Time runs along the last axis, and NaN is a gap."""
+
+import numpy as np
+
+from lagsep.arrays import Floats
+
+#: One Gaussian value in 370 lies so many standard deviations out, and one in 25 million so many.
+UNUSUAL = 3.0
+FAR = 5.5
+#: A limit lies so many times further out than the signal was seen to go.
+ROOM = 2.0
+#: This share is added to each variance, so that a duplicated channel leaves an inverse.
+RIDGE = 1e-10
+#: Nine tenths of a Gaussian's sizes lie below so many standard deviations.
+_NINE_TENTHS = 1.645
+
+
+def quantiles(values: Floats, share: float = 0.5) -> Floats:
+    """Return what this share of the values lie below, on an axis of length 1."""
+    ordered = np.sort(values)  # Gaps go last. This is faster than np.nanquantile.
+    if not np.isnan(ordered[..., -1]).any():
+        return ordered[..., int(share * values.shape[-1]), None]
+    counts = np.count_nonzero(~np.isnan(ordered), axis=-1, keepdims=True)
+    return np.take_along_axis(ordered, (share * counts).astype(np.intp), axis=-1)
+
+
+def less_medians(values: Floats, width: int) -> Floats:
+    """Subtract from each `width` values their median."""
+    pieces = values.reshape(*values.shape[:-1], -1, min(width, values.shape[-1]))
+    return (pieces - quantiles(pieces)).reshape(values.shape)
+
+
+def deviations(centred: Floats) -> Floats:
+    """Return the standard deviations (signals, 1, 1) of (signals, stretches, length)."""
+    return quantiles(np.abs(centred).reshape(len(centred), 1, -1), 0.9) / _NINE_TENTHS
