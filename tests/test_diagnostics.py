@@ -93,7 +93,7 @@ def test_short_delays_show_as_asymmetry():
     assert plain.diagnostics.misfit < 0.05 < 0.15 < fit.diagnostics.misfit
     assert "lead or lag" in fit.diagnostics.cause
     assert plain.diagnostics.cause is None
-    assert f"{fit.diagnostics.misfit:.2f}" in fit.summary()
+    assert fit.summary().startswith("The model of instantaneous, independent sources does not hold")
 
 
 @quietly

@@ -44,20 +44,21 @@ class Replicates:
         count = len(self.shares)
         centre = np.tensordot((1 - self.shares) / (count - 1), values, 1)
         weights = np.sqrt((1 / self.shares - 1) / count)
-        return (values - centre) * weights.reshape(count, *[1] * centre.ndim)
+        deviations = values - centre
+        deviations *= weights.reshape(count, *[1] * centre.ndim)
+        return deviations
 
     def gain_errors(self, unmixing: Floats) -> Floats:
         """Return the `deviations` of E (parts, k, k), where a refit gives mixing @ (I - E).
 
         They are coordinates along the `axes`, if there are any.
         """
-        gains = unmixing @ self.mixings
-        if self.axes is not None:
-            gains = np.linalg.solve(self.axes, gains.T).T.astype(np.float64)
         # Leaks come from the refits' unmixing matrices. Their mixing matrices shrink when a loud
         # block is left out, and so understate just the errors that shared volatility causes.
-        is_size = np.eye(len(unmixing), dtype=bool)
-        return self.deviations(np.where(is_size, -gains, np.linalg.inv(gains)))
+        errors = np.linalg.inv(unmixing @ self.mixings)
+        own = np.arange(len(unmixing))
+        errors[:, own, own] = -np.vecdot(unmixing, self.mixings.mT)
+        return self.deviations(errors)
 
 
 @dataclass(frozen=True, eq=False)

@@ -43,8 +43,8 @@ def sampling_errors(fit: Fit, sources: Sources, n_samples: float) -> PairErrors:
     except TooFewBlocksError:  # The fit stands, but nothing vouches for it.
         unknown = np.full((len(fit.model.unmixing),) * 2, UNBOUNDED)
         return PairErrors(unknown, np.zeros_like(unknown), len(sources.lags))
-    leaks = (errors**2).sum(axis=0)
-    covariances = (errors * errors.mT).sum(axis=0)
+    leaks = np.einsum("bij,bij->ij", errors, errors)
+    covariances = np.einsum("bij,bji->ij", errors, errors)
     np.fill_diagonal(covariances, 0.0)
     freedom = sampled_freedom(leaks, len(sources.lags))
     return PairErrors(n_samples * leaks, n_samples * covariances, freedom)
