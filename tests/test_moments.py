@@ -12,7 +12,7 @@ import lagsep
 from lagsep.parallel import parallel_map
 from lagsep.scratch import scratch
 from lagsep.statistics import centring, describe_lags, resolve_lags, spans
-from lagsep.statistics.products import DirectProducts, SpectralProducts
+from lagsep.statistics.products import DirectProducts, DotProducts, SpectralProducts
 
 lag_sets = st.lists(st.integers(1, 40), min_size=1, max_size=6, unique=True)
 seeds = st.integers(0, 2**32 - 1)
@@ -61,6 +61,19 @@ def test_cross_spectra_equal_direct_products(lags, length, size, seed):
         products.add(2 * block, length)
         totals.append(products.total())
     assert_allclose(*totals, atol=1e-10)
+
+
+@given(st.integers(0, 12), st.sampled_from([1, 12, 13, 300, 21_000]), st.booleans(), seeds)
+def test_dot_products_equal_direct_products(longest_lag, length, has_gap, seed):
+    lags = tuple(range(longest_lag + 1))
+    block = np.random.default_rng(seed).standard_normal((3, length + longest_lag))
+    block[-1, :length] = 1.0
+    block[:, length // 2] *= not has_gap
+    totals = []
+    for products in (DirectProducts(lags), DotProducts(lags)):
+        products.add(block, length)
+        totals.append(products.total())
+    assert_allclose(*totals, atol=1e-9)
 
 
 @given(lag_sets, st.lists(st.sampled_from([1, 5, 30, 30, 64, 200]), max_size=6), seeds)

@@ -14,7 +14,7 @@ from lagsep.arrays import Array, namespace
 
 #: Buffers of 2^n bytes are kept for these n. Smaller arrays never go back to the system, and the
 #: work on larger ones outweighs their pages.
-_POWERS = range(16, 25)
+_POWERS = range(17, 25)
 #: How many buffers of each size are kept: two arrays for each of two threads.
 _KEPT = 4
 

@@ -1,6 +1,6 @@
-"""Two exact ways to add up lagged products, and the choice between them.
+"""Exact ways to add up lagged products, and the choice between them.
 
-Both take blocks with time along the last axis. ``add(block, length)`` adds x(t) x(t + lag)' for
+All take blocks with time along the last axis. ``add(block, length)`` adds x(t) x(t + lag)' for
 each t below `length`, so a block must run on for `longest_lag` more samples, or zeros.
 """
 
@@ -22,6 +22,11 @@ _TABLE_SIZE = 4096
 _TILED_CHANNELS = 32
 #: Fewer channels than this would make tiles too large and too few, so then they cut across time.
 _CHANNELS_FOR_TILES = 8
+#: Dot products win up to so many lags times channels, and so many samples.
+_FEW_DOTS = 56
+_FEW_SAMPLES = 1 << 15
+#: OpenBLAS wakes its threads for a longer dot product, which costs more than the product.
+_LONGEST_DOT = 10_000
 
 
 class Products(Protocol):
@@ -55,6 +60,29 @@ class DirectProducts:
     def total(self) -> Array:
         """Return the symmetrised sums, of shape (lags, channels, channels)."""
         return (self.sums + self.sums.mT) / 2
+
+
+class DotProducts(DirectProducts):
+    """Dot products for lags 0, 1, 2... in one call, which is quickest for a few channels."""
+
+    def add(self, block: Array, length: int) -> None:
+        """Add the products that start in the first `length` samples of (channels, samples)."""
+        longest_lag = self.lags[-1]
+        inner = length - longest_lag
+        if inner <= 0 or not isinstance(block, np.ndarray) or not np.all(block[-1, :length] == 1):
+            super().add(block, length)
+            return
+        later = _windows(block, 1, length, len(self.lags)).transpose(1, 0, 2)[:, :, None]
+        sums = np.vecdot(later[..., inner:], block[:, inner:length])
+        # Before those last samples the last channel is 1 throughout, so its products are sums.
+        for start in range(0, inner, _LONGEST_DOT):
+            time = slice(start, min(start + _LONGEST_DOT, inner))
+            sums[:, :-1, :-1] += np.vecdot(later[:, :-1, :, time], block[:-1, time])
+        totals = block[:, :inner].sum(axis=1)
+        sums[:, -1, :-1] += totals[:-1]
+        sums[:, :, -1] += totals
+        sums[1:, :, -1] += (block[:, inner:length] - block[:, :longest_lag]).cumsum(axis=1).T
+        self.sums = self.sums + sums
 
 
 class SpectralProducts:
@@ -157,6 +185,9 @@ class _CrossSpectra:
 
 def fastest_products(lags: tuple[int, ...], channels: int, samples: int, block: int) -> Products:
     """Choose the quicker way for so many samples, which come `block` at a time."""
+    is_run = lags == tuple(range(len(lags)))
+    if is_run and len(lags) * channels <= _FEW_DOTS and samples <= _FEW_SAMPLES:
+        return DotProducts(lags)
     size = _fastest_size(len(lags), max(lags), channels, samples, block)
     return SpectralProducts(lags, size) if size else DirectProducts(lags)
 
@@ -180,7 +211,7 @@ def _fastest_size(n_lags: int, longest_lag: int, channels: int, samples: int, bl
         )
         if points * pairs * 2 <= MAX_BYTES:  # Half the frequencies of half the pairs, 8 bytes each.
             slower = 1.0 if size.bit_count() == 1 else 1.06  # FFTs like powers of two best.
-            costs[size] = slower * points * per_point + 8e4 * blocks
+            costs[size] = slower * points * per_point + 100 * windows * channels + 8e4 * blocks
         size = fast_length(size + 1)
     return min(costs, key=costs.__getitem__)
 

@@ -37,7 +37,7 @@ _GREAT_HARM = 0.3
 _SKEW_ERROR = 0.30
 _PEAK_ERROR = 0.21
 #: Mild glitches move those measures by less than this, in the same unit.
-_SWAY = 0.02
+_SWAY = 0.03
 #: They are taken away from any value beyond so many standard deviations.
 _CALM = 3.5
 

@@ -9,6 +9,7 @@ import math
 import numpy as np
 
 from lagsep.arrays import TINY, Floats
+from lagsep.scratch import scratch
 from lagsep.statistics.glitches.robust import RIDGE, deviations, quantiles
 from lagsep.statistics.glitches.rule import STUCK_ROWS
 
@@ -42,7 +43,7 @@ def suspicious(variances: Floats, peaks: Floats, n_samples: int, excerpt: Floats
         Centred stretches from all over the recording. The last row is 0 in gaps, and otherwise 1.
     """
     variances = variances + TINY
-    highest = (peaks**2 / variances).max()
+    highest = max(peaks * peaks / variances)
     gaussian = _largest_square(n_samples * len(peaks))
     # No value can lie more than the root of n standard deviations out.
     if highest > max(min(_LIVELY_PEAK**2, n_samples / 8), gaussian):
@@ -54,25 +55,23 @@ def suspicious(variances: Floats, peaks: Floats, n_samples: int, excerpt: Floats
         return True
 
     signals, steps = _standardised(excerpt)
-    if ((peaks**2 > _DRIFTING**2 * steps) & (peaks > 0)).any():
+    if any(peaks * peaks > _DRIFTING**2 * steps):
         return True
-    squares = signals * signals
+    squares = np.square(signals, out=signals)
     n_rows = max(squares.shape[1], 1)
     # A Gaussian's kurtosis is 3, with a standard error of the root of 24 / n, and a long tail.
-    heavy = np.vecdot(squares, squares).max() / n_rows > 3 + 7 * math.sqrt(24 / n_rows)
-    if not (
-        heavy or highest > gaussian or _have_burst(levels, variances, excerpt[-1].sum() / n_samples)
-    ):
+    heavy = n_rows * max(np.vecdot(squares, squares)) > 3 + 7 * math.sqrt(24 / n_rows)
+    if not (heavy or highest > gaussian or _have_burst(levels, variances, n_samples)):
         return False
 
     # The data are not Gaussian. If they are lively, it takes more to suspect them.
-    innovations = signals[: len(peaks)]
+    innovations = np.sqrt(squares[len(peaks) :])
     rows = np.where(excerpt[-1] > 0, levels, np.nan).reshape(len(peaks), 1, -1)
     rows = rows[:, :, :: rows.shape[2] // _ROWS | 1]  # An odd stride keeps step with few rhythms.
     return bool(
         np.any(peaks > _ROBUST_PEAK * deviations(rows - quantiles(rows)).ravel())
         or np.any(variances > _UNSEEN * np.vecdot(levels, levels).sum(axis=1) / excerpt[-1].sum())
-        or np.any(_SPIKY * deviations(innovations).ravel() ** 2 < innovations.var(axis=1))
+        or np.any(_SPIKY * deviations(innovations).ravel() ** 2 < np.mean(innovations**2, axis=1))
         or _is_steady(excerpt)
     )
 
@@ -88,7 +87,7 @@ def _are_stuck(levels: Floats, variances: Floats) -> bool:
     # Any such run holds two neighbours of these values, and all between them.
     spaced = levels[:, :, ::step]
     same = spaced[:, :, 1:] == spaced[:, :, :-1]
-    if not same.any():
+    if not np.count_nonzero(same):
         return False
     channel, stretch, place = same.nonzero()
     runs = levels[channel[:, None], stretch[:, None], step * place[:, None] + np.arange(step + 1)]
@@ -98,40 +97,43 @@ def _are_stuck(levels: Floats, variances: Floats) -> bool:
 def _standardised(excerpt: Floats) -> tuple[Floats, Floats]:
     """Predict each channel from the others and the row before, in the first rows of each stretch.
 
-    Return the errors and then the channels, at unit variance, and each channel's mean square step.
+    Return the channels and then the errors, at unit length, and each channel's mean square step.
     """
     n_channels = len(excerpt) - 1
     length = max(_ROWS, _ROWS_EACH * n_channels) // excerpt.shape[1]
     some = excerpt[:, :, : max(length, 2)]
-    pairs = np.concatenate([some[:-1, :, 1:], some[:-1, :, :-1]]).reshape(2 * n_channels, -1)
-    if not some[-1].all():
+    pairs = scratch((2 * n_channels, some.shape[1], some.shape[2] - 1), excerpt)
+    pairs[:n_channels] = some[:-1, :, 1:]
+    pairs[n_channels:] = some[:-1, :, :-1]
+    pairs = pairs.reshape(2 * n_channels, -1)
+    if np.count_nonzero(some[-1]) < some[-1].size:
         pairs = pairs[:, (some[-1, :, 1:] * some[-1, :, :-1]).ravel() > 0]
-    covariance = pairs @ pairs.T / max(pairs.shape[1], 1)
-    powers = covariance.diagonal()
-    steps = powers[:n_channels] + powers[n_channels:] - 2 * covariance.diagonal(n_channels)
-    covariance += np.diag(RIDGE * powers + (powers == 0))  # This raises `powers` too.
-    filters = np.linalg.inv(covariance)
-    filters[n_channels:] = np.diag(1 / powers)[n_channels:]
-    return filters / np.sqrt(filters.diagonal())[:, None] @ pairs, steps
+    products = pairs @ pairs.T
+    energies = products.ravel()[:: len(products) + 1]  # A view of the diagonal.
+    energies *= 1 + RIDGE
+    energies += TINY
+    steps = energies[:n_channels] + energies[n_channels:] - 2 * products.diagonal(n_channels)
+    filters = np.linalg.inv(products)[:n_channels]
+    pairs[n_channels:] = filters / np.sqrt(filters.diagonal())[:, None] @ pairs
+    pairs[:n_channels] *= energies[:n_channels, None] ** -0.5
+    return pairs, steps / max(pairs.shape[1], 1)
 
 
-def _have_burst(levels: Floats, variances: Floats, share: float) -> bool:
-    """Say whether one piece of a channel stands out, or the rows outside this `share` of all do."""
+def _have_burst(levels: Floats, variances: Floats, n_samples: int) -> bool:
+    """Say whether one piece of a channel stands out, or the rows that the excerpt lacks do."""
     count = levels[0].size // _PIECE
     if count < _ROWS // _PIECE:  # A burst would be shorter than a piece, and no row is unseen.
         return False
     pieces = levels.reshape(len(levels), -1)[:, : count * _PIECE].reshape(len(levels), -1, _PIECE)
-    by_chance = _largest_square(count * len(levels))
-    sums = (pieces @ np.ones(_PIECE)) ** 2
+    sums = pieces @ np.ones(_PIECE)
     # No piece can hold more than all, so the limit on its part approaches 1.
-    if (sums.max(axis=1) > (1 - math.exp(-by_chance / count)) * sums.sum(axis=1)).any():
+    part = 1 - math.exp(-_largest_square(sums.size) / count)
+    if np.count_nonzero(sums * sums > part * np.vecdot(sums, sums)[:, None]):
         return True
-    powers = np.vecdot(pieces, pieces) / (_PIECE * variances[:, None])
-    unseen = 1 - powers.sum(axis=1) / count
-    error = np.vecdot(powers - 1, powers - 1) / count**2 * (1 - min(share, 0.9))
-    return bool(
-        (unseen * abs(unseen) > _largest_square(len(levels)) * error)[variances > TINY].any()
-    )
+    lacks = 1 - np.vecdot(pieces, pieces) / (_PIECE * variances[:, None])
+    unseen = 1 - min(count * _PIECE / n_samples, 0.9)
+    limits = np.sqrt(_largest_square(len(levels)) * unseen * np.vecdot(lacks, lacks))
+    return any((lacks @ np.ones(count) > limits) & (variances > TINY))
 
 
 def _is_steady(excerpt: Floats) -> bool:
