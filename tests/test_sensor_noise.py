@@ -14,6 +14,7 @@ from lagsep.cli import main
 from lagsep.fitting.misfit import find_misfit
 from lagsep.fitting.misfit.frames import as_frames
 from lagsep.inference.search.modified import inverse
+from lagsep.methods.noise_choice import Candidate, errs_less
 from lagsep.metrics import match_components
 from lagsep.recording import as_recording
 from lagsep.simulate import MODELS, mixture
@@ -208,6 +209,24 @@ def test_uneven_noise_is_no_difference_between_sources(level):
         data = sources / sources.std(axis=0) @ mixing.T
         data += level * data.std() * rng.uniform(0.5, 1.5, 4) * rng.standard_normal(data.shape)
         assert error(separate(data), mixing) < 0.2
+
+
+@pytest.mark.filterwarnings("ignore::lagsep.LagsepWarning")
+def test_steady_sources_must_fit_the_model_in_full():
+    # The first is a filtered copy of the second, which an almost singular mixture can mimic.
+    white = np.random.default_rng(0).standard_normal((2, 5000))
+    copy = mixture("ar4", 5000, rng=0).sources[:, 0]
+    assert not separate(np.c_[copy, white.T]).noise.any()
+
+
+def test_columns_that_are_arbitrary_in_both_fits_do_not_decide():
+    turned = np.eye(3)
+    turned[1:, 1:] = [[0.8, -0.6], [0.6, 0.8]]
+    variances = np.array([0.001, 0.18, 0.18])
+    assert not errs_less(Candidate(turned, variances), Candidate(np.eye(3), variances), 1.0)
+    known = Candidate(turned, np.full(3, 0.001))
+    assert errs_less(known, Candidate(np.eye(3), variances), 1.0)
+    assert not errs_less(known, Candidate(np.eye(3), np.zeros(3)), 0.4)
 
 
 def test_refits_vary_by_what_only_the_prior_says():
