@@ -53,11 +53,15 @@ class Replicates:
 
         They are coordinates along the `axes`, if there are any.
         """
+        gains = unmixing @ self.mixings
+        if self.axes is not None:
+            gains = np.linalg.solve(self.axes, gains.T).T.astype(np.float64)
         # Leaks come from the refits' unmixing matrices. Their mixing matrices shrink when a loud
         # block is left out, and so understate just the errors that shared volatility causes.
-        errors = np.linalg.inv(unmixing @ self.mixings)
+        errors = np.linalg.inv(gains).astype(np.float64, copy=False)
         own = np.arange(len(unmixing))
-        errors[:, own, own] = -np.vecdot(unmixing, self.mixings.mT)
+        errors[:, own, own] = -gains[:, own, own]
+        del gains  # With a thousand channels, each copy takes hundreds of megabytes.
         return self.deviations(errors)
 
 
