@@ -211,6 +211,27 @@ def test_one_skewed_source_among_gaussian_ones_is_not_a_glitch(size):
         assert marked_rows(sources @ rng.uniform(-1, 1, (size, size))) == []
 
 
+@pytest.mark.parametrize("frequencies", [(0.1, 0.023, 0.004), (0.1, 0.07), (0.05, 0.03, 0.02)])
+def test_the_edges_of_square_waves_are_not_glitches(frequencies):
+    size = len(frequencies)
+    waves = np.sign(np.sin(np.arange(5000)[:, None] * frequencies))
+    assert marked_rows(waves @ conditioned(size) + 1e-3 * DATA[:, :size]) == []
+
+
+def test_a_mild_burst_in_a_long_recording():
+    data, mixing = mixed(samples=200_000)
+    for seed in range(3):
+        assert index(spoiled(data, "offset", 4000, 5, True, seed)[0], mixing) < 2 * index(data)
+
+
+def test_a_channel_that_often_bursts_as_a_muscle_does_is_kept():
+    data = mixed(samples=12_000)[0]
+    for start, size in (300, 4), (2400, 5), (4500, 4), (7000, 5), (9000, 8):
+        data[start : start + 60, 0] += size * np.random.default_rng(start).standard_normal(60)
+    data[:, 1:] *= 1 + (np.arange(len(data)) % 2000 < 1000)[:, None]
+    assert marked_rows(data) == []
+
+
 def test_a_blink_that_the_excerpt_missed_is_kept():
     data = mixed(samples=100_000)[0]
     data[:, 0] += 100 * np.exp(-(((np.arange(len(data)) - 300) / 8) ** 2) / 2)

@@ -172,7 +172,7 @@ def _usable(
 def _without_glitches(
     recording: Recording, seen: Survey, read: Callable[..., Survey]
 ) -> tuple[Survey, dict[int, int]]:
-    """Search a recording if its survey gives cause. Return a survey without them, and them."""
+    """Search a recording if its survey gives cause. Return a new survey, and the glitches."""
     moments = seen.moments
     if not moments.n_samples:
         return seen, {}

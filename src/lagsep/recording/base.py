@@ -11,7 +11,16 @@ from lagsep.arrays import Array, Floats, Integers, namespace, on_device_of, to_n
 from lagsep.errors import LagsepError, counted
 from lagsep.progress import track
 from lagsep.recording.layout import Layout, locate
-from lagsep.recording.readers import Absent, Compute, Derived, Job, Read, Reader, Remembered, Stored
+from lagsep.recording.readers import (
+    Absent,
+    Compute,
+    Derived,
+    Job,
+    Read,
+    Reader,
+    Remembered,
+    StoredRows,
+)
 
 #: How many values a block holds when rows are copied or mapped.
 BLOCK_VALUES = 1 << 19
@@ -143,7 +152,7 @@ class Recording:
     @property
     def reader(self) -> Reader:
         """`read`, with the rest of the readers' protocol."""
-        return self.read if isinstance(self.read, Reader) else Stored(self.read)
+        return self.read if isinstance(self.read, Reader) else StoredRows(self.read)
 
     def blocks(self, label: str = "Reading") -> Iterator[tuple[int, Array]]:
         """Yield the first row number and the rows of each block, from start to end."""

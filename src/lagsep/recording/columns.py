@@ -16,7 +16,7 @@ from lagsep.arrays import Floats, Integers
 from lagsep.errors import LagsepError
 from lagsep.recording.base import BLOCK_VALUES, Recording
 from lagsep.recording.clock import STRETCH, Clock, as_clock, is_whole, role
-from lagsep.recording.rows import Reader, Rows, find_rows
+from lagsep.recording.rows import ReadColumns, Rows, find_rows
 from lagsep.recording.timing import timing, with_wrap
 from lagsep.recording.unwanted import CODES, are_electrodes, auxiliary, is_electrode, left_out
 
@@ -59,7 +59,7 @@ class Columns:
         The sampling rate that a header states.
     """
 
-    read: Reader
+    read: ReadColumns
     n_rows: int
     names: Sequence[str]
     numeric: Sequence[int]
@@ -92,7 +92,7 @@ def label(names: Sequence[str], column: int) -> str:
     return repr(names[column]) if names[column] else f"column {column + 1}"
 
 
-def column_reader(read: Reader, column: int) -> Callable[[int, int], Floats]:
+def column_reader(read: ReadColumns, column: int) -> Callable[[int, int], Floats]:
     """Return a function that reads one column."""
     return lambda start, stop: read(start, stop, [column])[:, 0]
 

@@ -137,7 +137,7 @@ class Storage(Reader):
 
 
 @dataclass(frozen=True)
-class Stored(Storage):
+class StoredRows(Storage):
     """Rows that a function reads."""
 
     read: Read

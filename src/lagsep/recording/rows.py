@@ -14,7 +14,7 @@ from lagsep.recording.clock import STRETCH
 from lagsep.recording.timing import Reading
 
 #: ``read(start, stop, columns)`` returns those rows of those columns.
-Reader: TypeAlias = Callable[[int, int, list[int]], Floats]
+ReadColumns: TypeAlias = Callable[[int, int, list[int]], Floats]
 
 #: A row that is sent again follows within this many rows.
 _LONGEST_RESEND = 1024
@@ -100,7 +100,7 @@ class Rows:
 
 
 def find_rows(
-    read: Reader, n_rows: int, channels: list[int], labels: list[int], timer: Reading
+    read: ReadColumns, n_rows: int, channels: list[int], labels: list[int], timer: Reading
 ) -> Rows:
     """Find the rows that are no samples. Only a clock can show that nothing is lost with them."""
     skipped = []

@@ -13,7 +13,7 @@ import numpy as np
 from lagsep.arrays import TINY, Booleans, Floats, Integers, to_numpy
 from lagsep.recording import Recording
 from lagsep.recording.base import BLOCK_VALUES
-from lagsep.statistics.grid import Grid
+from lagsep.statistics.grid import FixedStretches
 
 #: The rows in a frame. It is shorter if all segments are, or if a jackknife would lack frames.
 FRAME = 256
@@ -189,7 +189,7 @@ def read_frames(recording: Recording, n_rows: int) -> tuple[Floats, float]:
     places = np.inf
     if recording.highpass is not None:
         places = max(recording.n_samples * recording.n_channels // _VALUES_A_PLACE, 2)
-    stretches, share = Grid.spread(recording.segments, length, n_rows, places)
+    stretches, share = FixedStretches.spread(recording.segments, length, n_rows, places)
     return stretches.read(recording), share
 
 
@@ -235,7 +235,7 @@ def _loudest(sources: Floats) -> Integers:
 def _sum_span(division: Division, recording: Recording, start: int, stop: int) -> Cells:
     """Sum over the frames whose own rows begin from `start` to `stop`."""
     length = int(division.edges[-1])
-    stretches = Grid.covering(recording.segments, length, start, stop)
+    stretches = FixedStretches.covering(recording.segments, length, start, stop)
     stretches = stretches[np.flatnonzero(stretches.firsts >= start)]
     stretches = replace(stretches, starts=stretches.firsts)
     total = None

@@ -28,7 +28,7 @@ Piece: TypeAlias = tuple[int, int, Array]
 
 
 @dataclass(frozen=True, slots=True)
-class Places:
+class ExcerptPlaces:
     """Where the stretches of an excerpt start, and their length."""
 
     starts: list[int]

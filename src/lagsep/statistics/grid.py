@@ -1,4 +1,4 @@
-"""Short stretches at fixed places in a recording, and their medians.
+"""Short stretches at fixed places in a recording.
 
 A row always lies in the same stretch, so nothing made from them depends on how rows are read.
 """
@@ -18,7 +18,7 @@ _BATCH_VALUES = 1 << 16
 
 
 @dataclass(frozen=True, slots=True)
-class Grid:
+class FixedStretches:
     """Where some stretches of one length lie. Each attribute but `length` has an entry for each.
 
     Attributes
@@ -55,7 +55,7 @@ class Grid:
     @classmethod
     def spread(
         cls, segments: Integers, length: int, n_rows: int, most_places: float = math.inf
-    ) -> tuple["Grid", float]:
+    ) -> tuple["FixedStretches", float]:
         """Return stretches with about `n_rows`, in evenly spread runs, and their share of all."""
         stretches = cls.covering(segments, length, 0, int(segments.max(initial=0)))
         wanted = math.ceil(n_rows / length)
@@ -68,7 +68,7 @@ class Grid:
         chosen = (firsts[:, None] + np.arange(run)).ravel()
         return stretches[chosen], len(chosen) / len(stretches)
 
-    def batches(self, n_channels: int) -> Iterator["Grid"]:
+    def batches(self, n_channels: int) -> Iterator["FixedStretches"]:
         """Yield them a few at a time."""
         size = max(_BATCH_VALUES // (self.length * n_channels), 1)
         for first in range(0, len(self), size):
@@ -77,18 +77,13 @@ class Grid:
     def __len__(self) -> int:
         return len(self.starts)
 
-    def __getitem__(self, chosen: Integers | slice) -> "Grid":
+    def __getitem__(self, chosen: Integers | slice) -> "FixedStretches":
         fields = (self.segments, self.starts, self.stops, self.firsts)
-        return Grid(self.length, *(field[chosen] for field in fields))
-
-    @property
-    def rows(self) -> Integers:
-        """The row numbers, of shape (stretches, length). They may run past `stops`."""
-        return self.starts[:, None] + np.arange(self.length)
+        return FixedStretches(self.length, *(field[chosen] for field in fields))
 
     def cut(self, block: Floats, start: int) -> Floats:
         """Copy them from a block that begins at row `start`: (stretches, length, channels)."""
-        rows = self.rows
+        rows = self.starts[:, None] + np.arange(self.length)
         values = block.take(rows - start, axis=0, mode="clip").astype(np.float64, copy=False)
         values[rows >= self.stops[:, None]] = np.nan
         return values
@@ -105,22 +100,3 @@ class Grid:
         own = (self.firsts >= start) & (self.firsts < stop)
         spans = zip(self.firsts[own].tolist(), self.stops[own].tolist(), strict=True)
         return [to_numpy(recording.read(*span)).copy() for span in spans]
-
-
-def medians(values: Floats) -> Floats:
-    """Return the medians down the rows of (pieces, rows, channels), as (pieces, 1, channels).
-
-    Gaps are skipped. Under three values have no majority, and give NaN.
-    """
-    ordered = np.sort(values, axis=1)  # Gaps go last. This is faster than np.nanmedian.
-    middle = values.shape[1] // 2
-    if not np.isnan(ordered[:, -1]).any():
-        return ordered[:, middle : middle + 1]
-    counts = np.count_nonzero(~np.isnan(ordered), axis=1, keepdims=True)
-    return np.where(counts < 3, np.nan, np.take_along_axis(ordered, counts // 2, axis=1))
-
-
-def departures(values: Floats, width: int) -> Floats:
-    """Subtract from stretches (stretches, length, channels) the median of each `width` rows."""
-    pieces = values.reshape(-1, min(width, values.shape[1]), values.shape[2])
-    return (pieces - medians(pieces)).reshape(values.shape)

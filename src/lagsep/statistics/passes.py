@@ -12,7 +12,7 @@ from lagsep.limits import MAX_CHANNELS, check_memory
 from lagsep.parallel import own_threads
 from lagsep.recording import Recording
 from lagsep.recording.kept import KeptRows
-from lagsep.statistics.excerpt import Places, unmixed
+from lagsep.statistics.excerpt import ExcerptPlaces, unmixed
 from lagsep.statistics.moments import Moments
 from lagsep.statistics.spans import (
     LAGS_IN_A_READ,
@@ -70,7 +70,7 @@ def survey(
     `kept` copies its rows as they go by, without the offset of any filter.
     """
     check_size(recording, lags)
-    places = Places.spread_over(recording, thorough)
+    places = ExcerptPlaces.spread_over(recording, thorough)
     bytes_each = 8 * (len(lags) + 1) * (recording.n_channels + 1) ** 2
     by_block = edges is not None and (len(edges) - 1) * bytes_each <= _KEPT_BYTES
     cuts = edges.tolist() if edges is not None and by_block else [0, recording.n_samples]

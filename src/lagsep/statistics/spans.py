@@ -16,7 +16,7 @@ from lagsep.arrays import Array, Floats, Integers, namespace, on_device_of, to_n
 from lagsep.progress import track
 from lagsep.recording import Recording
 from lagsep.statistics.centring import batches_of, empty_block, fill, pack
-from lagsep.statistics.excerpt import Piece, Places
+from lagsep.statistics.excerpt import ExcerptPlaces, Piece
 from lagsep.statistics.products import fastest_products
 
 #: A read is long enough that per-frequency products are worth their overhead: it has at least so
@@ -118,7 +118,7 @@ def sum_span(lags: tuple[int, ...], recording: Recording, start: int, stop: int)
 
 
 def sum_span_with_excerpt(
-    lags: tuple[int, ...], places: Places, recording: Recording, start: int, stop: int
+    lags: tuple[int, ...], places: ExcerptPlaces, recording: Recording, start: int, stop: int
 ) -> SpanSums:
     """Do `sum_span`, and keep the rows of an excerpt as they go by."""
     pieces: list[Piece] = []

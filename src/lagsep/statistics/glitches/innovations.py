@@ -11,7 +11,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from lagsep.arrays import TINY, Booleans, Floats, Integers
+from lagsep.arrays import TINY, Array, Booleans, Floats, Integers
 from lagsep.chance import NORMAL_MEDIAN
 from lagsep.statistics.glitches.recurrence import of_sources
 from lagsep.statistics.glitches.robust import FAR, RIDGE, ROOM, UNUSUAL, quantiles
@@ -24,6 +24,10 @@ _ROUNDS = 3
 _TRIMMED = 4.0
 #: A lone spike is so many times larger than all that it leaves unexplained.
 _LONE = 4.0
+#: Beside a spike, the innovation is at most this share of its own: the root of a half, and noise.
+_BESIDE = 0.8
+#: A burst or two have at most so many edges.
+_FEW = 4
 #: Outliers within so many rows may be one event, and the signal's loudness is taken over as many.
 _NEAR = 32
 #: A Gaussian signal has this share of its variance beyond `UNUSUAL`.
@@ -42,7 +46,7 @@ _SWAY = 0.03
 _CALM = 3.5
 
 
-class Places(NamedTuple):
+class Positions(NamedTuple):
     """Indices into (channels, stretches, length)."""
 
     channels: Integers
@@ -113,7 +117,7 @@ class Predictor:
         innovations[..., 1:-1] = flat.reshape(2, *departures.shape[:2], -1)
         return innovations
 
-    def _lone_spikes(self, innovations: Floats) -> Places:
+    def _lone_spikes(self, innovations: Floats) -> Positions:
         """Find where one wrong value explains all that is unusual in its row and the two beside."""
         sizes = np.abs(innovations)
         before, here, after = _shifted(np.fmax.reduce(sizes, axis=0, initial=0.0))
@@ -128,7 +132,7 @@ class Predictor:
         near = np.clip(rows[:, None] + np.arange(_NEAR) - _NEAR // 2, 0, sizes.shape[2] - 1)
         loudness = quantiles(sizes[channels[:, None], stretches[:, None], near]) / NORMAL_MEDIAN
         lone = np.abs(heights) > _LONE * np.fmax(unexplained, UNUSUAL * loudness[:, 0])
-        return Places(channels[lone], stretches[lone], rows[lone])
+        return Positions(channels[lone], stretches[lone], rows[lone])
 
 
 def _filters(departures: Floats) -> Floats | None:
@@ -183,16 +187,21 @@ def _limits(values: Floats, departures: Floats, scales: Floats, sizes: Floats) -
     by_chance = FAR * np.sqrt(2 * _PATTERNS.sum(axis=1) / n_rows)
     if np.all(harms < np.maximum(_HARM, by_chance)):
         return ROOM * np.nanmax(np.fmax(sizes, np.abs(departures)), axis=(2, 3), keepdims=True)
-    # A fault shows in the innovations of other channels too, but less.
-    leads = sizes == np.fmax.reduce(sizes, axis=1, keepdims=True)
-    mild = shares(leads & (sizes > UNUSUAL) & (sizes <= FAR)) - _GAUSSIAN_TAIL
+    # A fault shows in the innovations of other channels too, and of the rows beside it, but less.
+    highest = np.fmax.reduce(sizes, axis=1, keepdims=True)
+    is_far = np.pad(np.any(highest > FAR, axis=(0, 1)), [(0, 0), (1, 1)])
+    is_mild = (sizes == highest) & (sizes > UNUSUAL) & ~np.any(_shifted(is_far), axis=0)
+    mild = shares(is_mild) - _GAUSSIAN_TAIL
     limits = np.where(mild > _HARM / 3, UNUSUAL, FAR)
 
     # One witness for each piece, since the rows of a burst are not independent.
     outliers = np.fmax(*(sizes * (sizes > limits)))
     pieces = np.fmax.reduce(outliers, axis=0, initial=0.0).reshape(-1, _NEAR)
     rows = (_NEAR * np.arange(len(pieces)) + pieces.argmax(axis=1))[pieces.max(axis=1) > _TRIMMED]
-    if _are_confined(departures, _leading(outliers, *np.divmod(rows, sizes.shape[3]))):
+    witnesses = _leading(outliers, *np.divmod(rows, sizes.shape[3]))
+    if _are_steps(sizes, witnesses):
+        return None
+    if _are_confined(departures, witnesses):
         return limits
     # Outliers in several channels must be far, abrupt, and in no pattern that recurs.
     if shares(sizes > FAR).max() > _GREAT_HARM and np.any(sizes[0] > FAR):
@@ -200,7 +209,20 @@ def _limits(values: Floats, departures: Floats, scales: Floats, sizes: Floats) -
     return None
 
 
-def _are_confined(departures: Floats, outliers: Places) -> bool:
+def _are_steps(sizes: Floats, outliers: Positions) -> bool:
+    """Say whether most of several outliers are edges, as of a square wave.
+
+    An edge looks like a spike in the rows on both sides of it, and less like an offset.
+    """
+    channels, stretches, rows = outliers
+    spikes, offsets = sizes[:, channels, stretches, rows]
+    neighbours = np.clip([rows - 1, rows + 1], 0, sizes.shape[3] - 1)
+    beside = sizes[0, channels, stretches, neighbours].max(axis=0)
+    count = np.count_nonzero((beside > _BESIDE * spikes) & (offsets < spikes))
+    return bool(count > max(len(rows) / 2, _FEW))
+
+
+def _are_confined(departures: Floats, outliers: Positions) -> bool:
     """Say whether the other channels are no louder at some outliers than anywhere else."""
     squares = np.minimum(departures**2, FAR**2)
     others = squares[:, outliers.stretches, outliers.rows]
@@ -211,7 +233,7 @@ def _are_confined(departures: Floats, outliers: Places) -> bool:
     return bool(np.all(louder < _TRIMMED * spreads / np.sqrt(counts)))
 
 
-def _shifted(values: Floats) -> list[Floats]:
+def _shifted(values: Array) -> list[Array]:
     return [values[..., :-2], values[..., 1:-1], values[..., 2:]]
 
 
@@ -220,6 +242,6 @@ def _triples(values: Floats) -> Floats:
     return np.concatenate(_shifted(values)).reshape(3 * len(values), -1)
 
 
-def _leading(sizes: Floats, stretches: Integers, rows: Integers) -> Places:
+def _leading(sizes: Floats, stretches: Integers, rows: Integers) -> Positions:
     """Find the largest of the sizes in each of some rows."""
-    return Places(np.nan_to_num(sizes[:, stretches, rows]).argmax(axis=0), stretches, rows)
+    return Positions(np.nan_to_num(sizes[:, stretches, rows]).argmax(axis=0), stretches, rows)

@@ -15,6 +15,10 @@ from lagsep.statistics.glitches.robust import FAR, ROOM, UNUSUAL, deviations
 _LEAP = 0.5
 #: A source with tails as heavy as Student's t(5) seldom passes so many standard deviations.
 _LEAST_HEIGHT = 20.0
+#: A channel with lesser bursts of noise in so many stretches makes its own, as a muscle does. They
+#: have no shape to tell them by, and may reach so many standard deviations.
+_HABITUAL = 3
+_MUSCLE_HEIGHT = 100.0
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,12 +34,15 @@ class Excursions:
     abrupt : ndarray of shape (excursions,)
         Whether it holds two leaps. A blink or a heartbeat has none, and a step has one.
         A low one counts as abrupt, since the signal under it hides its shape.
+    noisy : ndarray of shape (excursions,)
+        Whether it holds more leaps than two spikes would.
     """
 
     places: Integers
     owners: Integers
     peaks: Integers
     abrupt: Booleans
+    noisy: Booleans
 
     @classmethod
     def find(cls, values: Floats, departures: Floats) -> Self:
@@ -65,7 +72,8 @@ class Excursions:
         # The signal under a glitch makes up some of its height.
         least = _LEAP * (sizes[peaks] - UNUSUAL)[owners]
         leaps = np.bincount(owners, into > least) + np.bincount(owners, out > least)
-        return cls(places, owners, peaks, (leaps >= 2) | (sizes[peaks] < FAR + UNUSUAL))
+        abrupt = (leaps >= 2) | (sizes[peaks] < FAR + UNUSUAL)
+        return cls(places, owners, peaks, abrupt, leaps > 4)
 
 
 @dataclass(frozen=True, slots=True)
@@ -106,6 +114,9 @@ class LeapLimits:
         if is_louder_signal(by_row, loud):
             spikes = max(spikes, heights.max())
         limits = np.maximum(ROOM * np.maximum(gradual, spikes), _LEAST_HEIGHT)
+        lesser = np.unique(found.peaks[found.noisy & (heights < _LEAST_HEIGHT)] // values.shape[2])
+        is_muscle = np.bincount(lesser // values.shape[1], minlength=len(values)) >= _HABITUAL
+        limits[is_muscle] = np.maximum(limits[is_muscle], _MUSCLE_HEIGHT)
         return cls(scales, limits[:, None, None], bool(gradual.any() or spikes))
 
     def mark(self, values: Floats, departures: Floats) -> tuple[Booleans, Booleans]:

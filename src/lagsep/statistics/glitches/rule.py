@@ -15,12 +15,14 @@ from lagsep.recording.readers import Read
 from lagsep.statistics.glitches.innovations import Predictor
 from lagsep.statistics.glitches.leaps import LeapLimits
 from lagsep.statistics.glitches.robust import deviations, less_medians, quantiles
-from lagsep.statistics.grid import Grid
+from lagsep.statistics.grid import FixedStretches
 
 #: A baseline is the median of a segment and, where that sees through drift, of so many rows.
 _WIDTHS = (256, 32)
-#: A rule is learnt from about so many rows, and needs at least the fewest.
-_EXCERPT_ROWS = 8192
+#: A rule is learnt from so many values, within these numbers of rows. No burst of 2% fits between
+#: 50 stretches. A channel needs at least the fewest rows.
+_EXCERPT_VALUES = 1 << 19
+_EXCERPT_ROWS = (32 * _WIDTHS[0], 50 * _WIDTHS[0])
 _FEWEST_ROWS = 90
 #: Part of a segment gives its median only if it has so many stretches, since a burst may fill two.
 _FOR_A_LEVEL = 5
@@ -69,7 +71,7 @@ class GlitchRule:
             As `read` gives them.
         glitches : ndarray of bool, of the same shape
         """
-        stretches = Grid.covering(self.segments, self.length, start, stop)
+        stretches = FixedStretches.covering(self.segments, self.length, start, stop)
         if not (self.leaps and len(stretches)):
             block = read(start, stop)
             return block, np.zeros(block.shape, bool)
@@ -119,7 +121,8 @@ def learn_rule(recording: Recording) -> GlitchRule:
     """Learn what is a glitch from a bounded excerpt of a recording, taken before any filter."""
     longest = int(recording.lengths.max(initial=1))
     length = min(_WIDTHS[0], _WIDTHS[1] * math.ceil(longest / _WIDTHS[1]))
-    stretches, share = Grid.spread(recording.segments, length, _EXCERPT_ROWS)
+    wanted = np.clip(_EXCERPT_VALUES // recording.n_channels, *_EXCERPT_ROWS)
+    stretches, share = FixedStretches.spread(recording.segments, length, int(wanted))
     segments = stretches.segments
     values = stretches.read(recording.unfiltered())
     values[np.isinf(values)] = np.nan  # They are refused where the recording is read in full.
