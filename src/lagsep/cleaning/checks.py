@@ -43,8 +43,8 @@ def relative_sizes(model: Model, excerpt: Excerpt) -> tuple[Floats, float]:
     if not known.any():
         return np.ones(len(sizes)), 1.0
     # Of two middle values, the one nearer to no change.
-    middle = [np.quantile(sizes[known], 0.5, method=method) for method in ("lower", "higher")]
-    common = float(np.clip(1.0, *middle))
+    ordered = np.sort(sizes[known])
+    common = float(np.clip(1.0, ordered[(len(ordered) - 1) // 2], ordered[len(ordered) // 2]))
     return np.where(known, sizes / common, 1.0), common
 
 

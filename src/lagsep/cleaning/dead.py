@@ -23,6 +23,8 @@ _PREDICTED = 0.5
 def without_dead_stretches(channels: Recording, excerpt: Excerpt) -> Recording:
     """Return the channels with gaps where one is dead, or themselves if none ever is."""
     held = excerpt.steps == 0
+    if not held.any():
+        return channels
     held[1:] &= excerpt.rows[1:] == excerpt.rows[:-1]
     suspects = np.flatnonzero(np.count_nonzero(held, axis=0) >= _FEWEST_HELD).tolist()
     dying = [channel for channel in suspects if _dies(excerpt.rows, held, channel)]

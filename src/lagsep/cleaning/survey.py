@@ -155,8 +155,9 @@ def _some_range(rows: Array, cuts: Integers) -> tuple[Floats, Floats]:
     """Return values from each cut to the next that differ unless the channel is dead there."""
     lengths = np.diff(cuts, append=len(rows))
     spread = cuts[:, None] + lengths[:, None] * np.arange(_GLANCES) // _GLANCES
-    lows = rows[spread].min(axis=1)
-    highs = rows[spread].max(axis=1)
+    values = rows[spread]
+    lows = values.min(axis=1)
+    highs = values.max(axis=1)
     return (lows, highs) if (highs > lows).all() else _extremes(rows, cuts)
 
 

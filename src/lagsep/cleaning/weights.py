@@ -90,8 +90,9 @@ class Model:
 
     def mixed(self, sources: Floats) -> Floats:
         """Return what the sources that are to go (rows, removed) put in the channels."""
-        # For a single source, the operator @ takes three times as long.
-        return np.dot(sources, self.maps.T)
+        if sources.shape[1] == 1:  # The operator @ then takes three times as long.
+            return np.dot(sources, self.maps.T)
+        return sources @ self.maps.T
 
 
 def channel_covariance(mixing: Floats, deviations: Floats, noise: Floats, is_tall: bool) -> Floats:
