@@ -312,6 +312,14 @@ def test_gaussian_data_are_seldom_searched():
     assert is_searched(spoiled(DATA, "offset", 1, 15)[0])
 
 
+def test_many_lively_sources_are_not_searched_though_each_channel_looks_steady():
+    rng = np.random.default_rng(0)
+    for _ in range(5):
+        loudness = np.exp(0.5 * rng.standard_normal((2000, 32))).repeat(20, axis=0)
+        sources = loudness * rng.standard_normal(loudness.shape)
+        assert not is_searched(sources @ conditioned(32))
+
+
 @pytest.mark.parametrize(("count", "passes"), [(0, 1), (1, 2), (4000, 2)])
 def test_glitches_cost_one_more_pass(count, passes):
     data, lengths = spoiled(mixed(samples=200_000)[0], "offset", count, 1000)[0], []

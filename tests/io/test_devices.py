@@ -247,6 +247,11 @@ def test_electrodes_are_timed_in_milliseconds_and_other_sensors_in_seconds(tmp_p
     assert_eeg(read(saved(tmp_path, {"Time": 4.0 * ROWS, **electrodes(names)})), names, 0.25)
 
 
+def test_a_spreadsheet_s_time_of_day_beside_electrodes(tmp_path):
+    times = 0.5 + ROWS / 250 / 86400
+    assert_eeg(read(saved(tmp_path, {"Time": times, **electrodes()})), MUSE, 250)
+
+
 def test_a_sorted_frame_s_index_is_no_channel(tmp_path):
     index = np.random.default_rng(0).permutation(N)
     pd.DataFrame(electrodes(), index).astype({"AF7": str}).to_parquet(tmp_path / "sorted.parquet")

@@ -15,7 +15,7 @@ import numpy as np
 from lagsep.arrays import Floats, Integers
 from lagsep.errors import LagsepError
 from lagsep.recording.base import BLOCK_VALUES, Recording
-from lagsep.recording.clock import STRETCH, Clock, as_clock, is_whole, role
+from lagsep.recording.clock import DAY, STRETCH, Clock, as_clock, is_whole, role
 from lagsep.recording.rows import ReadColumns, Rows, find_rows
 from lagsep.recording.timing import timing, with_wrap
 from lagsep.recording.unwanted import CODES, are_electrodes, auxiliary, is_electrode, left_out
@@ -30,8 +30,11 @@ _FEWEST_HELD_ROWS = 256
 _MOST_RUNS = 0.02
 #: So many rows show whether they take turns between sensors.
 _STACKED_ROWS = 4096
-#: The steps, in milliseconds, of electrodes sampled at under 1,000 Hz and at 50 Hz or more.
-_MILLISECOND_STEPS = (1, 20)
+#: Electrodes are sampled at 50 Hz or more.
+_LONGEST_STEP = 0.02
+#: What else their times may be in: the unit and its shortest step, in seconds. A step of 1 may count
+#: rows, and a spreadsheet's time of day is a share of the day.
+_OTHER_UNITS = {"milliseconds": (1e-3, 1e-3), "days": (DAY, 1e-5)}
 #: What pandas calls its index in a file, and what others call a row's name.
 _ROW_NAMES = re.compile(r"unnamed: 0(\.\d+)?|__index_level_\d+__|index|id", re.IGNORECASE)
 
@@ -202,11 +205,12 @@ def _sort(table: Columns) -> tuple[dict[int, Clock], dict[int, str]]:
 
 
 def _timing_electrodes(clock: Clock, table: Columns) -> Clock:
-    """Guess a clock's unit again, knowing that no electrode is sampled every 4 seconds."""
+    """Guess a clock's unit again: no electrode is sampled every 4 seconds, or at 20 MHz."""
     if clock.assumed == "seconds":
         step = np.median(np.diff(clock.read(0, min(table.n_rows, _HEAD_ROWS))))
-        if _MILLISECOND_STEPS[0] < step <= _MILLISECOND_STEPS[1]:
-            return replace(clock, unit=1e-3, assumed="milliseconds")
+        for name, (unit, shortest) in _OTHER_UNITS.items():
+            if shortest < step * unit <= _LONGEST_STEP:
+                return replace(clock, unit=unit, assumed=name)
     return clock
 
 

@@ -6,11 +6,11 @@ and the rule then judges any rows, with a result that does not depend on how the
 
 from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import chain
 
 import numpy as np
 
 from lagsep.arrays import Array, Booleans, namespace, on_device_of
-from lagsep.progress import track
 from lagsep.recording import Recording
 from lagsep.recording.base import BLOCK_VALUES
 from lagsep.recording.readers import Read
@@ -33,8 +33,13 @@ SEVERAL = -1
 
 def find_glitches(recording: Recording, rule: GlitchRule) -> dict[int, int]:
     """Read a recording once, and return the rows that hold glitches, each with its channel."""
-    search = partial(_search, rule)
-    return dict(recording.unfiltered().derived(_read, rule.length).measure(search)[0])
+    size = max(BLOCK_VALUES // recording.n_channels, 8 * rule.length)
+    edges = [*range(0, recording.n_samples, size), recording.n_samples]
+    with_margins = recording.unfiltered().derived(_read, rule.length)
+    spans = with_margins.measure(
+        partial(_search, rule), edges, label="Looking for glitches", threaded=True
+    )
+    return dict(chain.from_iterable(spans))
 
 
 def without_glitches(recording: Recording, rule: GlitchRule | None = None) -> Recording:
@@ -81,12 +86,7 @@ def _read(read: Read, start: int, stop: int) -> Array:
 
 
 def _search(rule: GlitchRule, recording: Recording, start: int, stop: int) -> list[tuple[int, int]]:
-    starts = range(start, stop, max(BLOCK_VALUES // recording.n_channels, 8 * rule.length))
-    places = []
-    for first in track(starts, "Looking for glitches", len(starts)):
-        glitches = rule.judge(recording.read, first, min(first + starts.step, stop))[1]
-        places += _places(glitches, first)
-    return places
+    return _places(rule.judge(recording.read, start, stop)[1], start)
 
 
 def _places(glitches: Booleans, start: int) -> list[tuple[int, int]]:

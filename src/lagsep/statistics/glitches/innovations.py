@@ -19,6 +19,8 @@ from lagsep.statistics.glitches.robust import FAR, RIDGE, ROOM, UNUSUAL, quantil
 _PATTERNS = np.array([[0, 1, 0], [1, 1, 1]])
 #: A precision matrix is fitted to at least so many rows for each of its own.
 _ROWS_EACH = 10
+#: A third of so many leaves its variances within 2%.
+_PLENTY_EACH = 150
 #: It is fitted so many times, each without the values beyond so many standard deviations.
 _ROUNDS = 3
 _TRIMMED = 4.0
@@ -138,14 +140,17 @@ class Predictor:
 def _filters(departures: Floats) -> Floats | None:
     """Fit `Predictor.filters` to the usual rows, if there are enough."""
     triples = _triples(departures)
-    triples = triples[:, ~np.isnan(triples).any(axis=0)]
-    if triples.shape[1] < _ROWS_EACH * len(triples):
+    whole = np.flatnonzero(~np.isnan(triples.sum(axis=0)))
+    if len(whole) < _ROWS_EACH * len(triples):
         return None
+    # Neighbouring triples share rows, so where there are plenty every third says nearly as much.
+    step = 3 if len(whole) > _PLENTY_EACH * len(triples) else 1
+    triples = triples.take(whole[::step], axis=1)
     faults = np.kron(_PATTERNS, np.eye(len(departures)))
     filters = np.eye(len(triples))
     for _ in range(_ROUNDS):
         largest = np.abs(filters @ triples).max(axis=0)
-        usual = triples[:, largest <= max(_TRIMMED, np.median(largest))]
+        usual = triples.compress(largest <= max(_TRIMMED, np.median(largest)), axis=1)
         covariance = usual @ usual.T / usual.shape[1] + RIDGE * np.eye(len(usual))
         filters = np.linalg.solve(covariance, faults.T).T
         filters /= np.sqrt(np.vecdot(filters, faults))[:, None]

@@ -27,6 +27,10 @@ _SPIKY = 2.5
 #: less than this ratio.
 _PIECE = 64
 _STEADY = 1.55
+#: Lively sources spread the rows' energies over so many times as wide a range as Gaussian ones.
+_UNEVEN = 1.25
+#: A tenth of a Gaussian lies more than so many standard deviations below its median.
+_BELOW_THE_MEDIAN = 1.282
 #: A channel with so many times its excerpt's variance has a burst that the excerpt missed.
 _UNSEEN = 3.0
 
@@ -57,22 +61,24 @@ def suspicious(variances: Floats, peaks: Floats, n_samples: int, excerpt: Floats
     signals, steps = _standardised(excerpt)
     if any(peaks * peaks > _DRIFTING**2 * steps):
         return True
-    squares = np.square(signals, out=signals)
+    squares = signals * signals
     n_rows = max(squares.shape[1], 1)
-    # A Gaussian's kurtosis is 3, with a standard error of the root of 24 / n, and a long tail.
-    heavy = n_rows * max(np.vecdot(squares, squares)) > 3 + 7 * math.sqrt(24 / n_rows)
+    kurtoses = n_rows * np.vecdot(squares, squares).reshape(2, -1).max(axis=1)
+    # A Gaussian's is 3, with a standard error of the root of 24 / n, and a long tail. Neighbouring
+    # levels are alike, so they count for half.
+    heavy = any(kurtoses > 3 + 7 * np.sqrt([48 / n_rows, 24 / n_rows]))
     if not (heavy or highest > gaussian or _have_burst(levels, variances, n_samples)):
         return False
 
     # The data are not Gaussian. If they are lively, it takes more to suspect them.
-    innovations = np.sqrt(squares[len(peaks) :])
+    innovations = signals[len(peaks) :]
     rows = np.where(excerpt[-1] > 0, levels, np.nan).reshape(len(peaks), 1, -1)
     rows = rows[:, :, :: rows.shape[2] // _ROWS | 1]  # An odd stride keeps step with few rhythms.
     return bool(
         np.any(peaks > _ROBUST_PEAK * deviations(rows - quantiles(rows)).ravel())
         or np.any(variances > _UNSEEN * np.vecdot(levels, levels).sum(axis=1) / excerpt[-1].sum())
         or np.any(_SPIKY * deviations(innovations).ravel() ** 2 < np.mean(innovations**2, axis=1))
-        or _is_steady(excerpt)
+        or (_is_steady(excerpt) and _is_evenly_loud(signals))
     )
 
 
@@ -133,7 +139,9 @@ def _have_burst(levels: Floats, variances: Floats, n_samples: int) -> bool:
     lacks = 1 - np.vecdot(pieces, pieces) / (_PIECE * variances[:, None])
     unseen = 1 - min(count * _PIECE / n_samples, 0.9)
     limits = np.sqrt(_largest_square(len(levels)) * unseen * np.vecdot(lacks, lacks))
-    return any((lacks @ np.ones(count) > limits) & (variances > TINY))
+    lacking = lacks @ np.ones(count)
+    # Pieces that are quiet by chance also differ less, so their spread is scaled to the whole's.
+    return any((lacking * (1 - lacking / count) > limits) & (variances > TINY))
 
 
 def _is_steady(excerpt: Floats) -> bool:
@@ -146,3 +154,18 @@ def _is_steady(excerpt: Floats) -> bool:
     steps = np.minimum(steps, 3 * quantiles(steps[:, ::7]))
     loudness = steps[:, : count * _PIECE].reshape(len(steps), count, _PIECE).mean(axis=2)
     return bool(np.all(quantiles(loudness, 0.8) <= _STEADY * quantiles(loudness, 0.2)))
+
+
+def _is_evenly_loud(signals: Floats) -> bool:
+    """Say whether the whitened energy of (signals, rows) varies no more than Gaussian ones'.
+
+    Many lively sources add up to channels that each look Gaussian, but they do not pass this.
+    """
+    products = signals @ signals.T
+    products += np.diag(RIDGE * products.diagonal() + TINY)
+    energies = np.vecdot(np.linalg.inv(products) @ signals, signals, axis=0)
+    # Glitches lie in the upper half, and may take up one direction. By Wilson and Hilferty, the
+    # cube root of chi-squared on d has the relative variance 2 / 9d.
+    tenth, middle = (quantiles(np.cbrt(energies), share) for share in (0.1, 0.5))
+    gaussian = _BELOW_THE_MEDIAN * math.sqrt(2 / 9 / max(energies.sum() - 1, 1.0))
+    return bool(middle - tenth <= _UNEVEN * gaussian * middle)
