@@ -32,8 +32,8 @@ _MOST_RUNS = 0.02
 _STACKED_ROWS = 4096
 #: Electrodes are sampled at 50 Hz or more.
 _LONGEST_STEP = 0.02
-#: What else their times may be in: the unit and its shortest step, in seconds. A step of 1 may count
-#: rows, and a spreadsheet's time of day is a share of the day.
+#: What else their times may be in: the unit and its shortest step, in seconds. A step of 1 may
+#: count rows, and a spreadsheet's time of day is a share of the day.
 _OTHER_UNITS = {"milliseconds": (1e-3, 1e-3), "days": (DAY, 1e-5)}
 #: What pandas calls its index in a file, and what others call a row's name.
 _ROW_NAMES = re.compile(r"unnamed: 0(\.\d+)?|__index_level_\d+__|index|id", re.IGNORECASE)

@@ -163,7 +163,7 @@ def _is_evenly_loud(signals: Floats) -> bool:
     """
     products = signals @ signals.T
     products += np.diag(RIDGE * products.diagonal() + TINY)
-    energies = np.vecdot(np.linalg.inv(products) @ signals, signals, axis=0)
+    energies = np.sum(np.linalg.inv(products) @ signals * signals, axis=0)
     # Glitches lie in the upper half, and may take up one direction. By Wilson and Hilferty, the
     # cube root of chi-squared on d has the relative variance 2 / 9d.
     tenth, middle = (quantiles(np.cbrt(energies), share) for share in (0.1, 0.5))
