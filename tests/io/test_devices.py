@@ -252,6 +252,11 @@ def test_a_spreadsheet_s_time_of_day_beside_electrodes(tmp_path):
     assert_eeg(read(saved(tmp_path, {"Time": times, **electrodes()})), MUSE, 250)
 
 
+def test_the_time_since_the_last_row_is_no_electrode(tmp_path):
+    columns = {"t": ROWS / 250, "dt": 0.004 + NOISE / 1e4, **electrodes()}
+    assert_eeg(read(saved(tmp_path, columns)), MUSE, 250)
+
+
 def test_a_sorted_frame_s_index_is_no_channel(tmp_path):
     index = np.random.default_rng(0).permutation(N)
     pd.DataFrame(electrodes(), index).astype({"AF7": str}).to_parquet(tmp_path / "sorted.parquet")

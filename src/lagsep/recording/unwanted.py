@@ -30,7 +30,7 @@ _AUXILIARY = {
     "battery": r"batt(ery)?|vsensebatt",
     "band power": r"delta|theta|alpha|beta|gamma|pow(er)?|attention|meditation",
     "not electrodes": r"aux|other|analog|digital|ppg|optics|interpolated?|sync|buffer|marker"
-    r"|counter|timestamp|time",
+    r"|counter|timestamp|time|dt|interval",
 }
 
 

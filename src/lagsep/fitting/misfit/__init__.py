@@ -29,7 +29,8 @@ _LEVEL_SHARE = 0.3
 _CAUSES = {
     "drift": (
         "The likely cause is drift or a step, which takes up a component, so that a source is left "
-        "without one. A high-pass filter (--highpass) removes drift, and NaN round a step cuts it."
+        "without one. A high-pass filter (--highpass), or a higher one, removes drift, and NaN "
+        "round a step cuts it."
     ),
     "delays": (
         "Components lead or lag one another. The likely cause is delays between the channels, or "
