@@ -99,7 +99,7 @@ class Checks:
         if self.excerpt is None or not (frames := as_frames(unmixed(self.excerpt, unmixing))):
             return None, Misfit.none(len(unmixing))
         noise = _noise_covariance(unmixing, self.model.noise)
-        return frames, find_misfit(frames, self.drifting, noise)
+        return frames, find_misfit(frames, self.drifting, noise, self.groups)
 
 
 def _noise_covariance(unmixing: Floats, deviations: Floats | float) -> Floats:

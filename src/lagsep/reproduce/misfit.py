@@ -37,6 +37,10 @@ def _swelling(rng: Generator, count: int) -> Floats:
     return mixture(count, SAMPLES, rng=rng).sources * envelopes.T
 
 
+def _spiky(rng: Generator, count: int) -> Floats:
+    return rng.laplace(size=(SAMPLES, count))
+
+
 def _one_over_f(rng: Generator, count: int) -> Floats:
     """Draw sources whose spectra fall as f to the powers -0.6 to -1.8."""
     frequencies = np.maximum(np.arange(SAMPLES // 2 + 1), 1)[:, None]
@@ -77,7 +81,7 @@ def _deviations(images: Floats) -> Floats:
     return images.sum(axis=0).std(axis=0)
 
 
-_FAMILIES = {"steady": _steady, "swelling": _swelling}
+_FAMILIES = {"steady": _steady, "swelling": _swelling, "spiky": _spiky}
 #: Each takes the sources' images (sources, samples, channels), and returns new ones and noise.
 _MISFITS: dict[str, Callable[[Generator, Floats], tuple[Floats, Floats]]] = {
     "none": _unchanged,
@@ -145,6 +149,7 @@ STUDY = Study(
     series="sources",
     notes=lambda *_: [
         "Steady sources are AR(1). Swelling ones are random AR(4), each with its own envelope.",
-        "With 1/f the sources are the same in both columns. Noise is in the channels' deviations.",
+        "Spiky ones are white, with Laplace's distribution.",
+        "With 1/f the sources are the same in all columns. Noise is in the channels' deviations.",
     ],
 )

@@ -14,6 +14,7 @@ from lagsep.diagnostics import CLEAR
 from lagsep.fitting.misfit.bands import compare_bands
 from lagsep.fitting.misfit.echoes import find_echoes
 from lagsep.fitting.misfit.frames import FRAME, Frames, spectra_of
+from lagsep.fitting.misfit.tails import compare_tails
 
 #: A foreign source with the power u in each of two components makes them covary by u. The fit
 #: takes up at least half of that, in simulations with one source too many.
@@ -78,10 +79,12 @@ class Misfit(NamedTuple):
         return cls(1.0, 0.0, np.zeros((size, size)), np.zeros(size))
 
 
-def find_misfit(frames: Frames, drifting: list[int], noise: Floats) -> Misfit:
+def find_misfit(
+    frames: Frames, drifting: list[int], noise: Floats, groups: list[list[int]]
+) -> Misfit:
     """Look for what components have in common, beyond the covariance (k, k) of white `noise`.
 
-    Those that are `drifting` hint at its cause.
+    Those that are `drifting` hint at its cause. The `groups` are those that cannot be told apart.
     """
     components = frames.values[:-1]
     size = len(components)
@@ -96,9 +99,11 @@ def find_misfit(frames: Frames, drifting: list[int], noise: Floats) -> Misfit:
     shared_noise = noise - np.diag(noise.diagonal())
     bands = compare_bands(spectra, powers, shared_noise, volatility, frames.n_samples)
     echoes = find_echoes(spectra, powers, shared_noise, volatility)
+    by_tails = compare_tails(frames, powers, shared_noise, volatility, groups)
+    shared = np.maximum(bands.shared, by_tails)
     asymmetry, is_asymmetric = _asymmetry(frames.values)
     levels, on_levels = _levels(frames)
-    if not (bands.disagree or echoes.shares.any() or on_levels.max() > CLEAR):
+    if not (bands.disagree or by_tails.any() or echoes.shares.any() or on_levels.max() > CLEAR):
         return Misfit.none(size)._replace(volatility=volatility, asymmetry=asymmetry)
 
     if drifting or levels.max() > _LEVEL_SHARE or on_levels.max() > CLEAR:
@@ -108,7 +113,7 @@ def find_misfit(frames: Frames, drifting: list[int], noise: Floats) -> Misfit:
     else:
         kind = "sources"
     signs_of_foreign_power = [
-        _FOREIGN_PER_SHARED * bands.shared.max(axis=1),
+        _FOREIGN_PER_SHARED * shared.max(axis=1),
         bands.out_of_phase.max(axis=1),
         echoes.shares,
         echoes.pairs.sum(axis=1),
@@ -117,7 +122,7 @@ def find_misfit(frames: Frames, drifting: list[int], noise: Floats) -> Misfit:
     return Misfit(
         volatility,
         bands.excess,
-        leaks=np.maximum(bands.shared**2, echoes.pairs),
+        leaks=np.maximum(shared**2, echoes.pairs),
         foreign=np.max(signs_of_foreign_power, axis=0),
         asymmetry=asymmetry,
         cause=f"The model of instantaneous, independent sources does not hold. {_CAUSES[kind]}",

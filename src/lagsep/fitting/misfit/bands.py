@@ -74,13 +74,14 @@ def compare_bands(
     n_pairs = size * (size - 1) // 2
     in_one = scatter.max() > chi_squared_limit(_FREEDOM, normal_limit(_LEVEL / n_pairs))
     in_all = scatter.sum() / 2 > chi_squared_limit(_FREEDOM * n_pairs, normal_limit(_LEVEL))
-    if not (in_one or in_all):
-        return Bands(False, *np.zeros((3, size, size)))
-    beyond_chance = np.maximum(scatter - _FREEDOM, 0.0)
-    shared = np.abs(residuals).sum(axis=0) * beyond_chance / (scatter + TINY)
 
     # No unmixing makes or removes a part that is out of phase, such as line noise leaves.
     quadratures = products_by_band(parts, (1j * spectra).view(np.float32))
+    in_phase = np.max(weights * quadratures**2) < normal_limit(_LEVEL / quadratures.size) ** 2
+    if in_phase and not (in_one or in_all):
+        return Bands(False, *np.zeros((3, size, size)))
+    beyond_chance = np.maximum(scatter - _FREEDOM, 0.0)
+    shared = np.abs(residuals).sum(axis=0) * beyond_chance / (scatter + TINY)
     predicted = np.maximum(quadratures**2 - _CHANCE_PEAK * by_chance, 0.0)
     out_of_phase = (predicted / (band_powers[:, None, :] + _IMMATERIAL)).sum(axis=0)
     return Bands(True, beyond_chance / _FREEDOM / n_samples, shared, out_of_phase)
