@@ -33,7 +33,7 @@ def compare_tails(
     limit = normal_limit(_LEVEL / len(white) ** 2)
     shared[pairs] = np.maximum(
         _shared_noise(components, noise[pairs], volatility[pairs], limit),
-        _shared_spikes(components, limit),
+        _shared_spikes(components, noise[pairs], limit),
     )
     np.fill_diagonal(shared, 0.0)
     for group in groups:
@@ -59,14 +59,15 @@ def _shared_noise(components: Array, known: Floats, volatility: Floats, limit: f
     return unexplained * ((unexplained > limit * by_chance) & (by_chance < _VAGUEST**0.5))
 
 
-def _shared_spikes(components: Array, limit: float) -> Floats:
+def _shared_spikes(components: Array, known: Floats, limit: float) -> Floats:
     """Return the power u of a spiky source in two components, whose sizes it correlates by u².
 
     Sources that only swell together do so in neighbouring samples too, so changes of size count.
     """
     changes = np.diff(np.abs(components))
     changes /= np.sqrt(np.vecdot(changes, changes))[:, None] + np.finfo(changes.dtype).tiny
-    correlations = changes @ changes.T
+    # Gaussian noise correlates sizes too, by at most the square of its `known` covariance.
+    correlations = changes @ changes.T - known**2
     squares = np.square(changes, out=changes)
     # Neighbouring changes share a sample, which raises the variance of their products by half.
     by_chance = np.sqrt(1.5 * squares @ squares.T)
