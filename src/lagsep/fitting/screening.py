@@ -11,6 +11,7 @@ import numpy as np
 from lagsep.arrays import Floats
 from lagsep.errors import LagsepError, counted, listing
 from lagsep.fitting.request import Request
+from lagsep.parallel import own_threads
 from lagsep.recording import Layout, Recording, as_recording
 from lagsep.recording.devices import on_device
 from lagsep.recording.kept import KeptRows
@@ -104,7 +105,8 @@ def screen(data: Any, request: Request, by_block: bool = False) -> Screened:
     read = partial(survey, lags=lags, edges=edges, thorough=request.method.needs_samples)
     # A method that reads a long file again leaves no pass to spare.
     sparing = by_block and request.method.gather == Stretches.of
-    screened = _usable(recording, read, request.keep_glitches, sparing)
+    with own_threads(recording.n_channels):
+        screened = _usable(recording, read, request.keep_glitches, sparing)
     return _described(screened, lags, automatic, notes)
 
 
