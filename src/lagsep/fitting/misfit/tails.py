@@ -71,4 +71,5 @@ def _shared_spikes(components: Array, known: Floats, limit: float) -> Floats:
     squares = np.square(changes, out=changes)
     # Neighbouring changes share a sample, which raises the variance of their products by half.
     by_chance = np.sqrt(1.5 * squares @ squares.T)
-    return np.sqrt(np.where(correlations > limit * by_chance, correlations, 0.0))
+    # The root of even a chance correlation is large, so only the part beyond chance counts.
+    return np.sqrt(np.maximum(correlations - limit * by_chance, 0.0))
