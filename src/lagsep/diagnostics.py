@@ -57,6 +57,12 @@ class Diagnostics:
         Components that wander so slowly that the recording is too short for error bars.
     unsteady : list of int
         Components whose power changes over the recording.
+
+    Examples
+    --------
+    >>> data = lagsep.simulate.mixture("ar4", rng=0).data
+    >>> lagsep.separate(data).diagnostics.grades
+    ['clear', 'clear', 'clear']
     """
 
     interference: Floats

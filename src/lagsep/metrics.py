@@ -28,6 +28,13 @@ class Matching(NamedTuple):
         The estimated component for each true source.
     signs : ndarray of shape (k,)
         1 or -1.
+
+    Examples
+    --------
+    >>> estimate = np.array([[0, -1], [1, 0]])
+    >>> order, signs = match_components(np.linalg.inv(estimate), np.eye(2))
+    >>> np.allclose(estimate[:, order] * signs, np.eye(2))
+    True
     """
 
     order: Integers

@@ -33,6 +33,20 @@ class Paths:
         Of the direct sound, in samples. Positive means later. 0 at a dead channel.
     level_errors, delay_errors : ndarray of shape (channels, k)
         Standard errors, in the same units.
+
+    Examples
+    --------
+    Each source reaches the far microphone 6 dB fainter, and 12 or 7 samples later:
+
+    >>> rng = np.random.default_rng(0)
+    >>> syllables = np.repeat(rng.random((40, 2)) ** 4, 800, axis=0)
+    >>> left, right = (syllables * rng.standard_normal(syllables.shape)).T
+    >>> data = np.column_stack([left + np.roll(right, 12) / 2, right + np.roll(left, 7) / 2])
+    >>> paths = lagsep.separate_convolutive(data, sampling_rate=8000).paths
+    >>> paths.levels.min(axis=0).round()
+    array([-6., -6.])
+    >>> np.sort(paths.delays.max(axis=0)).round()
+    array([ 7., 12.])
     """
 
     nearest: Integers

@@ -61,6 +61,12 @@ def write_room_report(
     title : str, optional
     clean_command : sequence of str, optional
         The arguments of a ``lagsep clean`` call, to which the page appends ``--remove``.
+
+    Examples
+    --------
+    >>> data = lagsep.simulate.data_set("acoustic", rng=0).data
+    >>> room = lagsep.separate_convolutive(data, sampling_rate=8000)
+    >>> write_room_report("room.html", room, data)
     """
     recording = as_recording(recording, room.sampling_rate)
     microphone = int(room.paths.nearest[0])

@@ -36,6 +36,12 @@ class Mixture:
         One per source, or none if the sources are not all ARMA.
     notes : list of str
         What was assumed, or stood in for.
+
+    Examples
+    --------
+    >>> truth = lagsep.simulate.mixture("ar4", rng=0)
+    >>> np.allclose(truth.data, truth.sources @ truth.mixing.T)
+    True
     """
 
     data: Floats
