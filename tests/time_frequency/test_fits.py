@@ -256,15 +256,15 @@ def small_sample(monkeypatch):
     monkeypatch.setattr(stretches, "_SAMPLE_VALUES", 4 * 8192)
 
 
-def long_mixture(seed):
+def long_mixture(seed, samples=100_000):
     rng = np.random.default_rng(seed)
-    sources = np.c_[rng.laplace(size=(100_000, 2)), autoregressions((0.9, 0.5), 100_000, seed)]
+    sources = np.c_[rng.laplace(size=(samples, 2)), autoregressions((0.9, 0.5), samples, seed)]
     return sources / sources.std(axis=0) @ conditioned(4).T
 
 
-def test_a_long_recording_is_fitted_as_if_it_were_held_whole(monkeypatch):
+def test_a_long_recording_is_fitted_as_if_it_were_held_whole(request):
     whole = [separate(long_mixture(seed)) for seed in range(4)]
-    monkeypatch.setattr(stretches, "_SAMPLE_VALUES", 100_000)  # A quarter, with twice the error.
+    request.getfixturevalue("small_sample")
     sampled = [separate(long_mixture(seed)) for seed in range(4)]
     errors = [np.mean([error(fit, conditioned(4)) for fit in fits]) for fits in (whole, sampled)]
     assert errors[1] < 1.2 * errors[0]
@@ -272,8 +272,19 @@ def test_a_long_recording_is_fitted_as_if_it_were_held_whole(monkeypatch):
     assert claimed[1] == pytest.approx(claimed[0], rel=0.3)
 
 
-def test_one_step_from_a_coarse_fit_is_as_good_as_a_fine_one():
-    data = long_mixture(0)[:80_000]
+def test_so_is_one_that_is_hundreds_of_times_as_long_as_the_sample(request):
+    def mean_of_two():
+        fits = [separate(long_mixture(seed, 3_000_000), keep_glitches=True) for seed in range(2)]
+        return np.mean([error(fit, conditioned(4)) for fit in fits])
+
+    whole = mean_of_two()
+    request.getfixturevalue("small_sample")
+    assert mean_of_two() < 1.2 * whole
+
+
+@pytest.mark.parametrize("seed", range(8))  # Now and then a descent ends on a stale Hessian.
+def test_one_step_from_a_coarse_fit_is_as_good_as_a_fine_one(seed):
+    data = long_mixture(seed)[:80_000]
     quick, fine = separate(data), separate(data, precision=0.02)
     assert error(quick, fine.mixing) < 0.4 * error(fine, conditioned(4))
     assert_allclose(quick.diagnostics.by_chance, fine.diagnostics.by_chance, rtol=0.25)
@@ -315,8 +326,9 @@ def test_a_long_real_recording_is_fitted_nearly_as_if_it_were_held_whole(shared_
     assert unexplained() < 1.3 * whole
 
 
-def test_a_long_recording_that_is_nearly_all_gaps(small_sample):
-    data = long_mixture(0)
+@pytest.mark.parametrize("samples", [100_000, 300_000])
+def test_a_long_recording_that_is_nearly_all_gaps(small_sample, samples):
+    data = long_mixture(0, samples)
     data[1500:-1500] = np.nan
     assert error(separate(data), conditioned(4)) < 0.1
 

@@ -1,8 +1,8 @@
 """The time-frequency likelihood, started from SOBI. It is the default.
 
-It is fitted to a bounded sample of the recording. If that is not all of it, one pass over the
-whole gives the gradient for a last Newton step. The same sums, kept by block of time, give the
-refits.
+It is fitted to a bounded sample of the recording. If that is not all of it, Newton steps lead on
+to the optimum of ever larger parts, and one pass over the whole gives the gradient for the last.
+The same sums, kept by block of time, give the refits.
 """
 
 from dataclasses import dataclass, replace
@@ -34,6 +34,11 @@ from lagsep.statistics.time_blocks import block_edges
 _START = Stopping(tol=0.02, max_iter=20)
 #: The sample is gone through so many values at a time, since fresh memory is slow to get.
 _GROUP_VALUES = 1 << 21
+#: A Newton step leaves up to a sixth of the error, so each may halve it: the parts grow fourfold.
+#: Together they then cost under a third of a pass.
+_GROWTH = 4
+#: A part lies in so many places. Each costs a filter a tile more.
+_PLACES = 16
 
 
 @dataclass(eq=False)
@@ -81,7 +86,11 @@ def estimate(statistics: Statistics, settings: Settings, start: Model | None) ->
     if len(bounds) == len(stretches.bounds):
         solution = solve(sample, settings.stopping, precision, sum_gradient)
     else:
-        solution = solve(sample, settings.stopping, precision)
+        solution = solve(sample, settings.stopping, precision).measured()
+        for part in _growing_parts(stretches, len(bounds)):
+            sums = _sum_by_reading(solution, rough, part, edges())
+            if sums.counts.sum() > solution.likelihood.samples:  # Gaps may leave it smaller.
+                solution = solution.corrected(sums).measured()
         solution = solution.corrected(sum_gradient(solution))
     work = _Work(rough, solution, bounds)
     if solution.sums is not None:
@@ -165,12 +174,10 @@ def _gradient_sums(work: _Work, stretches: Stretches, edges: Integers) -> Gradie
     """Sum the gradient over the whole recording, which is read only if the sample is not all."""
     solution = work.solution
     sample = solution.sample
-    score = Score.at(solution.likelihood, solution.descent.point)
     if len(work.bounds) < len(stretches.bounds):
-        rows = score.rows @ sample.whitener @ work.start.forward
-        measure = partial(_sum_batch, sample.prefilter, score, edges)
-        return stretches.total(measure, rows, "Likelihood")
+        return _sum_by_reading(solution, work.start, stretches, edges)
 
+    score = Score.at(solution.likelihood, solution.descent.point)
     count, length = sample.mask.shape
     group = max(_GROUP_VALUES // (len(score.rows) * length), 1)
 
@@ -181,6 +188,29 @@ def _gradient_sums(work: _Work, stretches: Stretches, edges: Integers) -> Gradie
         return score.sums(sources, sample.mask[some], cuts)
 
     return reduce(add, map(sum_group, range(0, count, group)))
+
+
+def _growing_parts(stretches: Stretches, sampled: int) -> list[Stretches]:
+    """Return a quarter of the stretches, a sixteenth and so on, the smallest first.
+
+    Each holds at least twice as many as were `sampled`.
+    """
+    parts: list[Stretches] = []
+    stride = _GROWTH
+    while len(stretches.bounds) >= 2 * sampled * stride:
+        runs = np.array_split(stretches.bounds, _PLACES * stride)[stride // 2 :: stride]
+        parts.insert(0, replace(stretches, bounds=np.concatenate(runs)))
+        stride *= _GROWTH
+    return parts
+
+
+def _sum_by_reading(
+    solution: Solution, start: Whitening, stretches: Stretches, edges: Integers
+) -> GradientSums:
+    sample = solution.sample
+    score = Score.at(solution.likelihood, solution.descent.point)
+    rows = score.rows @ sample.whitener @ start.forward
+    return stretches.total(partial(_sum_batch, sample.prefilter, score, edges), rows, "Likelihood")
 
 
 def _sum_batch(prefilter: Prefilter, score: Score, edges: Integers, batch: Batch) -> GradientSums:

@@ -107,13 +107,11 @@ class Solution:
         rows = self.descent.rows
         return Solution(sample, likelihood, Descent(rows, likelihood.evaluate(rows), 0))
 
-    def spared(self) -> "Solution":
-        """Drop from a decisive coarse loss what it can do without."""
-        if self.likelihood.least_contrast < _DECISIVE:
-            return self
-        self.likelihood.spare_the_spectrum()
-        point = self.likelihood.evaluate(self.descent.rows)
-        return replace(self, descent=self.descent._replace(point=point))
+    def measured(self) -> "Solution":
+        """Evaluate at the rows, Hessian and all. A Newton step is only as good as that is fresh."""
+        point = self.likelihood.evaluate(self.descent.rows, thorough=True)
+        self.likelihood.curve_at(point)
+        return replace(self, descent=self.descent._replace(point=point), sums=None)
 
     def descended(self, stopping: Stopping, precision: float) -> "Solution":
         """Go down to the optimum."""
@@ -152,7 +150,9 @@ def solve(
     if stride < _LEAST_STRIDE:
         return Solution.at(sample, np.eye(size)).descended(stopping, precision)
 
-    coarse = Solution.at(sample, np.eye(size), stride).descended(stopping, PRECISION).spared()
+    coarse = Solution.at(sample, np.eye(size), stride).descended(stopping, PRECISION).measured()
+    if coarse.likelihood.least_contrast >= _DECISIVE:
+        coarse.likelihood.spare_the_spectrum(coarse.descent.point)
     is_good = (
         coarse.likelihood.least_contrast >= _ONE_STEP_CONTRAST and not coarse.descent.shortfall
     )

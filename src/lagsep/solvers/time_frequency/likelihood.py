@@ -57,7 +57,7 @@ class Likelihood:
     shares : dict of ndarray of shape (k,)
         Each source's share of the terms that are in use. They add up to 1.
     hessian : ndarray of shape (k, k)
-        Like the shares, as of the last call of `adapt`.
+        As of the last call of `adapt` or `curve_at`.
     """
 
     def __init__(self, stretches: Array, mask: Booleans, is_sharp: bool, stride: int = 1) -> None:
@@ -113,19 +113,22 @@ class Likelihood:
             merits[_SPIKY] = spikes._replace(weight=spikes.weight * (kurtosis > 3))
         self.shares = _shares(self._useful_weights(merits), len(point.rows))
         self.hessian = self._hessian(point, self.shares)
-        self._adapted_at = point
+
+    def curve_at(self, point: Point) -> None:
+        """Measure the Hessian again, at a thorough evaluation, and keep the loss as it is."""
+        self.hessian = self._hessian(point, self.shares)
 
     @property
     def least_contrast(self) -> float:
         """The samples times the contrast of the most alike pair: 1 / the variance of its angle."""
         return self.samples * float(_contrasts(self.hessian).min(initial=np.inf))
 
-    def spare_the_spectrum(self) -> None:
+    def spare_the_spectrum(self, point: Point) -> None:
         """Leave out the spectra, and so their long frames, if all sources have one spectrum."""
         shares = dict(self.shares)
         steady = shares.pop(_SPECTRUM, np.zeros(len(self.hessian)))
         shares[_WHITE] = shares.get(_WHITE, 0.0) + steady
-        hessian = self._hessian(self._adapted_at, shares)
+        hessian = self._hessian(point, shares)
         if np.all(_contrasts(hessian) > (1 - _WORTHWHILE) * _contrasts(self.hessian)):
             self.shares = shares
             self.hessian = hessian

@@ -95,7 +95,10 @@ class Grid:
         # Frames that were not analysed take their coefficients from an added frame of zeros.
         places = np.full(count * self._pieces(length), len(frames))
         places[frames] = np.arange(len(frames))
-        extended = xp.concat([coefficients, xp.zeros_like(coefficients[:, :, :1])], axis=2)
+        zeros = xp.zeros(
+            (size, self.bands, 1), dtype=coefficients.dtype, device=coefficients.device
+        )
+        extended = xp.concat([coefficients, zeros], axis=2)
         in_order = xp.take(extended, on_device_of(places, coefficients), axis=2)
         if self.bands == 1:
             return xp.reshape(in_order, (size, count, length))
