@@ -154,7 +154,9 @@ def true_fit(sources, maps, names=NAMES, reference=0.0):
 @pytest.mark.parametrize(("source", "weights", "placed", "unplaced"), CASES.values(), ids=CASES)
 def test_each_source_gets_its_labels_in_any_reference(source, weights, placed, unplaced, reference):
     for names, expected in (NAMES, placed), (None, unplaced):
-        labels = lagsep.label(*true_fit([source / source.std()], [weights], names, reference))
+        fit, recording = true_fit([source / source.std()], [weights], names, reference)
+        # The search for glitches sees the same values both times, so it runs once.
+        labels = lagsep.label(replace(fit, keep_glitches=names is None), recording)
         assert labels == [tuple(expected.split())] + [()] * 6
 
 

@@ -123,7 +123,8 @@ def test_saved_moments_still_join(tmp_path):
 )
 def test_long_recordings_are_exact_and_do_not_depend_on_the_threads(lags, layout):
     data = layout(np.random.default_rng(2).standard_normal((70_001, 34)) + 50)
-    moments = lagsep.lagged_moments(data, lags)
+    with threadpool_limits(2):
+        moments = lagsep.lagged_moments(data, lags)
     centred = data - data.mean(axis=0, dtype=np.float64)
     lag = moments.lags[-1]
     expected = centred[:-lag].T @ centred[lag:] / (len(data) - lag)

@@ -138,20 +138,18 @@ FORMS = {
 
 
 @pytest.mark.parametrize("form", FORMS)
-def test_each_form_reads_as_the_clean_file(tmp_path, chunking, form):
-    recording = read(saved(tmp_path, FORMS[form]))
+def test_each_form_reads_as_the_clean_file_and_is_rewritten_exactly(tmp_path, chunking, form):
+    original = saved(tmp_path, FORMS[form])
+    recording = read(original)
     assert recording.channel_names == NAMES
     assert_array_equal(recording, VALUES)
     assert recording.segments.tolist() == [[0, 120]]
     assert recording.sampling_rate is None
 
-
-@pytest.mark.parametrize("form", FORMS)
-def test_each_form_is_rewritten_with_exact_values(tmp_path, chunking, form):
-    original, output = saved(tmp_path, FORMS[form]), tmp_path / "out.csv"
-    write(output, read(original).map(lambda rows: rows / 3), original=original)
-    assert read(output).channel_names == NAMES
-    assert_array_equal(read(output), VALUES / 3)
+    write(tmp_path / "out.csv", recording.map(lambda rows: rows / 3), original=original)
+    rewritten = read(tmp_path / "out.csv")
+    assert rewritten.channel_names == NAMES
+    assert_array_equal(rewritten, VALUES / 3)
 
 
 @pytest.mark.parametrize(

@@ -45,8 +45,16 @@ def browser():
         yield playwright.chromium.launch(executable_path=path, args=QUIET)
 
 
+@pytest.fixture(scope="module")
+def window(browser):
+    """One window for all the tabs, since a new one costs more than most tests."""
+    window = browser.new_context()
+    window.new_page()  # It would close with its last tab.
+    return window
+
+
 @pytest.fixture
-def open_report(browser, tmp_path):
+def open_report(browser, window, tmp_path):
     """Open the report, and check afterwards that it asked for nothing and that nothing failed."""
     address = (tmp_path / "report.html").as_uri()
     pages = []
@@ -60,9 +68,11 @@ def open_report(browser, tmp_path):
         if message.type == "error":
             trouble.append(message.text)
 
-    def open_report(width=1280, **options):
-        page = browser.new_page(viewport={"width": width, "height": 800}, **options)
+    def open_report(width=1280, color_scheme="light", has_touch=False):
+        page = browser.new_page(has_touch=True) if has_touch else window.new_page()
         pages.append(page)
+        page.set_viewport_size({"width": width, "height": 800})
+        page.emulate_media(color_scheme=color_scheme)
         page.set_default_timeout(20_000)
         page.on("request", note_request)
         page.on("console", note_message)
@@ -72,6 +82,7 @@ def open_report(browser, tmp_path):
 
     yield open_report
     for page in pages:
+        page.evaluate("localStorage.clear()")
         assert page.evaluate("document.documentElement.scrollWidth") == page.viewport_size["width"]
         page.close()
     assert not trouble
