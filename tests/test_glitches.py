@@ -66,7 +66,7 @@ def marked_rows(data):
 def is_searched(data):
     seen = survey(as_recording(data), (1,))
     variances = seen.moments.covariance.diagonal()
-    return suspicious(variances, seen.moments.peak, len(data), seen.excerpt)
+    return suspicious(variances, seen.moments.peak, len(data), seen.excerpt, seen.comb)
 
 
 def index(data, mixing=MIXING):
@@ -220,8 +220,19 @@ def test_the_edges_of_square_waves_are_not_glitches(frequencies):
 
 def test_a_mild_burst_in_a_long_recording():
     data, mixing = mixed(samples=200_000)
-    for seed in range(3):
-        assert index(spoiled(data, "offset", 4000, 5, True, seed)[0], mixing) < 2 * index(data)
+    clean = index(data, mixing)
+    for seed, size in enumerate([1.5, 3, 5]):
+        assert index(spoiled(data, "offset", 4000, size, True, seed)[0], mixing) < 1.5 * clean
+
+
+def test_an_offset_of_two_standard_deviations_is_mostly_left_out_whole():
+    whole = 0
+    for seed in range(8):
+        data, rows = spoiled(mixed(seed=seed)[0], "offset", 100, 2, True, seed)
+        found = lagsep.separate(data, 12).glitches
+        whole += set(rows) <= set(found)
+        assert len(found) < 200
+    assert whole >= 6
 
 
 def test_a_channel_that_often_bursts_as_a_muscle_does_is_kept():

@@ -27,6 +27,7 @@ def _from_version_1(kind: str, fields: dict[str, Any]) -> dict[str, Any]:
         "pattern": pattern,
         "highpass": float(cutoff[1]) if cutoff else None,
         "keep_glitches": False,
+        "dying": [],
         "noise": np.zeros(len(fields["mean"])),
         # With fewer components than the rank, this leaves out the variance that they do not hold.
         "deviations": np.linalg.norm(fields["mixing"], axis=1),

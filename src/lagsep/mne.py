@@ -196,7 +196,7 @@ def _set_matrices(ica: Any, separation: Separation, recording: Recording) -> Non
     reduced = k < separation.rank
     covariance = mixing @ mixing.T
     if reduced:
-        covariance = survey(recording.with_gaps(separation.glitches), (1,)).moments.covariance
+        covariance = survey(separation.as_fitted(recording), (1,)).moments.covariance
     scales = _type_scales(ica.info, covariance)
     patterns = mixing / scales[:, None]
     basis = np.linalg.svd(patterns)[0].T

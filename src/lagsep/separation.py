@@ -18,6 +18,7 @@ from lagsep.errors import LagsepError, counted, listing
 from lagsep.recording import Layout, Recording, as_recording, in_kind, locate, map_rows
 from lagsep.result import Result
 from lagsep.statistics import Moments, describe_lags
+from lagsep.statistics.dead import without_dead_stretches
 from lagsep.storage import PathLike, load_record
 
 #: A summary has a line for so many components, and so fits on a screen.
@@ -59,6 +60,8 @@ class Separation(Result):
         As it was given to `separate`.
     glitches : list of int
         Samples that were left out as glitches.
+    dying : list of int
+        The channels that are dead at times. Their long runs of one value were left out.
     pattern : str or None
         The criterion that chose them, if `Pattern.separation` imposed zeros.
     diagnostics : Diagnostics
@@ -97,6 +100,7 @@ class Separation(Result):
     highpass: float | None
     keep_glitches: bool
     glitches: list[int]
+    dying: list[int]
     pattern: str | None
     layout: Layout
     notes: list[str]
@@ -248,7 +252,7 @@ class Separation(Result):
         return columns
 
     def as_fitted(self, data: Any) -> Recording:
-        """Return the fit's own data as it saw them: with its rate, and gaps for its glitches.
+        """Return the fit's own data as it saw them: with its rate, and gaps for what it left out.
 
         Parameters
         ----------
@@ -257,8 +261,10 @@ class Separation(Result):
         if isinstance(data, Moments):
             raise LagsepError("This needs the samples, not only their moments. Pass the data.")
         recording = as_recording(data, wanted=self.channel_names).with_gaps(self.glitches)
+        columns = np.array(self.columns_in(recording))
+        recording = without_dead_stretches(recording, columns[np.isin(self.used, self.dying)])
         offset = np.zeros(recording.n_channels)
-        offset[self.columns_in(recording)] = self.mean[self.used]
+        offset[columns] = self.mean[self.used]
         rate = recording.sampling_rate or self.sampling_rate
         return replace(recording.with_offset(offset), sampling_rate=rate)
 

@@ -2,8 +2,8 @@
 
 In the plain case that is ``x - mixing @ unmixing @ (x - mean)`` for the chosen components. But
 whatever else one channel holds would pass through those weights into all the others. So the
-sources are measured without it: offsets (`survey`), drift (`bands`), gaps and glitches (`weights`),
-and channels that have died (`dead`). Data that the fit does not describe are refused (`checks`).
+sources are measured without it: offsets (`survey`), drift (`bands`), and gaps, glitches and dead
+stretches (`weights`). Data that the fit does not describe are refused (`checks`).
 """
 
 from dataclasses import replace
@@ -12,13 +12,13 @@ import numpy as np
 
 from lagsep.cleaning import checks
 from lagsep.cleaning.bands import OneBand, TwoBands
-from lagsep.cleaning.dead import without_dead_stretches
 from lagsep.cleaning.fitted import Fitted
 from lagsep.cleaning.subtraction import Subtraction
 from lagsep.cleaning.survey import Survey
 from lagsep.cleaning.weights import Model
 from lagsep.recording import Recording
 from lagsep.recording.highpass import highpass
+from lagsep.statistics.dead import dying_channels, without_dead_stretches
 from lagsep.statistics.glitches import find_glitches, learn_rule, without_glitches
 
 #: Removal lowers each channel's variance. Where it would raise one by this factor, it is spreading
@@ -50,7 +50,8 @@ def stream_remove(fit: Fitted, recording: Recording, components: list[int]) -> R
     usable = channels
     if not fit.keep_glitches:
         usable = channels if familiar else _without_glitches(fit, channels, survey)
-        usable = without_dead_stretches(usable, survey.excerpt)
+        dying = dying_channels(survey.excerpt.rows.T, fit.deviations)
+        usable = without_dead_stretches(usable, dying)
     whole = OneBand(model, survey if usable is channels else Survey.of(usable))
 
     bands: OneBand | TwoBands = whole

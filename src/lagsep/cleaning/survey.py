@@ -87,7 +87,7 @@ class Survey:
         present = np.ones((1, *stretches.shape[1:]))
         variances = np.mean(rows[complete] ** 2, axis=0)
         excerpt = np.vstack([stretches, present])
-        return suspicious(variances, self.peaks[alive], recording.n_samples, excerpt)
+        return suspicious(variances, self.peaks[alive], recording.n_samples, excerpt, rows.T)
 
     def offsets(self, start: int, stop: int) -> Floats:
         """Return the means for some rows, or one row of means if they all lie in one piece."""

@@ -21,7 +21,6 @@ from lagsep.methods import Model, Settings
 from lagsep.parallel import own_threads
 from lagsep.separation import Separation
 from lagsep.statistics import Lags, Moments, Statistics
-from lagsep.statistics.samples import AllSamples
 
 
 def separate(
@@ -62,7 +61,8 @@ def separate(
     sampling_rate : float, optional
         In hertz, if the data do not carry it.
     keep_glitches : bool
-        Keep spikes, bursts and fill values that no source made. By default they become gaps.
+        Keep spikes, bursts, fill values and stretches in which a channel is dead. By default they
+        become gaps.
     device : str, optional
         A GPU to copy the data to, block by block, such as ``"cuda"``. By default the moments and
         the fast solver run where the data are.
@@ -133,7 +133,7 @@ def separate_screened(screened: Screened, request: Request) -> tuple[Separation,
     # Work on all the samples, and what a GPU leaves over, are large products, which BLAS spreads
     # well by itself.
     on_cpu = isinstance(screened.survey.moments.products, np.ndarray)
-    in_pieces = on_cpu and request.method.gather != AllSamples.read
+    in_pieces = on_cpu and (request.method.streams or not request.method.gather)
     with own_threads(len(screened.columns)) if in_pieces else nullcontext():
         fitted, notes = _fit(screened, request)
         separation = _describe(fitted, request, notes)
@@ -199,6 +199,7 @@ def _describe(fitted: Fit, request: Request, notes: list[str]) -> Separation:
         highpass=screened.recording.highpass if screened.recording else None,
         keep_glitches=request.keep_glitches,
         glitches=screened.glitches,
+        dying=screened.dying,
         pattern=None,
         diagnostics=checks.diagnostics,
         layout=screened.layout,

@@ -17,6 +17,7 @@ from lagsep.recording.devices import on_device
 from lagsep.recording.kept import KeptRows
 from lagsep.recording.layout import hertz
 from lagsep.statistics import Moments, Survey, describe_lags, resolve_lags, survey
+from lagsep.statistics.dead import dying_channels, without_dead_stretches
 from lagsep.statistics.glitches import SEVERAL, Blanking, find_glitches, learn_rule, suspicious
 from lagsep.statistics.lags import ALL_CANDIDATES, CANDIDATES, is_auto
 from lagsep.statistics.stretches import Stretches
@@ -28,6 +29,8 @@ _SURELY_A_GLITCH = 20
 _NAMED = 8
 #: A channel is left out if its gaps would cost more than this share of the pairs of samples.
 _MOST_ABSENT = 0.5
+#: A dead one is left out only if the others explain this share of it. Else a source would be lost.
+_DISPENSABLE = 0.5
 #: Automatic lags reach at most this share of the longest segment, and this share of all samples.
 _OF_A_SEGMENT = 1 / 2
 _OF_ALL_SAMPLES = 1 / 10
@@ -45,11 +48,12 @@ class Screened:
     columns : list of int
         The surveyed channels' positions in the input.
     recording : Recording or None
-        What was surveyed: without absent channels, and with gaps for the glitches. None if only
-        moments were given.
+        What was surveyed: without absent channels, and with gaps for glitches and dead stretches.
+        None if only moments were given.
     lags : tuple of int
         The lags to use or, if `automatic`, to choose from.
-    glitches : list of int
+    glitches, dying : list of int
+        As in `Separation`.
     notes, warnings : list of str
     kept : KeptRows or None
         The rows of the method's sample, if the survey kept them.
@@ -62,6 +66,7 @@ class Screened:
     lags: tuple[int, ...] = ()
     automatic: bool = False
     glitches: list[int] = field(default_factory=list)
+    dying: list[int] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     kept: KeptRows | None = None
@@ -104,9 +109,11 @@ def screen(data: Any, request: Request, by_block: bool = False) -> Screened:
     edges = block_edges(recording, max(lags)) if by_block else None
     read = partial(survey, lags=lags, edges=edges, thorough=request.method.needs_samples)
     # A method that reads a long file again leaves no pass to spare.
-    sparing = by_block and request.method.gather == Stretches.of
+    sparing = by_block and request.method.streams
     with own_threads(recording.n_channels):
         screened = _usable(recording, read, request.keep_glitches, sparing)
+        if not request.keep_glitches:
+            screened = _without_dead_stretches(screened, read)
     return _described(screened, lags, automatic, notes)
 
 
@@ -178,8 +185,10 @@ def _without_glitches(
     moments = seen.moments
     if not moments.n_samples:
         return seen, {}
+    assert seen.excerpt is not None
+    assert seen.comb is not None
     variances = moments.covariance.diagonal()
-    if not suspicious(variances, moments.peak, moments.n_samples, seen.excerpt):
+    if not suspicious(variances, moments.peak, moments.n_samples, seen.excerpt, seen.comb):
         return seen, {}
     rule = learn_rule(recording)
     if rule.seen or np.any(moments.peak**2 > _SURELY_A_GLITCH**2 * variances):
@@ -192,6 +201,43 @@ def _without_glitches(
     if found := find_glitches(recording, rule):
         return read(recording.with_gaps(sorted(found))), found
     return seen, {}
+
+
+def _without_dead_stretches(screened: Screened, read: Callable[..., Survey]) -> Screened:
+    """Survey again if a channel is dead at times: without those times, or without the channel."""
+    seen = screened.survey
+    recording = screened.recording
+    assert recording is not None
+    assert seen.comb is not None
+    if not seen.moments.n_samples:
+        return screened
+    dying = dying_channels(seen.comb, np.sqrt(seen.moments.covariance.diagonal()))
+    if not dying:
+        return screened
+    alive = without_dead_stretches(recording, dying)
+    again = read(alive)
+    if again.absences is None or again.moments.n_gaps == seen.moments.n_gaps:
+        return screened
+
+    names = listing(recording.channel_names[channel] for channel in dying)
+    note = f"Taken as NaN where it is dead, holding one value while its sources go on: {names}."
+    present = [
+        channel
+        for channel, absence in enumerate(again.absences)
+        if absence <= _MOST_ABSENT or dying.get(channel, 0.0) < _DISPENSABLE
+    ]
+    if len(present) < recording.n_channels:
+        alive = alive.take(present)
+        again = read(alive)
+    return replace(
+        screened,
+        survey=again,
+        columns=[screened.columns[channel] for channel in present],
+        recording=alive,
+        dying=[screened.columns[channel] for channel in dying],
+        notes=[*screened.notes, note],
+        kept=None,
+    )
 
 
 def _glitch_notes(recording: Recording, found: dict[int, int]) -> list[str]:

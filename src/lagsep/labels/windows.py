@@ -73,10 +73,8 @@ class Windows:
         starts, length = _places(recording, rate)
         if length < _SHORTEST_WINDOW * rate:
             return None
-        channels = recording.take(fit.columns_in(recording))
-        if own:
-            channels = channels.with_gaps(fit.glitches)
-        elif not fit.keep_glitches:
+        channels = (fit.as_fitted(recording) if own else recording).take(fit.columns_in(recording))
+        if not (own or fit.keep_glitches):
             channels = without_glitches(channels)
         weights = _weights(fit)
         found = [references_among(part) for part in (recording, references) if part]

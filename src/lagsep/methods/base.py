@@ -129,6 +129,8 @@ class Method:
     lags : LagRule
     gather : callable or None
         ``gather(recording, lags)`` reads `Statistics.samples`, if lagged products are not enough.
+    streams : bool
+        Whether those are `Stretches`, which are read again at each use and not held.
     options : mapping
         The method's own keyword arguments and their defaults. Values must be plain JSON.
     formula : callable or None
@@ -145,6 +147,7 @@ class Method:
     estimate: Callable[[Statistics, Settings, Model | None], Model]
     lags: LagRule = field(default_factory=LagRule)
     gather: Callable[[Recording, tuple[int, ...]], Samples] | None = None
+    streams: bool = False
     options: Mapping[str, Any] = field(default_factory=dict)
     formula: Formula | None = None
     rough_errors: Callable[[Statistics, Model, Sources], PairErrors] | None = None

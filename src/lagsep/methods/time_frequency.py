@@ -229,6 +229,7 @@ def _cuts(bounds: Integers, length: int, decimation: int, edges: Integers) -> In
 METHOD = Method(
     estimate,
     gather=Stretches.of,
+    streams=True,
     options={"precision": PRECISION},
     remedy=(
         "They are alike in spectrum, in when they are loud and in how spiky they are. A longer "

@@ -1,9 +1,11 @@
 """A bounded sample of a recording, for the checks that need more than its moments.
 
-Its stretches lie at fixed places, and are copied from the rows that a pass reads anyway. So it
-does not depend on how the recording is cut up, and costs no reading.
+The excerpt is a few long stretches, and the comb is many single rows. Both lie at fixed places,
+and are copied from the rows that a pass reads anyway. So they do not depend on how the recording
+is cut up, and cost no reading.
 """
 
+import math
 from bisect import bisect_left, bisect_right
 from dataclasses import dataclass
 from typing import Self, TypeAlias
@@ -22,17 +24,23 @@ _MOST_STRETCHES = 32
 _MOST_VALUES = 1 << 21
 #: and for a quick method at most this share of the recording.
 _QUICK_SHARE = 1 / 8
+#: A fit's error falls as the root of its length, so the comb that must show what would double it
+#: grows as that root. It has so many times the root, up to the most.
+_TEETH = 10
+_MOST_TEETH = 4096
 
-#: The number of a stretch, where in it some rows belong, and those rows.
+#: The number of a stretch, or `_COMB`, where in it some rows belong, and those rows.
 Piece: TypeAlias = tuple[int, int, Array]
+_COMB = -1
 
 
 @dataclass(frozen=True, slots=True)
 class ExcerptPlaces:
-    """Where the stretches of an excerpt start, and their length."""
+    """Where the stretches of an excerpt start, their length, and the spacing of the comb."""
 
     starts: list[int]
     length: int
+    stride: int
 
     @classmethod
     def spread_over(cls, recording: Recording, thorough: bool) -> Self:
@@ -47,36 +55,63 @@ class ExcerptPlaces:
         # The first and the last touch the ends, so that a change anywhere lies between two.
         ranks = np.arange(count) * (total - length) // max(count - 1, 1)
         segments = done.searchsorted(ranks, "right")
-        return cls((recording.segments[segments, 1] - done[segments] + ranks).tolist(), length)
+        starts = recording.segments[segments, 1] - done[segments] + ranks
+        teeth = min(_TEETH * math.sqrt(total), _MOST_TEETH)
+        stride = int(recording.n_samples / teeth) | 1  # An odd one keeps step with few rhythms.
+        return cls(starts.tolist(), length, stride)
 
     def tap(self, read: Read, pieces: list[Piece], start: int, stop: int) -> Array:
-        """Read rows, and copy to `pieces` those that lie in a stretch."""
+        """Read rows, and copy to `pieces` those that lie in a stretch or in the comb."""
         rows = read(start, stop)
         first = bisect_right(self.starts, start - self.length)
         for index in range(first, bisect_left(self.starts, stop)):
             begin = self.starts[index]
             low = max(begin, start)
             piece = rows[low - start : min(begin + self.length, stop) - start, :]
-            pieces.append((index, low - begin, to_numpy(piece).T.astype(np.float64, order="C")))
+            pieces.append((index, low - begin, _by_channel(piece)))
+        tooth = math.ceil(start / self.stride)
+        if tooth * self.stride < stop:
+            teeth = rows[tooth * self.stride - start :: self.stride, :]
+            pieces.append((_COMB, tooth, _by_channel(teeth)))
         return rows
 
-    def assemble(self, pieces: list[Piece], recording: Recording, means: Floats) -> Floats:
+    def comb(self, pieces: list[Piece], recording: Recording, means: Floats) -> Floats:
+        """Centre the pieces on their segments' means, and lay them out as `Survey.comb`."""
+        rows = range(0, recording.n_samples, self.stride)
+        comb = np.full((recording.n_channels, len(rows)), np.nan)
+        for index, tooth, piece in pieces:
+            if index == _COMB:
+                comb[:, tooth : tooth + piece.shape[1]] = piece
+        comb -= _centres(recording, means, rows)
+        return comb
+
+    def excerpt(self, pieces: list[Piece], recording: Recording, means: Floats) -> Floats:
         """Centre the pieces on their segments' means, and lay them out as `Survey.excerpt`."""
         excerpt = np.zeros((recording.n_channels + 1, len(self.starts), self.length))
         values = excerpt[:-1]
         mask = excerpt[-1]
         for index, offset, piece in pieces:
+            if index == _COMB:
+                continue
             within = slice(offset, offset + piece.shape[1])
-            if len(means) == 1:
-                centres = means.T
-            else:
-                rows = self.starts[index] + np.arange(within.start, within.stop)
-                centres = means[recording.segments[:, 0].searchsorted(rows, "right") - 1].T
-            np.subtract(piece, centres, out=values[:, index, within])
+            rows = range(self.starts[index] + within.start, self.starts[index] + within.stop)
+            np.subtract(piece, _centres(recording, means, rows), out=values[:, index, within])
             mask[index, within] = 1.0
         if np.isnan(values.sum()):
             excerpt[:, np.isnan(values).any(axis=0)] = 0.0
         return excerpt
+
+
+def _by_channel(rows: Array) -> Floats:
+    return to_numpy(rows).T.astype(np.float64, order="C")
+
+
+def _centres(recording: Recording, means: Floats, rows: range) -> Floats:
+    """Return the means (channels, rows or 1) of the segments that some rows lie in."""
+    if len(means) == 1:
+        return means.T
+    numbers = np.arange(rows.start, rows.stop, rows.step)
+    return means[recording.segments[:, 0].searchsorted(numbers, "right") - 1].T
 
 
 def unmixed(excerpt: Floats, unmixing: Floats) -> Floats:

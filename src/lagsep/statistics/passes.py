@@ -40,6 +40,8 @@ class Survey:
         The share of the pairs that each channel's own gaps cost. None if there are no gaps.
     excerpt : ndarray of shape (channels + 1, stretches, length), or None
         Centred stretches from all over the recording. The last row is 0 in gaps, else 1.
+    comb : ndarray of shape (channels, rows), or None
+        Centred rows at even steps through the whole recording, with NaN for gaps.
     segment_means : ndarray of shape (segments, channels), or None
         Without the offset of any filter.
     blocks : list of TimeBlock
@@ -49,6 +51,7 @@ class Survey:
     moments: Moments
     absences: Floats | None = None
     excerpt: Floats | None = None
+    comb: Floats | None = None
     segment_means: Floats | None = None
     blocks: list[TimeBlock] = field(default_factory=list)
 
@@ -110,7 +113,8 @@ def survey(
     return Survey(
         moments,
         absences=_absences(spans, n_rows),
-        excerpt=places.assemble(pieces, recording, means),
+        excerpt=places.excerpt(pieces, recording, means),
+        comb=places.comb(pieces, recording, means),
         segment_means=means,
         blocks=blocks if by_block else [],
     )

@@ -1,8 +1,7 @@
 """Small glitches: what neither the other channels nor the neighbouring rows predict.
 
-Take three neighbouring rows as one vector y, with the precision matrix P. A fault in the pattern f
-then shows in f' P y, whose variance is f' P f. Two patterns are tried in each channel: a spike in
-the middle row, and an offset in all three.
+Three neighbouring rows are taken as one vector, and two faults are looked for in each channel: a
+spike in the middle row, and an offset in all three.
 """
 
 import math
@@ -14,16 +13,19 @@ import numpy as np
 from lagsep.arrays import TINY, Array, Booleans, Floats, Integers
 from lagsep.chance import NORMAL_MEDIAN
 from lagsep.statistics.glitches.recurrence import of_sources
-from lagsep.statistics.glitches.robust import FAR, RIDGE, ROOM, UNUSUAL, quantiles
+from lagsep.statistics.glitches.robust import (
+    FAR,
+    ROOM,
+    ROWS_EACH,
+    TRIMMED,
+    UNUSUAL,
+    fault_filters,
+    quantiles,
+)
 
 _PATTERNS = np.array([[0, 1, 0], [1, 1, 1]])
-#: A precision matrix is fitted to at least so many rows for each of its own.
-_ROWS_EACH = 10
-#: A third of so many leaves its variances within 2%.
+#: A third of so many rows for each of its own leave the variances of a precision matrix within 2%.
 _PLENTY_EACH = 150
-#: It is fitted so many times, each without the values beyond so many standard deviations.
-_ROUNDS = 3
-_TRIMMED = 4.0
 #: A lone spike is so many times larger than all that it leaves unexplained.
 _LONE = 4.0
 #: Beside a spike, the innovation is at most this share of its own: the root of a half, and noise.
@@ -141,19 +143,12 @@ def _filters(departures: Floats) -> Floats | None:
     """Fit `Predictor.filters` to the usual rows, if there are enough."""
     triples = _triples(departures)
     whole = np.flatnonzero(~np.isnan(triples.sum(axis=0)))
-    if len(whole) < _ROWS_EACH * len(triples):
+    if len(whole) < ROWS_EACH * len(triples):
         return None
     # Neighbouring triples share rows, so where there are plenty every third says nearly as much.
     step = 3 if len(whole) > _PLENTY_EACH * len(triples) else 1
-    triples = triples.take(whole[::step], axis=1)
     faults = np.kron(_PATTERNS, np.eye(len(departures)))
-    filters = np.eye(len(triples))
-    for _ in range(_ROUNDS):
-        largest = np.abs(filters @ triples).max(axis=0)
-        usual = triples.compress(largest <= max(_TRIMMED, np.median(largest)), axis=1)
-        covariance = usual @ usual.T / usual.shape[1] + RIDGE * np.eye(len(usual))
-        filters = np.linalg.solve(covariance, faults.T).T
-        filters /= np.sqrt(np.vecdot(filters, faults))[:, None]
+    filters = fault_filters(triples.take(whole[::step], axis=1), faults)
     return filters.reshape(2, len(departures), 3, len(departures))
 
 
@@ -202,7 +197,7 @@ def _limits(values: Floats, departures: Floats, scales: Floats, sizes: Floats) -
     # One witness for each piece, since the rows of a burst are not independent.
     outliers = np.fmax(*(sizes * (sizes > limits)))
     pieces = np.fmax.reduce(outliers, axis=0, initial=0.0).reshape(-1, _NEAR)
-    rows = (_NEAR * np.arange(len(pieces)) + pieces.argmax(axis=1))[pieces.max(axis=1) > _TRIMMED]
+    rows = (_NEAR * np.arange(len(pieces)) + pieces.argmax(axis=1))[pieces.max(axis=1) > TRIMMED]
     witnesses = _leading(outliers, *np.divmod(rows, sizes.shape[3]))
     if _are_steps(sizes, witnesses):
         return None
@@ -235,7 +230,7 @@ def _are_confined(departures: Floats, outliers: Positions) -> bool:
     counts = np.maximum(np.count_nonzero(~np.isnan(others), axis=1), 1)
     louder = np.nansum(others, axis=1) / counts - np.nanmean(squares, axis=(1, 2))
     spreads = np.nanstd(np.minimum(squares, UNUSUAL**2), axis=(1, 2))
-    return bool(np.all(louder < _TRIMMED * spreads / np.sqrt(counts)))
+    return bool(np.all(louder < TRIMMED * spreads / np.sqrt(counts)))
 
 
 def _shifted(values: Array) -> list[Array]:

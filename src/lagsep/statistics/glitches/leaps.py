@@ -14,7 +14,7 @@ from lagsep.statistics.glitches.robust import FAR, ROOM, UNUSUAL, deviations
 #: less if its standard deviation is a row or more.
 _LEAP = 0.5
 #: A source with tails as heavy as Student's t(5) seldom passes so many standard deviations.
-_LEAST_HEIGHT = 20.0
+LEAST_HEIGHT = 20.0
 #: A channel with lesser bursts of noise in so many stretches makes its own, as a muscle does. They
 #: have no shape to tell them by, and may reach so many standard deviations.
 _HABITUAL = 3
@@ -113,8 +113,8 @@ class LeapLimits:
         loud[found.places % len(by_row)] = True
         if is_louder_signal(by_row, loud):
             spikes = max(spikes, heights.max())
-        limits = np.maximum(ROOM * np.maximum(gradual, spikes), _LEAST_HEIGHT)
-        lesser = np.unique(found.peaks[found.noisy & (heights < _LEAST_HEIGHT)] // values.shape[2])
+        limits = np.maximum(ROOM * np.maximum(gradual, spikes), LEAST_HEIGHT)
+        lesser = np.unique(found.peaks[found.noisy & (heights < LEAST_HEIGHT)] // values.shape[2])
         is_muscle = np.bincount(lesser // values.shape[1], minlength=len(values)) >= _HABITUAL
         limits[is_muscle] = np.maximum(limits[is_muscle], _MUSCLE_HEIGHT)
         return cls(scales, limits[:, None, None], bool(gradual.any() or spikes))

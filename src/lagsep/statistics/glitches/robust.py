@@ -11,6 +11,11 @@ FAR = 5.5
 ROOM = 2.0
 #: This share is added to each variance, so that a duplicated channel leaves an inverse.
 RIDGE = 1e-10
+#: A precision matrix is fitted to at least so many rows for each of its own,
+ROWS_EACH = 10
+#: so many times, each without the values beyond so many standard deviations.
+_ROUNDS = 3
+TRIMMED = 4.0
 #: Nine tenths of a Gaussian's sizes lie below so many standard deviations.
 _NINE_TENTHS = 1.645
 
@@ -33,3 +38,30 @@ def less_medians(values: Floats, width: int) -> Floats:
 def deviations(centred: Floats) -> Floats:
     """Return the standard deviations (signals, 1, 1) of (signals, stretches, length)."""
     return quantiles(np.abs(centred).reshape(len(centred), 1, -1), 0.9) / _NINE_TENTHS
+
+
+def fault_filters(vectors: Floats, faults: Floats) -> Floats:
+    """Return the filters that best show some faults in the usual ones of some vectors.
+
+    With P the precision matrix of the vectors y, a fault in the pattern f shows in f' P y, whose
+    variance is f' P f.
+
+    Parameters
+    ----------
+    vectors : ndarray of shape (size, count)
+        In standard deviations, and without gaps.
+    faults : ndarray of shape (patterns, size)
+
+    Returns
+    -------
+    ndarray of shape (patterns, size)
+        Their outputs have unit variance.
+    """
+    filters = np.eye(len(vectors))
+    for _ in range(_ROUNDS):
+        largest = np.abs(filters @ vectors).max(axis=0)
+        usual = vectors.compress(largest <= max(TRIMMED, np.median(largest)), axis=1)
+        covariance = usual @ usual.T / usual.shape[1] + RIDGE * np.eye(len(usual))
+        filters = np.linalg.solve(covariance, faults.T).T
+        filters /= np.sqrt(np.vecdot(filters, faults))[:, None]
+    return filters

@@ -1,7 +1,8 @@
 """What counts as a glitch in one recording, learnt from an excerpt of it.
 
 Three tests follow each other, and what one finds is a gap to the next: a channel that is stuck,
-one that leaps (`leaps`), and one that departs from its prediction (`innovations`).
+one that leaps (`leaps`), and one that departs from its prediction, in a row (`innovations`) or in
+the mean of many (`shifts`).
 """
 
 import math
@@ -15,10 +16,11 @@ from lagsep.recording.readers import Read
 from lagsep.statistics.glitches.innovations import Predictor
 from lagsep.statistics.glitches.leaps import LeapLimits
 from lagsep.statistics.glitches.robust import deviations, less_medians, quantiles
+from lagsep.statistics.glitches.shifts import PIECE, Shifts
 from lagsep.statistics.grid import FixedStretches
 
 #: A baseline is the median of a segment and, where that sees through drift, of so many rows.
-_WIDTHS = (256, 32)
+_WIDTHS = (256, PIECE)
 #: A rule is learnt from so many values, within these numbers of rows. No burst of 2% fits between
 #: 50 stretches. A channel needs at least the fewest rows.
 _EXCERPT_VALUES = 1 << 19
@@ -49,6 +51,7 @@ class GlitchRule:
     leaps : dict
         The limits on departures from the median of so many rows, or of a segment for None.
     predictor : Predictor or None
+    shifts : Shifts or None
     seen : bool
         Whether the excerpt itself held glitches.
     """
@@ -60,6 +63,7 @@ class GlitchRule:
     levels: dict[int, Floats] = field(default_factory=dict)
     leaps: dict[int | None, LeapLimits] = field(default_factory=dict)
     predictor: Predictor | None = None
+    shifts: Shifts | None = None
     seen: bool = False
 
     def judge(self, read: Read, start: int, stop: int) -> tuple[Array, Booleans]:
@@ -97,8 +101,15 @@ class GlitchRule:
             values[glitches] = np.nan
             gradual |= spared
         if self.predictor:
-            values[self.predictor.mark(self._standardised(values, segments), gradual)] = np.nan
+            departures = self._standardised(values, segments)
+            if self.shifts:
+                judged = self._have_levels(segments) & ~gradual.any(axis=(0, 2))
+                self.shifts.blank(values, departures, judged)
+            values[self.predictor.mark(departures, gradual)] = np.nan
         return np.isnan(values) & ~gaps
+
+    def _have_levels(self, segments: Integers) -> Booleans:
+        return np.isin(segments, list(self.levels))
 
     def _standardised(self, values: Floats, segments: Integers) -> Floats:
         """Return the departures in standard deviations, with a gap in any channel as one in all."""
@@ -152,7 +163,11 @@ def learn_rule(recording: Recording) -> GlitchRule:
         departures = rule._standardised(values, segments)
         quiet = not any(leaps.eventful for leaps in rule.leaps.values())
         predictor = Predictor.learn(values, departures, scales, quiet)
-        rule = replace(rule, predictor=predictor)
+        # Only steady Gaussian data have limits. Those need not be tight because of a shift.
+        shifts = Shifts.learn(departures) if predictor and predictor.limits is not None else None
+        if shifts and shifts.blank(values, departures, rule._have_levels(segments)):
+            predictor = Predictor.learn(values, departures, scales, quiet) or predictor
+        rule = replace(rule, predictor=predictor, shifts=shifts)
     return replace(rule, seen=bool(rule._mark(excerpt, segments).any()))
 
 

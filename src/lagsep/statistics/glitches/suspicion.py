@@ -1,7 +1,7 @@
 """Whether a recording is worth searching for glitches, from what one pass over it has seen.
 
-A few glitches that matter show in the peaks, and many show in the excerpt. Real EEG, ECG and sound
-have large values of their own, and normally pass.
+A few glitches that matter show in the peaks, many show in the excerpt, and a burst shows in the
+comb. Real EEG, ECG and sound have large values of their own, and normally pass.
 """
 
 import math
@@ -10,32 +10,35 @@ import numpy as np
 
 from lagsep.arrays import TINY, Floats
 from lagsep.scratch import scratch
-from lagsep.statistics.glitches.robust import RIDGE, deviations, quantiles
+from lagsep.statistics.glitches.leaps import LEAST_HEIGHT
+from lagsep.statistics.glitches.robust import RIDGE, UNUSUAL, deviations, quantiles
 from lagsep.statistics.glitches.rule import STUCK_ROWS
 
-#: Blinks and heartbeats stay under so many standard deviations of their channel, so many robust
-#: ones, and so many of its steps. A channel that strays further may hide a glitch in its drift.
+#: Blinks and heartbeats stay under so many standard deviations of their channel, and so many of
+#: its steps. A channel that strays further may hide a glitch in its drift.
 _LIVELY_PEAK = 25
-_ROBUST_PEAK = 30
 _DRIFTING = 200
+#: Outliers make a variance so many times that of its bulk. Real signals seldom do.
+_SPOILT = 3.0
 #: Innovations are measured in so many rows, and in at least so many for each channel.
 _ROWS = 1024
 _ROWS_EACH = 8
-#: Spikes make the variance of an innovation so many times that of its bulk. Real signals seldom do.
-_SPIKY = 2.5
-#: A burst shows in the mean of so many rows. In a steady signal, such pieces differ in loudness by
-#: less than this ratio.
+#: A Gaussian's kurtosis has a long tail, and seldom lies so many standard errors out.
+_HEAVY = 7
+#: A burst of 2% shows in the sum of two neighbours of so many parts of the comb.
+_PARTS = 128
+#: In a steady signal, pieces of so many rows differ in loudness by less than this ratio.
 _PIECE = 64
 _STEADY = 1.55
 #: Lively sources spread the rows' energies over so many times as wide a range as Gaussian ones.
 _UNEVEN = 1.25
 #: A tenth of a Gaussian lies more than so many standard deviations below its median.
 _BELOW_THE_MEDIAN = 1.282
-#: A channel with so many times its excerpt's variance has a burst that the excerpt missed.
-_UNSEEN = 3.0
 
 
-def suspicious(variances: Floats, peaks: Floats, n_samples: int, excerpt: Floats | None) -> bool:
+def suspicious(
+    variances: Floats, peaks: Floats, n_samples: int, excerpt: Floats, comb: Floats
+) -> bool:
     """Say whether a recording may hold glitches that would harm a fit.
 
     Parameters
@@ -43,8 +46,8 @@ def suspicious(variances: Floats, peaks: Floats, n_samples: int, excerpt: Floats
     variances, peaks : ndarray of shape (channels,)
         Each channel's variance, and its largest distance from its segment's mean.
     n_samples : int
-    excerpt : ndarray of shape (channels + 1, stretches, length), or None
-        Centred stretches from all over the recording. The last row is 0 in gaps, and otherwise 1.
+    excerpt, comb : ndarray
+        As in `Survey`.
     """
     variances = variances + TINY
     highest = max(peaks * peaks / variances)
@@ -52,33 +55,32 @@ def suspicious(variances: Floats, peaks: Floats, n_samples: int, excerpt: Floats
     # No value can lie more than the root of n standard deviations out.
     if highest > max(min(_LIVELY_PEAK**2, n_samples / 8), gaussian):
         return True
-    if excerpt is None or excerpt.shape[2] < 2:
-        return bool(highest > gaussian)
-    levels = excerpt[:-1]
-    if _are_stuck(levels, variances):
+    if _are_stuck(excerpt[:-1], variances):
         return True
 
-    signals, steps = _standardised(excerpt)
+    pairs = _with_the_rows_before(excerpt)
+    precision, steps = _precision_and_steps(pairs)
     if any(peaks * peaks > _DRIFTING**2 * steps):
         return True
-    squares = signals * signals
-    n_rows = max(squares.shape[1], 1)
-    kurtoses = n_rows * np.vecdot(squares, squares).reshape(2, -1).max(axis=1)
-    # A Gaussian's is 3, with a standard error of the root of 24 / n, and a long tail. Neighbouring
-    # levels are alike, so they count for half.
-    heavy = any(kurtoses > 3 + 7 * np.sqrt([48 / n_rows, 24 / n_rows]))
-    if not (heavy or highest > gaussian or _have_burst(levels, variances, n_samples)):
+    # What neither the other channels nor the row before predict, at unit length.
+    filters = precision / np.sqrt(precision.diagonal())[:, None]
+    innovations = filters[: len(peaks)] @ pairs
+    if np.isnan(comb.sum()):
+        comb = comb[:, ~np.isnan(comb).any(axis=0)]
+    if not (pairs.size and comb.size):  # There are too many gaps to judge.
+        return True
+    levels = comb / np.sqrt(np.vecdot(comb, comb) + TINY)[:, None]
+    heavy = highest > gaussian or _are_heavy(innovations) or _are_heavy(levels)
+    if not (heavy or _has_burst(comb)):
         return False
 
     # The data are not Gaussian. If they are lively, it takes more to suspect them.
-    innovations = signals[len(peaks) :]
-    rows = np.where(excerpt[-1] > 0, levels, np.nan).reshape(len(peaks), 1, -1)
-    rows = rows[:, :, :: rows.shape[2] // _ROWS | 1]  # An odd stride keeps step with few rhythms.
+    bulk = deviations(comb - quantiles(comb)).ravel()
+    spikiness = np.mean(innovations**2, axis=1) / (deviations(innovations).ravel() ** 2 + TINY)
     return bool(
-        np.any(peaks > _ROBUST_PEAK * deviations(rows - quantiles(rows)).ravel())
-        or np.any(variances > _UNSEEN * np.vecdot(levels, levels).sum(axis=1) / excerpt[-1].sum())
-        or np.any(_SPIKY * deviations(innovations).ravel() ** 2 < np.mean(innovations**2, axis=1))
-        or (_is_steady(excerpt) and _is_evenly_loud(signals))
+        np.any((peaks > LEAST_HEIGHT * bulk) & (variances > _SPOILT * bulk**2))
+        or spikiness.max() > _SPOILT
+        or (_is_steady(excerpt) and _is_evenly_loud(np.sum(precision @ pairs * pairs, axis=0)))
     )
 
 
@@ -100,11 +102,8 @@ def _are_stuck(levels: Floats, variances: Floats) -> bool:
     return bool(np.any((np.ptp(runs, axis=1) == 0) & (runs[:, 0] ** 2 > 2 * variances[channel])))
 
 
-def _standardised(excerpt: Floats) -> tuple[Floats, Floats]:
-    """Predict each channel from the others and the row before, in the first rows of each stretch.
-
-    Return the channels and then the errors, at unit length, and each channel's mean square step.
-    """
+def _with_the_rows_before(excerpt: Floats) -> Floats:
+    """Stack the first rows of each stretch on the rows before them: (2 * channels, rows)."""
     n_channels = len(excerpt) - 1
     length = max(_ROWS, _ROWS_EACH * n_channels) // excerpt.shape[1]
     some = excerpt[:, :, : max(length, 2)]
@@ -112,36 +111,39 @@ def _standardised(excerpt: Floats) -> tuple[Floats, Floats]:
     pairs[:n_channels] = some[:-1, :, 1:]
     pairs[n_channels:] = some[:-1, :, :-1]
     pairs = pairs.reshape(2 * n_channels, -1)
-    if np.count_nonzero(some[-1]) < some[-1].size:
-        pairs = pairs[:, (some[-1, :, 1:] * some[-1, :, :-1]).ravel() > 0]
+    if np.count_nonzero(some[-1]) == some[-1].size:
+        return pairs
+    return pairs[:, (some[-1, :, 1:] * some[-1, :, :-1]).ravel() > 0]
+
+
+def _precision_and_steps(pairs: Floats) -> tuple[Floats, Floats]:
+    """Return the inverse of the pairs' products, and each channel's mean square step."""
+    n_channels = len(pairs) // 2
     products = pairs @ pairs.T
     energies = products.ravel()[:: len(products) + 1]  # A view of the diagonal.
     energies *= 1 + RIDGE
     energies += TINY
     steps = energies[:n_channels] + energies[n_channels:] - 2 * products.diagonal(n_channels)
-    filters = np.linalg.inv(products)[:n_channels]
-    pairs[n_channels:] = filters / np.sqrt(filters.diagonal())[:, None] @ pairs
-    pairs[:n_channels] *= energies[:n_channels, None] ** -0.5
-    return pairs, steps / max(pairs.shape[1], 1)
+    return np.asarray(np.linalg.inv(products), float), steps / max(pairs.shape[1], 1)
 
 
-def _have_burst(levels: Floats, variances: Floats, n_samples: int) -> bool:
-    """Say whether one piece of a channel stands out, or the rows that the excerpt lacks do."""
-    count = levels[0].size // _PIECE
-    if count < _ROWS // _PIECE:  # A burst would be shorter than a piece, and no row is unseen.
-        return False
-    pieces = levels.reshape(len(levels), -1)[:, : count * _PIECE].reshape(len(levels), -1, _PIECE)
-    sums = pieces @ np.ones(_PIECE)
+def _are_heavy(signals: Floats) -> bool:
+    """Say whether one of (signals, rows) of unit length has heavier tails than a Gaussian."""
+    n_rows = signals.shape[1]
+    squares = signals * signals
+    # A Gaussian's kurtosis is 3, with a standard error of the root of 24 / n.
+    return bool(n_rows * np.vecdot(squares, squares).max() > 3 + _HEAVY * math.sqrt(24 / n_rows))
+
+
+def _has_burst(comb: Floats) -> bool:
+    """Say whether the level of a channel stands out in one piece of the recording."""
+    width = max(round(comb.shape[1] / _PARTS), 1)
+    count = comb.shape[1] // width
+    halves = comb[:, : count * width].reshape(len(comb), count, width) @ np.ones(width)
+    squares = (halves[:, 1:] + halves[:, :-1]) ** 2
     # No piece can hold more than all, so the limit on its part approaches 1.
-    part = 1 - math.exp(-_largest_square(sums.size) / count)
-    if np.count_nonzero(sums * sums > part * np.vecdot(sums, sums)[:, None]):
-        return True
-    lacks = 1 - np.vecdot(pieces, pieces) / (_PIECE * variances[:, None])
-    unseen = 1 - min(count * _PIECE / n_samples, 0.9)
-    limits = np.sqrt(_largest_square(len(levels)) * unseen * np.vecdot(lacks, lacks))
-    lacking = lacks @ np.ones(count)
-    # Pieces that are quiet by chance also differ less, so their spread is scaled to the whole's.
-    return any((lacking * (1 - lacking / count) > limits) & (variances > TINY))
+    part = 1 - math.exp(-_largest_square(squares.size) / count)
+    return bool(np.count_nonzero(squares > part * squares.sum(axis=1, keepdims=True)))
 
 
 def _is_steady(excerpt: Floats) -> bool:
@@ -151,19 +153,17 @@ def _is_steady(excerpt: Floats) -> bool:
     count = steps.shape[1] // _PIECE
     if count < 2:
         return True
-    steps = np.minimum(steps, 3 * quantiles(steps[:, ::7]))
+    steps = np.minimum(steps, UNUSUAL * quantiles(steps[:, ::7]))
     loudness = steps[:, : count * _PIECE].reshape(len(steps), count, _PIECE).mean(axis=2)
     return bool(np.all(quantiles(loudness, 0.8) <= _STEADY * quantiles(loudness, 0.2)))
 
 
-def _is_evenly_loud(signals: Floats) -> bool:
-    """Say whether the whitened energy of (signals, rows) varies no more than Gaussian ones'.
+def _is_evenly_loud(energies: Floats) -> bool:
+    """Say whether the whitened energies of some rows vary no more than Gaussian ones' would.
 
-    Many lively sources add up to channels that each look Gaussian, but they do not pass this.
+    They add up to the number of dimensions. Many lively sources make channels that each look
+    steady, but they do not pass this.
     """
-    products = signals @ signals.T
-    products += np.diag(RIDGE * products.diagonal() + TINY)
-    energies = np.sum(np.linalg.inv(products) @ signals * signals, axis=0)
     # Glitches lie in the upper half, and may take up one direction. By Wilson and Hilferty, the
     # cube root of chi-squared on d has the relative variance 2 / 9d.
     tenth, middle = (quantiles(np.cbrt(energies), share) for share in (0.1, 0.5))
