@@ -1,5 +1,6 @@
 """Cleaning changes only what it was asked to remove."""
 
+import warnings
 from dataclasses import replace
 
 import dask.array as da
@@ -213,6 +214,67 @@ def test_a_channel_whose_source_pauses_is_not_dead():
     assert_allclose(fit.remove(data, 0), expected, atol=1e-9)
 
 
+@pytest.mark.filterwarnings("ignore::lagsep.LagsepWarning")
+@pytest.mark.parametrize(("size", "n_components"), [(6, 1), (6, 2), (20, 3), (130, 4), (130, None)])
+@pytest.mark.parametrize("given", ["samples", "moments"])
+def test_another_order_is_refused_at_any_size_and_count(size, n_components, given):
+    mixing = conditioned(size, 30, seed=3)
+    mixing /= np.linalg.norm(mixing, axis=1, keepdims=True)
+    coefficients = np.linspace(0.9, -0.9, size)
+    fitted, other = (autoregressions(coefficients, seed=seed) @ mixing.T for seed in (0, 1))
+    if given == "moments":
+        fitted = lagsep.lagged_moments(fitted, 2)
+    fit = separate(fitted, 2, n_components=n_components, max_iter=5)
+    assert fit.remove(other, 0).shape == other.shape
+    swap = np.arange(size)
+    ends = [fit.mixing[:, 0].argmin(), fit.mixing[:, 0].argmax()]
+    swap[ends] = ends[::-1]
+    for order in [swap, np.roll(np.arange(size), 1), np.random.default_rng(0).permutation(size)]:
+        with pytest.raises(LagsepError, match="another order"):
+            fit.remove(other[:, order], 0)
+
+
+def test_channels_that_differ_only_at_longer_lags_are_told_apart():
+    fitted, other = (lagsep.simulate.mixture("ar4", 5000, np.eye(3), rng=n).data for n in (0, 1))
+    fit = separate(fitted, 10)
+    assert fit.remove(other, [0, 1]).shape == other.shape
+    with pytest.raises(LagsepError, match="ch1 and ch2 seem"):
+        fit.remove(other[:, [0, 2, 1]], np.argmax(fit.mixing[1] ** 2))
+
+
+def test_sources_that_take_turns_at_being_loud_are_no_swap():
+    mixing = np.array([[1, 0.5], [0.2, 1]])
+    loud = np.array([3.0, 1.0])
+    fit = separate(autoregressions([0.6, 0.3]) * loud @ mixing.T, 10)
+    other = autoregressions([0.6, 0.3], seed=1) * loud[::-1] @ mixing.T
+    assert fit.remove(other, 0).shape == other.shape
+    with pytest.raises(LagsepError, match="another order"):
+        fit.remove(other[:, ::-1], 0)
+
+
+def test_a_swap_that_changes_nothing_passes_without_a_word():
+    twins = np.column_stack([DATA, DATA[:, 0]])
+    other = np.column_stack([OTHER, OTHER[:, 0]])
+    assert_allclose(separate(twins, 10).remove(other, 0)[:, :5], FIT.remove(OTHER, 0), atol=1e-6)
+
+
+@pytest.mark.parametrize("length", [1, 3, 30])
+def test_a_piece_too_short_to_show_its_order_never_passes_in_silence(length):
+    with warnings.catch_warnings(action="error"), pytest.raises(Exception, match="order"):
+        FIT.remove([OTHER[: length + 1, ::-1]], 0)
+
+
+@pytest.mark.filterwarnings("ignore::lagsep.LagsepWarning")
+@pytest.mark.parametrize("name", ["foetal_ecg.dat", "bci2000_64ch.edf", "openbci_multi_annot.bdf"])
+def test_real_channels_in_another_order_are_refused(shared_data, name):
+    first, second = np.array_split(np.asarray(lagsep.read(shared_data / name)), 2)
+    fit = separate(first, 12, n_components=2)
+    rng = np.random.default_rng(0)
+    for _ in range(5):
+        with pytest.raises(LagsepError, match="another order"):
+            fit.remove(second[:, rng.permutation(second.shape[1])], 0)
+
+
 @pytest.mark.parametrize("size", [5, 12])
 def test_a_swap_is_found_among_channels_of_one_size(size):
     coefficients, mixing = np.linspace(0.9, -0.9, size), conditioned(size, 30, seed=3)
@@ -226,6 +288,7 @@ def test_a_swap_is_found_among_channels_of_one_size(size):
             fit.remove(other[:, order], 0)
 
 
+@pytest.mark.filterwarnings("ignore:The data cannot confirm")
 @pytest.mark.parametrize("length", [3, 30, 110, 400])
 @pytest.mark.parametrize(("size", "n_components"), [(2, 2), (3, 3), (5, 2)])
 def test_short_pieces_of_slow_data_are_never_refused(length, size, n_components):

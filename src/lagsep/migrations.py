@@ -31,7 +31,19 @@ def _from_version_1(kind: str, fields: dict[str, Any]) -> dict[str, Any]:
         "noise": np.zeros(len(fields["mean"])),
         # With fewer components than the rank, this leaves out the variance that they do not hold.
         "deviations": np.linalg.norm(fields["mixing"], axis=1),
+        "variogram": _modelled_variogram(fields),
     }
+
+
+def _modelled_variogram(fields: dict[str, Any]) -> Any:
+    """Give the channels the steps that the sources alone would, at the lags that the fit has."""
+    mixing = fields["mixing"]
+    variogram = np.zeros((4, len(mixing), len(mixing)))
+    for index, lag in enumerate((1, 2, 4, 8)):
+        if lag in fields["lags"]:
+            correlations = fields["autocorrelations"][:, fields["lags"].index(lag)]
+            variogram[index] = 2 * (1 - correlations) * mixing @ mixing.T
+    return variogram
 
 
 #: By the version that each starts from: ``migrate(kind, fields)`` returns the next one's fields.

@@ -67,6 +67,16 @@ def fit_ica(
     mne.preprocessing.ICA
         Fitted, with components in the order of the `Separation`. That is its attribute
         ``separation_``, which ``ICA.save`` does not keep.
+
+    Examples
+    --------
+    >>> import mne
+    >>> data = 1e-5 * lagsep.simulate.mixture("ar4", rng=0).data
+    >>> raw = mne.io.RawArray(data.T, mne.create_info(3, 250, "eeg"), verbose=False)
+    >>> ica = lagsep.mne.fit_ica(raw, verbose=False)
+    >>> cleaned = ica.apply(raw.copy(), exclude=[0], verbose=False)
+    >>> ica.get_sources(cleaned).get_data().std(axis=1).round(2)
+    array([0., 1., 1.])
     """
     if find_spec("mne") is None:
         raise ModuleNotFoundError("lagsep.mne needs MNE: pip install 'lagsep[mne]'", name="mne")

@@ -42,6 +42,9 @@ class Separation(Result):
         Each sensor's own noise, as a standard deviation. Zeros where none was fitted.
     mean, deviations : ndarray of shape (channels,)
         Each channel's mean and standard deviation, in the data as they were fitted.
+    variogram : ndarray of shape (4, channels, channels)
+        The covariances of the channels' steps over 1, 2, 4 and 8 samples, or zeros where unknown.
+        By them `remove` checks the order of channels that have no names.
     lags : tuple of int
         The lags used, in samples.
     autocorrelations : ndarray of shape (k, lags)
@@ -105,6 +108,7 @@ class Separation(Result):
     layout: Layout
     notes: list[str]
     warnings: list[str]
+    variogram: Deferred[Floats] = Deferred()
     diagnostics: Deferred[Diagnostics] = Deferred()
 
     @property
@@ -219,6 +223,7 @@ class Separation(Result):
             noise=self.noise[used],
             mean=self.mean[used],
             deviations=self.deviations[used],
+            variogram=lambda: self.variogram[:, used[:, None], used],
             is_tall=self.n_components < self.rank,
             n_samples=self.n_samples,
             glitches=self.glitches,

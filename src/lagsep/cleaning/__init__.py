@@ -3,7 +3,7 @@
 In the plain case that is ``x - mixing @ unmixing @ (x - mean)`` for the chosen components. But
 whatever else one channel holds would pass through those weights into all the others. So the
 sources are measured without it: offsets (`survey`), drift (`bands`), and gaps, glitches and dead
-stretches (`weights`). Data that the fit does not describe are refused (`checks`).
+stretches (`weights`). Data that the fit does not describe are refused (`checks`, `order`).
 """
 
 from dataclasses import replace
@@ -13,6 +13,7 @@ import numpy as np
 from lagsep.cleaning import checks
 from lagsep.cleaning.bands import OneBand, TwoBands
 from lagsep.cleaning.fitted import Fitted
+from lagsep.cleaning.order import check_order
 from lagsep.cleaning.subtraction import Subtraction
 from lagsep.cleaning.survey import Survey
 from lagsep.cleaning.weights import Model
@@ -20,6 +21,7 @@ from lagsep.recording import Recording
 from lagsep.recording.highpass import highpass
 from lagsep.statistics.dead import dying_channels, without_dead_stretches
 from lagsep.statistics.glitches import find_glitches, learn_rule, without_glitches
+from lagsep.statistics.variogram import STEP_LAGS
 
 #: Removal lowers each channel's variance. Where it would raise one by this factor, it is spreading
 #: something that the fit did not see. Sources would have to correlate by 0.3 to do that alone.
@@ -45,14 +47,16 @@ def stream_remove(fit: Fitted, recording: Recording, components: list[int]) -> R
     channels = replace(recording.take(columns), sampling_rate=rate)
     # The fit's own data need no search for glitches if it found none, and no checks.
     alike = not fit.glitches and channels.lengths.sum() == fit.n_samples
-    survey = Survey.of(channels, peaks=not (alike or fit.glitches or fit.keep_glitches))
+    by_position = not (fit.layout.named and recording.named)
+    lags = STEP_LAGS if by_position else (1,)
+    survey = Survey.of(channels, lags, peaks=not (alike or fit.glitches or fit.keep_glitches))
     familiar = alike and _have_the_fits_means(fit, channels, survey)
     usable = channels
     if not fit.keep_glitches:
         usable = channels if familiar else _without_glitches(fit, channels, survey)
         dying = dying_channels(survey.excerpt.rows.T, fit.deviations)
         usable = without_dead_stretches(usable, dying)
-    whole = OneBand(model, survey if usable is channels else Survey.of(usable))
+    whole = OneBand(model, survey if usable is channels else Survey.of(usable, lags))
 
     bands: OneBand | TwoBands = whole
     excerpts = [whole.excerpt]
@@ -60,16 +64,16 @@ def stream_remove(fit: Fitted, recording: Recording, components: list[int]) -> R
     if recording.highpass is None and (fit.highpass or _may_drift(whole)):
         cutoff = fit.highpass or min(_USUAL_CUTOFF, rate / _SHORTEST_PERIOD)
         copy = highpass(usable, cutoff).with_offset(0.0)
-        split = TwoBands.of(whole, Survey.of(copy))
+        split = TwoBands.of(whole, Survey.of(copy, lags))
         if fit.highpass or _drifts(split):
             bands = split
             filtered = copy.reader
             excerpts.append(split.excerpt)
 
     if not familiar:
+        if by_position:
+            check_order(fit, model, bands.excerpt.steps)
         # Either excerpt may be the one like the fit's, whose data the user may have filtered.
-        if not (fit.layout.named and recording.named):
-            checks.check_order(model, excerpts)
         checks.check_sizes(model, excerpts)
     blanked = None if usable is channels else usable.reader
     reader = Subtraction(recording.reader, columns, bands, blanked, filtered)

@@ -15,6 +15,8 @@ class Fitted:
     ----------
     names : list of str
         Of those channels. `layout` has all of them.
+    variogram : callable
+        Returns it, since most cleaning has no need to compute it.
     is_tall : bool
         Whether there are fewer components than the rank.
     """
@@ -25,6 +27,7 @@ class Fitted:
     noise: Floats
     mean: Floats
     deviations: Floats
+    variogram: Callable[[], Floats]
     is_tall: bool
     n_samples: int
     glitches: list[int]

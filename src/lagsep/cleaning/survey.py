@@ -22,9 +22,9 @@ _GLANCES = 8
 
 
 class Excerpt(NamedTuple):
-    """Evenly spread rows, centred, and the steps from each to the next. NaN marks what is unusable.
+    """Evenly spread rows, centred, and the steps from each to later ones. NaN is what is unusable.
 
-    Both have the shape (rows, channels).
+    The shapes are (rows, channels) and (lags, rows, channels). The first lag is 1.
     """
 
     rows: Floats
@@ -52,12 +52,14 @@ class Survey:
     excerpt: Excerpt
 
     @classmethod
-    def of(cls, recording: Recording, *, peaks: bool = False) -> "Survey":
+    def of(
+        cls, recording: Recording, lags: tuple[int, ...] = (1,), *, peaks: bool = False
+    ) -> "Survey":
         """Read a recording once. Finding its `peaks` makes that take twice as long."""
         starts = np.unique([0, *recording.segments.ravel(), recording.n_samples])[:-1]
         wanted = max(_EXCERPT_ROWS, _EXCERPT_ROWS_PER_CHANNEL * recording.n_channels)
         stride = max(1, recording.n_samples // wanted)
-        (blocks,) = recording.measure(partial(_measure, starts, stride, peaks))
+        (blocks,) = recording.measure(partial(_measure, _Plan(starts, stride, lags, peaks)))
         joined = _Block(*map(np.concatenate, zip(*blocks, strict=True)))
 
         # A piece that spans several blocks has an entry from each.
@@ -70,7 +72,8 @@ class Survey:
         distances = np.nan_to_num(np.maximum(highs - means, means - lows)).max(axis=0)
 
         rows = joined.rows - means[_piece_of(starts, joined.numbers)]
-        steps = np.where(np.isnan(rows), np.nan, joined.steps)
+        steps = joined.steps.swapaxes(0, 1)
+        steps[:, np.isnan(rows)] = np.nan
         return cls(starts, means, distances if peaks else None, Excerpt(rows, steps))
 
     def may_hold_glitches(self, recording: Recording) -> bool:
@@ -78,7 +81,8 @@ class Survey:
         if self.peaks is None:
             return Survey.of(recording, peaks=True).may_hold_glitches(recording)
         alive = self.peaks > 0
-        rows, steps = (part[:, alive] for part in self.excerpt)
+        rows = self.excerpt.rows[:, alive]
+        steps = self.excerpt.steps[0][:, alive]
         complete = ~np.isnan(steps).any(axis=1)
         if not (alive.any() and complete.any()):
             return bool(alive.any())
@@ -97,6 +101,15 @@ class Survey:
         return self.means[_piece_of(self.starts, np.arange(start, stop))]
 
 
+class _Plan(NamedTuple):
+    """Where the pieces start, how far apart the excerpt's rows are, and what is asked for."""
+
+    starts: Integers
+    stride: int
+    lags: tuple[int, ...]
+    peaks: bool
+
+
 class _Block(NamedTuple):
     """Totals for each piece that a block meets, and its rows of the excerpt."""
 
@@ -110,20 +123,17 @@ class _Block(NamedTuple):
     steps: Floats
 
 
-def _measure(
-    starts: Integers, stride: int, peaks: bool, recording: Recording, first: int, last: int
-) -> list[_Block]:
+def _measure(plan: _Plan, recording: Recording, first: int, last: int) -> list[_Block]:
     size = max(2, BLOCK_VALUES // recording.n_channels)
     beginnings = range(first, last, size)
     return [
-        _measure_block(starts, stride, peaks, recording, start, min(start + size, last))
+        _measure_block(plan, recording, start, min(start + size, last))
         for start in track(beginnings, "Surveying", len(beginnings))
     ]
 
 
-def _measure_block(
-    starts: Integers, stride: int, peaks: bool, recording: Recording, start: int, stop: int
-) -> _Block:
+def _measure_block(plan: _Plan, recording: Recording, start: int, stop: int) -> _Block:
+    starts, stride, lags, peaks = plan
     rows = to_numpy(recording.read(start, stop))
     first, last = _piece_of(starts, np.array([start, stop - 1]))
     pieces = np.arange(first, last + 1)
@@ -141,9 +151,13 @@ def _measure_block(
     numbers = np.arange(start + -start % stride, stop - 1, stride)
     # Starts and stops alternate, so a row after an odd number of them is in a segment.
     inside = np.searchsorted(recording.segments.ravel(), numbers, "right") % 2 == 1
-    numbers = numbers[inside & (_piece_of(starts, numbers) == _piece_of(starts, numbers + 1))]
+    ends = np.append(starts, stop)[_piece_of(starts, numbers) + 1].clip(max=stop)
+    wanted = inside & (numbers + 1 < ends)
+    numbers = numbers[wanted]
+    later = numbers[:, None] + lags
     picked = rows[numbers - start].astype(np.float64)
-    steps = rows[numbers - start + 1] - picked
+    steps = rows[np.minimum(later, stop - 1) - start] - picked[:, None]
+    steps[later >= ends[wanted, None]] = np.nan
     return _Block(pieces, sums, counts, lows, highs, numbers, picked, steps)
 
 

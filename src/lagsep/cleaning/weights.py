@@ -62,8 +62,6 @@ class Model:
     ----------
     names : list of str
     deviations : ndarray of shape (channels,)
-    unmixing : ndarray of shape (k, channels)
-        Of all components.
     maps : ndarray of shape (channels, removed)
         The columns of the mixing matrix that are to go.
     weights : Weights
@@ -72,7 +70,6 @@ class Model:
 
     names: list[str]
     deviations: Floats
-    unmixing: Floats
     maps: Floats
     weights: Weights
 
@@ -83,7 +80,6 @@ class Model:
         return cls(
             names=fit.names,
             deviations=fit.deviations,
-            unmixing=fit.unmixing,
             maps=fit.mixing[:, components],
             weights=Weights(fit.unmixing[components], covariance),
         )

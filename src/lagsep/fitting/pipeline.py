@@ -21,6 +21,7 @@ from lagsep.methods import Model, Settings
 from lagsep.parallel import own_threads
 from lagsep.separation import Separation
 from lagsep.statistics import Lags, Moments, Statistics
+from lagsep.statistics.variogram import planned_variogram
 
 
 def separate(
@@ -188,6 +189,7 @@ def _describe(fitted: Fit, request: Request, notes: list[str]) -> Separation:
         noise=screened.spread(model.noise),
         mean=screened.spread(moments.mean),
         deviations=screened.spread(np.sqrt(variances)),
+        variogram=planned_variogram(screened.survey, screened.columns, screened.layout),
         lags=sums.lags,
         autocorrelations=autocorrelations,
         method=request.name,
