@@ -257,6 +257,95 @@ def test_the_time_since_the_last_row_is_no_electrode(tmp_path):
     assert_eeg(read(saved(tmp_path, columns)), MUSE, 250)
 
 
+def fields(step, *formats, start="2019-12-30 23:58"):
+    times = pd.date_range(start, periods=N, freq=step)
+    return [np.array(times.strftime(form), float) for form in formats]
+
+
+def three_signals(tmp_path, others, above=""):
+    recording = read(saved(tmp_path, [*others, *EEG.T[:3]], above))
+    assert_array_equal(np.asarray(recording), EEG[:, :3])
+    assert len(recording.segments) == 1
+    return recording
+
+
+@pytest.mark.parametrize(
+    ("step", "formats"),
+    [
+        ("10min", "%Y %m %d %H %M"),
+        ("30min", "%y %m %d %H %M"),
+        ("1h", "%Y %m %d %H %M"),
+        ("3h", "%d %m %Y %H"),
+        ("1h", "%Y %j %H"),
+        ("15min", "%Y %j %H%M"),
+        ("24h", "%m %d %Y %w"),
+        ("1s", "%H%M%S"),
+        ("100ms", "%H %M %S.%f"),
+    ],
+)
+def test_a_time_in_several_columns_is_one_clock(tmp_path, step, formats):
+    recording = three_signals(tmp_path, fields(step, *formats.split()))
+    assert recording.sampling_rate == pytest.approx(1 / pd.Timedelta(step).total_seconds())
+
+
+def test_months_are_not_days_of_the_year(tmp_path):
+    recording = three_signals(tmp_path, fields("MS", "%Y", "%m", start="1800-01-01"))
+    assert 1 / recording.sampling_rate == pytest.approx(30.4 * 86400, rel=0.01)
+
+
+def test_small_counts_after_a_date_are_no_hours(tmp_path):
+    rain = np.where(ROWS > 100, RNG.poisson(1, N).clip(max=2), 0)
+    recording = read(saved(tmp_path, [*fields("24h", "%Y", "%m", "%d"), rain, *EEG.T]))
+    assert_array_equal(np.asarray(recording)[:, 0], rain)
+
+
+def test_the_numbers_of_trials_and_samples_are_no_time_of_day(tmp_path):
+    recording = read(saved(tmp_path, [1 + 0 * ROWS, ROWS // 50, ROWS % 50, *EEG.T]))
+    assert recording.sampling_rate is None
+    assert len(recording.segments) == N // 50
+
+
+@pytest.mark.parametrize("counts", [ROWS % 2, ROWS % 4, 10 * (ROWS % 6), 100 * ROWS % 256])
+def test_counts_that_go_round_quickly_are_no_signal(tmp_path, counts):
+    three_signals(tmp_path, [counts])
+
+
+def test_coarse_signals_do_not_go_round(tmp_path):
+    coarse = [RNG.integers(0, 2, N), np.rint(np.sin(np.pi / 2 * ROWS))]
+    assert read(saved(tmp_path, [*coarse, *EEG.T])).n_channels == 6
+
+
+def test_a_loop_s_clock_and_its_steps_need_no_names(tmp_path):
+    steps = np.round(4000 + 100 * NOISE)
+    three_signals(tmp_path, [steps.cumsum(), steps / 1000])
+
+
+@pytest.mark.parametrize(
+    ("name", "offset", "kept"),
+    [("dt", 40, False), ("Delta time (ms)", 40, False), ("dt", 0, True), ("dT", 40, True)],
+)
+def test_steps_of_time_with_no_clock_beside_them(tmp_path, name, offset, kept):
+    recording = read(saved(tmp_path, {name: offset + NOISE, **electrodes("abcd")}))
+    assert (name in recording.channel_names) == kept
+
+
+@pytest.mark.parametrize("start", ["1642471872.000000", "2013-02-20 17:55:19"])
+def test_rows_of_start_times_and_rates_are_no_samples(tmp_path, start):
+    above = f"{start}, {start}, {start}\n32.000000, 32.000000, 32.000000\n"
+    assert three_signals(tmp_path, [], above).sampling_rate == 32
+    source = tmp_path / "device.txt"
+    write(tmp_path / "copy.txt", read(source).map(np.negative), original=source)
+    assert (tmp_path / "copy.txt").read_text().startswith(above)
+    assert_array_equal(np.asarray(read(tmp_path / "copy.txt")), -EEG[:, :3])
+
+
+def test_a_logger_s_row_of_statistics_names_nothing(tmp_path):
+    above = '"TOA5","Mast"\n"RECORD","Ux","Uy","Uz"\n"RN","m/s","m/s","m/s"\n"","Smp","Avg","Avg"\n'
+    recording = three_signals(tmp_path, [ROWS], above)
+    assert recording.channel_names == ["Ux", "Uy", "Uz"]
+    assert recording.units == ["m/s"] * 3
+
+
 def test_a_sorted_frame_s_index_is_no_channel(tmp_path):
     index = np.random.default_rng(0).permutation(N)
     pd.DataFrame(electrodes(), index).astype({"AF7": str}).to_parquet(tmp_path / "sorted.parquet")

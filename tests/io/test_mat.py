@@ -173,3 +173,11 @@ def test_details_under_the_names_that_laboratories_use(tmp_path):
         savemat(tmp_path / "run.mat", {"cnt": values, **details})
         recording = io.read(tmp_path / "run.mat")
         assert (recording.sampling_rate, recording.channel_names) == (250, ["C3", "C4"])
+
+
+@pytest.mark.parametrize("variable", [None, "data"])
+def test_channels_that_lie_end_to_end_are_refused(tmp_path, variable):
+    edges = {"datastart": [[1], [41], [81]], "dataend": [[40], [80], [120]]}
+    savemat(tmp_path / "chart.mat", {"data": VALUES.ravel(), **edges})
+    with pytest.raises(LagsepError, match="LabChart"):
+        io.read(tmp_path / "chart.mat", variable=variable)

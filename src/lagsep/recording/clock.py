@@ -161,7 +161,7 @@ def _with_unit(clock: Clock, name: str, values: Floats) -> Clock:
     named_units = [_SECONDS[word] for word in parts if word in _SECONDS]
     if named_units and role(name) != "counter":
         return replace(clock, unit=named_units[-1])
-    if unit := _unix_unit(values[0]):
+    if unit := unix_unit(values[0]):
         return replace(clock, unit=unit)
     if {"date", "datetime", "datum"} & set(parts):
         # Spreadsheets count days from 1900, and MATLAB from the year 0.
@@ -173,20 +173,20 @@ def _with_unit(clock: Clock, name: str, values: Floats) -> Clock:
     return replace(clock, assumed="seconds")
 
 
-def _unix_unit(value: float) -> float | None:
+def unix_unit(value: float) -> float | None:
     """Return the unit in which a value is a Unix time between 1998 and 2096, if there is one."""
     return next((unit for unit in (1.0, 1e-3, 1e-6, 1e-9) if 9e8 < value * unit < 4e9), None)
 
 
 def _is_unix_time(values: Floats) -> bool:
     """Tell Unix times, however uneven, from large amounts: in two weeks they grow by 0.1%."""
-    return _unix_unit(values[0]) is not None and bool(np.ptp(values) < 1e-3 * values[0])
+    return unix_unit(values[0]) is not None and bool(np.ptp(values) < 1e-3 * values[0])
 
 
 def _numbers_trials(values: Floats) -> bool:
     """Say whether whole numbers, too small to be Unix times, each stand for many rows."""
     n_runs = int(np.count_nonzero(np.diff(values)))
-    return is_whole(values) and not _unix_unit(values[0]) and _FEWEST_ROWS * n_runs < values.size
+    return is_whole(values) and not unix_unit(values[0]) and _FEWEST_ROWS * n_runs < values.size
 
 
 def _serial_days(values: Floats) -> bool:
@@ -201,13 +201,28 @@ def _serial_days(values: Floats) -> bool:
     return bool(seconds < 1 or np.isclose(seconds, _USUAL_STEPS, rtol=1e-3).any())
 
 
+def ticks(steps: Floats) -> bool:
+    """Say whether steps are those of a clock that runs forward, be it coarser than the rows."""
+    return steps.size >= _FEWEST_ROWS and (_steady(steps, jitter=True) or _ticking(steps))
+
+
+def goes_round(values: Floats) -> bool:
+    """Say whether whole numbers visit their values in turn, as minutes or days of the week do."""
+    levels, places = np.unique(values[np.isfinite(values)], return_inverse=True)
+    if not (is_whole(levels) and len(levels) > 1 and len(places) >= _FEWEST_ROWS * len(levels)):
+        return False
+    counts = np.bincount(np.diff(places) % len(levels), minlength=2)
+    # Some rows may be missing.
+    return bool(counts[1:].max() > 0.9 * counts.sum())
+
+
 def _ticking(steps: Floats) -> bool:
     """Say whether steps are those of a clock that is coarser than the rows."""
-    ticks = np.flatnonzero(steps)
+    moves = np.flatnonzero(steps)
     return (
-        ticks.size >= _FEWEST_ROWS
-        and _steady(steps[ticks], jitter=False)
-        and _steady(np.diff(ticks).astype(np.float64), jitter=False)
+        moves.size >= _FEWEST_ROWS
+        and _steady(steps[moves], jitter=False)
+        and _steady(np.diff(moves).astype(np.float64), jitter=False)
     )
 
 
@@ -228,6 +243,9 @@ def _steady(steps: Floats, jitter: bool) -> bool:
     error = high - low if jitter and high > 1.001 * low else np.ptp(usual)
     parts = np.array_split(usual, 8)
     drift = np.ptp([part.mean() for part in parts])
+    if jitter and error < middle / 10:
+        # But a loop that waits between readings adds up its slight delays.
+        error *= np.sqrt(parts[-1].size) / 2
     return bool(drift <= 1e-3 * middle + 4 * error / parts[-1].size)
 
 
@@ -252,7 +270,13 @@ def _fields(stamps: Floats) -> list[Floats]:
 
 def _calendar(stamps: Floats) -> Floats:
     """Read such numbers as seconds."""
-    year, month, day, hour, minute, second = _fields(stamps)
+    return since_1970(*_fields(stamps))
+
+
+def since_1970(
+    year: Floats, month: Floats, day: Floats, hour: Floats, minute: Floats, second: Floats
+) -> Floats:
+    """Count the seconds up to some times, to within a constant. A field that is NaN gives NaN."""
     months = np.nan_to_num(12 * (year - 1970) + month - 1).astype(np.int64)
     days = months.astype("M8[M]").astype("M8[D]").astype(np.float64) + day
-    return DAY * days + 3600 * hour + 60 * minute + second
+    return np.where(np.isnan(year + month), np.nan, DAY * days + 3600 * hour + 60 * minute + second)

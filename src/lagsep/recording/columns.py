@@ -12,10 +12,12 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from lagsep.arrays import Floats, Integers
-from lagsep.errors import LagsepError
+from lagsep.arrays import Booleans, Floats, Integers
+from lagsep.errors import LagsepError, listing
 from lagsep.recording.base import BLOCK_VALUES, Recording
-from lagsep.recording.clock import DAY, STRETCH, Clock, as_clock, is_whole, role
+from lagsep.recording.clock import DAY, STRETCH, Clock, as_clock, goes_round, is_whole, role
+from lagsep.recording.fields import find_fields
+from lagsep.recording.intervals import are_intervals
 from lagsep.recording.rows import ReadColumns, Rows, find_rows
 from lagsep.recording.timing import timing, with_wrap
 from lagsep.recording.unwanted import CODES, are_electrodes, auxiliary, is_electrode, left_out
@@ -35,6 +37,8 @@ _LONGEST_STEP = 0.02
 #: What else their times may be in: the unit and its shortest step, in seconds. A step of 1 may
 #: count rows, and a spreadsheet's time of day is a share of the day.
 _OTHER_UNITS = {"milliseconds": (1e-3, 1e-3), "days": (DAY, 1e-5)}
+#: The steps of a counter or of a field of the time have so many sizes at most in the first rows.
+_FEW_STEPS = 4
 #: What pandas calls its index in a file, and what others call a row's name.
 _ROW_NAMES = re.compile(r"unnamed: 0(\.\d+)?|__index_level_\d+__|index|id", re.IGNORECASE)
 
@@ -132,7 +136,7 @@ def find_signals(table: Columns, wanted: Collection[str] = (), skip_rows: bool =
                 del found[column]
     reasons |= dict.fromkeys(table.labels, "labels")
 
-    clocks = [*table.dates, *found.values()]
+    clocks = [*table.dates, *dict.fromkeys(found.values())]
     time = timing(clocks, table.n_rows, table.stated_rate)
     if time.timer:
         _refuse_stacked(table, time.timer.clock, [at for at in reasons if reasons[at] == "labels"])
@@ -169,17 +173,25 @@ def _sort(table: Columns) -> tuple[dict[int, Clock], dict[int, str]]:
     reasons: dict[int, str] = {}
     if not numeric:
         return clocks, reasons
-    steps = _steps(table.read(0, min(table.n_rows, _HEAD_ROWS), numeric))
+    head = table.read(0, min(table.n_rows, _HEAD_ROWS), numeric)
+    steps = _steps(head)
     rising = (steps < 0).sum(axis=0) <= len(steps) // 4
     # The first column may also hold times that run backwards.
     rising[0] |= (steps[:, 0] < 0).all()
     beside_electrodes = are_electrodes(names[column] for column in numeric)
-    for column, rises in zip(numeric, rising.tolist(), strict=True):
+    few_steps = np.count_nonzero(np.diff(np.sort(steps, axis=0), axis=0), axis=0) < _FEW_STEPS
+    quiet = _count_changes(steps)[1] <= len(steps) // 4
+    clocks = _fields_of_a_time(table, rising | few_steps)
+    for at, column in enumerate(numeric):
         name = names[column]
-        if (rises or role(name)) and (clock := _as_clock(table, column)):
+        if column in clocks:
+            continue
+        if (rising[at] or role(name)) and (clock := _as_clock(table, column)):
             clocks[column] = _timing_electrodes(clock, table) if beside_electrodes else clock
         elif _holds_labels(table, column):
             reasons[column] = "labels"
+        elif few_steps[at] and not quiet[at] and _goes_round(table, column):
+            reasons[column] = "counts that go round"
         elif beside_electrodes and (reason := auxiliary(name)):
             reasons[column] = reason
     clocks = {
@@ -187,11 +199,14 @@ def _sort(table: Columns) -> tuple[dict[int, Clock], dict[int, str]]:
         for column, clock in clocks.items()
     }
     reasons |= dict.fromkeys(_on_short_clocks(table, clocks), "at another rate")
+    intervals = are_intervals(head, [names[at] for at in numeric], [*table.dates, *clocks.values()])
+    for column in np.compress(intervals, numeric).tolist():
+        if column not in clocks:
+            reasons[column] = "steps of time"
 
     rest = [column for column in numeric if column not in clocks and column not in reasons]
-    quiet = {numeric[at] for at in np.flatnonzero(_count_changes(steps)[1] <= len(steps) // 4)}
-    suspects = [column for column in rest if column in quiet]
-    if any(is_electrode(names[column]) for column in rest if column not in quiet):
+    suspects = np.intersect1d(rest, np.compress(quiet, numeric)).tolist()
+    if any(is_electrode(names[column]) for column in set(rest) - set(suspects)):
         # A dead or slow electrode is still one. Without a live one, O1 may be a digital output.
         suspects = [column for column in suspects if not is_electrode(names[column])]
     if suspects and table.n_rows >= _FEWEST_HELD_ROWS:
@@ -202,6 +217,20 @@ def _sort(table: Columns) -> tuple[dict[int, Clock], dict[int, str]]:
         if len(rest) - len(held) >= 2:
             reasons |= dict.fromkeys(held, "held values")
     return clocks, reasons
+
+
+def _goes_round(table: Columns, column: int) -> bool:
+    return goes_round(table.read(0, min(table.n_rows, STRETCH), [column])[:, 0])
+
+
+def _fields_of_a_time(table: Columns, suspect: Booleans) -> dict[int, Clock]:
+    """Look for them among the columns of numbers that are marked as suspect."""
+
+    def name(columns: list[int]) -> str:
+        return listing(label(table.names, column) for column in columns)
+
+    suspects = np.compress(suspect, table.numeric).tolist()
+    return find_fields(table.read, table.n_rows, suspects, name)
 
 
 def _timing_electrodes(clock: Clock, table: Columns) -> Clock:

@@ -94,6 +94,7 @@ class _Samples:
     def __init__(self, path: Path, options: ReadOptions, true_types: bool = False) -> None:
         self.path = path
         self.variables = load_variables(path, true_types)
+        _refuse_end_to_end(path, self.variables)
         trials = _fieldtrip_trials(path, self.variables, options.variable)
         self.is_fieldtrip = trials is not None
         self.transpose = options.transpose or self.is_fieldtrip
@@ -150,6 +151,15 @@ class _Samples:
                 time = np.ravel(time.flat[0] if time.dtype == object else time)
                 beside["fsample"] = np.round((len(time) - 1) / (time[-1] - time[0]), 6)
         return beside
+
+
+def _refuse_end_to_end(path: Path, variables: Mapping[str, Array]) -> None:
+    """Refuse LabChart's layout, in which all channels and blocks would pass for one channel."""
+    if {"data", "datastart", "dataend"} <= variables.keys() and variables["datastart"].size > 1:
+        raise LagsepError(
+            f"{path} is LabChart's, with its channels and blocks end to end in one vector. Export "
+            "the recording from LabChart as text, which lagsep reads."
+        )
 
 
 def _fieldtrip_trials(path: Path, variables: Mapping[str, Array], wanted: str | None) -> str | None:

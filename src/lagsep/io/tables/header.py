@@ -80,6 +80,9 @@ def find_header(
             for row in above[-1:]
         ]
         return replace(header, notes=notes)
+    if [_all_differ(row.cells) for row in block] == [True, False, False]:
+        # Under the names and the units, a logger says of each column whether it is a mean.
+        del block[2]
     line, names = block.pop()
     units = None
     while block and _are_units(names, block[-1].cells):
@@ -144,6 +147,10 @@ def _rows_of_names(
             break
         block.insert(0, Row(row.line, names))
     return block
+
+
+def _all_differ(cells: list[str]) -> bool:
+    return len(set(cells)) == len(cells)
 
 
 def _are_units(cells: list[str], names: list[str]) -> bool:

@@ -12,6 +12,7 @@ from lagsep.io.tables.dialect import Row
 from lagsep.io.tables.header import Header, find_header
 from lagsep.io.tables.wrapping import Wrapping, find_wrappings, unwrapped
 from lagsep.recording import stamps
+from lagsep.recording.clock import unix_unit
 from lagsep.recording.texts import Kind, is_gap, is_number, kind_of
 
 #: A table that is wider than this has a row per channel.
@@ -19,6 +20,8 @@ MOST_COLUMNS = 20_000
 
 #: About so many cells are looked at, in 10 to 40 rows.
 _SAMPLE_CELLS = 200
+
+_PLAIN = re.compile(r"[0-9]+\.?[0-9]*")
 
 
 class Stored(str):
@@ -77,9 +80,15 @@ def find_outline(rows: Sequence[Row], separator: str, decimal: str | None) -> Ou
         kinds = kinds[:width]
         sample = [Row(row.line, row.cells[:width]) for row in sample]
     above = as_written[:first]
+    rate = _rate_under_start(rows, sample)
+    if rate:
+        above = []
+        first = 2
     if _states_lengths(rows[first]) and rows[first + 1 :]:
         first += 1
     header = find_header(above, sample, kinds, separator)
+    if rate:
+        header = replace(header, rate=rate)
     decimal = decimal or _decimal_mark(sample, kinds, separator)
     kinds += ["unknown"] * (len(header.names) - len(kinds))
     units = [wrappings[at].unit if at in wrappings else "" for at in range(len(kinds))]
@@ -164,7 +173,7 @@ def _may_be_data(row: Row, above: list[Row], kinds: list[Kind]) -> bool:
         return full_width
     # "time,1,2", "time,400.5,410.5,420.5" and "rate,250,," are no data.
     numbers = [cell for cell in row.cells if is_number(cell)]
-    sizes = [float(cell) for cell in numbers if re.fullmatch(r"[0-9]+\.?[0-9]*", cell)]
+    sizes = [float(cell) for cell in numbers if _PLAIN.fullmatch(cell)]
     rising = len(sizes) == len(kinds) - 1 > 2 and sizes == sorted(set(sizes))
     return not rising and not all(map(str.isdigit, numbers))
 
@@ -179,6 +188,22 @@ def _states_lengths(row: Row) -> bool:
     time, *counts = row.cells
     distinct = set(counts) - {""}
     return not time and len(distinct) == 1 and bool(re.fullmatch(r"[1-9]\d{2,}", distinct.pop()))
+
+
+def _rate_under_start(rows: Sequence[Row], sample: list[Row]) -> float | None:
+    """Read Empatica's first two rows: each column's time of start, and then its sampling rate."""
+    if len(rows) < 3 or any(len(set(row.cells)) > 1 for row in rows[:2]):
+        return None
+    start, rate = (row.cells[0] for row in rows[:2])
+    if _is_instant(start) and not _is_instant(sample[-1].cells[0]) and _PLAIN.fullmatch(rate):
+        return float(rate)
+    return None
+
+
+def _is_instant(cell: str) -> bool:
+    if _PLAIN.fullmatch(cell):
+        return unix_unit(float(cell)) == 1
+    return bool(stamps.formats_of(cell))
 
 
 def _numbers_as_names(row: Row, sample: list[Row]) -> bool:
