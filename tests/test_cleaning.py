@@ -308,10 +308,14 @@ def test_mild_drift_that_the_weights_would_magnify_does_not_spread():
     assert (fit.remove(data + drift, 0).std(axis=0) < (data + drift).std(axis=0)).all()
 
 
-def test_centred_data_of_the_fits_length_are_checked_too():
-    centred = DATA - DATA.mean(axis=0)
+@pytest.mark.parametrize(
+    "data",
+    [DATA - DATA.mean(axis=0), DATA - DATA.mean(axis=0) + 5, DATA + 1e9],
+    ids=["centred", "equal means", "large offset"],
+)
+def test_data_of_the_fits_length_and_means_are_checked_too(data):
     with pytest.raises(LagsepError, match="another order"):
-        separate(centred, 10).remove(centred[:, ::-1], 0)
+        separate(data, 10).remove(data[:, ::-1], 0)
 
 
 def test_names_match_whatever_their_case():

@@ -32,8 +32,10 @@ _GROWN = 2.0
 #: a period of at least so many samples.
 _USUAL_CUTOFF = 1.0
 _SHORTEST_PERIOD = 100
-#: Two sums of the same values agree to this share, and those of different values hardly ever.
-_SAME_MEAN = 1e-8
+#: The means of the same values agree to this share of their s.d., even as float32, and to this share
+#: of their size. Those of another stretch differ by the s.d. over the root of its length.
+_SAME_MEAN = 1e-7
+_SUM_ERROR = 1e-13
 
 
 def stream_remove(fit: Fitted, recording: Recording, components: list[int]) -> Recording:
@@ -45,12 +47,12 @@ def stream_remove(fit: Fitted, recording: Recording, components: list[int]) -> R
     # Without a sampling rate, frequencies are in cycles per sample.
     rate = recording.sampling_rate or fit.layout.sampling_rate or 1.0
     channels = replace(recording.take(columns), sampling_rate=rate)
-    # The fit's own data need no search for glitches if it found none, and no checks.
-    alike = not fit.glitches and channels.lengths.sum() == fit.n_samples
     by_position = not (fit.layout.named and recording.named)
-    lags = STEP_LAGS if by_position else (1,)
-    survey = Survey.of(channels, lags, peaks=not (alike or fit.glitches or fit.keep_glitches))
-    familiar = alike and _have_the_fits_means(fit, channels, survey)
+    # The fit's own data need no search for glitches if it found none, and no checks.
+    survey = _survey_if_fitted(fit, channels)
+    familiar = survey is not None
+    lags = STEP_LAGS if by_position and not familiar else (1,)
+    survey = survey or Survey.of(channels, lags, peaks=not (fit.glitches or fit.keep_glitches))
     usable = channels
     if not fit.keep_glitches:
         usable = channels if familiar else _without_glitches(fit, channels, survey)
@@ -80,14 +82,17 @@ def stream_remove(fit: Fitted, recording: Recording, components: list[int]) -> R
     return replace(recording, read=reader, resolution=None)
 
 
-def _have_the_fits_means(fit: Fitted, channels: Recording, survey: Survey) -> bool:
-    """Recognise by their means the very data that were fitted."""
+def _survey_if_fitted(fit: Fitted, channels: Recording) -> Survey | None:
+    """Survey the very data that were fitted, if they had no glitches. Their means tell them."""
+    tolerances = _SAME_MEAN * fit.deviations + _SUM_ERROR * np.abs(fit.mean)
+    # The means of centred data say nothing, and equal ones nothing of the order.
+    distinct = np.diff(np.sort(np.append(fit.mean, 0.0))).min() > tolerances.min()
+    if fit.glitches or channels.lengths.sum() != fit.n_samples or not distinct:
+        return None
+    survey = Survey.of(channels)
     means = survey.means[np.searchsorted(survey.starts, channels.segments[:, 0])]
-    found = channels.lengths @ means / fit.n_samples
-    expected = fit.mean
-    # The means of centred data are rounding errors, and say nothing.
-    telling = np.abs(expected) > _SAME_MEAN * fit.deviations
-    return bool(telling.all() and np.allclose(found, expected, rtol=_SAME_MEAN, atol=0))
+    errors = np.abs(channels.lengths @ means / fit.n_samples - fit.mean)
+    return survey if (errors <= tolerances).all() else None
 
 
 def _without_glitches(fit: Fitted, channels: Recording, survey: Survey) -> Recording:

@@ -6,6 +6,7 @@ and columns, so one product of matrices tries every swap.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -132,7 +133,11 @@ class Comparison:
         moved = np.flatnonzero(order != as_given)
         distance = self._distance(order, moved) / self._distance(as_given, moved)
         # Sources that take turns at being loud can look like a swap, but they stay uncorrelated.
-        return distance * self._dependence(order) / self._dependence(as_given)
+        return distance * self._dependence(order) / self._given_dependence
+
+    @cached_property
+    def _given_dependence(self) -> float:
+        return self._dependence(np.arange(len(self.channels)))
 
     def _distance(self, order: Integers, rows: Integers) -> float:
         """Sum the squared differences of the logarithms, in some rows and in those columns."""

@@ -78,8 +78,7 @@ class Survey:
 
     def may_hold_glitches(self, recording: Recording) -> bool:
         """Say whether the extremes are beyond those of Gaussian data."""
-        if self.peaks is None:
-            return Survey.of(recording, peaks=True).may_hold_glitches(recording)
+        assert self.peaks is not None
         alive = self.peaks > 0
         rows = self.excerpt.rows[:, alive]
         steps = self.excerpt.steps[0][:, alive]
