@@ -3,7 +3,7 @@
     python benchmarks/rooms.py [accuracy] [trust] [counts] [paths] [hour]
         [--seed N] [--speech FOLDER]
 
-The defaults were tuned on the rooms of seeds 0 and 1. Another seed gives other rooms and places,
+The defaults were tuned on the rooms of seeds 0 to 2. Another seed gives other rooms and places,
 and another folder of 16 kHz FLAC files gives other talkers.
 """
 

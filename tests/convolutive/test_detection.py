@@ -37,6 +37,12 @@ def test_a_room_despite_silence_gaps_and_a_dead_channel(mixture):
     assert has_delays(as_recording(data, RATE))
 
 
+def test_a_room_that_is_mostly_the_hum_of_one_cable(mixture):
+    data = np.pad(mixture, [(0, 80_000), (0, 0)])
+    hum = np.random.default_rng(0).standard_normal((len(data), 1)) * [1, 0.7]
+    assert has_delays(as_recording(data + 0.13 * mixture.std() * hum, RATE))
+
+
 @pytest.mark.parametrize("name", SIGNALS)
 @pytest.mark.parametrize("noise", [0, 0.03])
 def test_instantaneous_mixtures(name, noise):
@@ -46,6 +52,14 @@ def test_instantaneous_mixtures(name, noise):
         data = signals.T @ rng.uniform(-1, 1, (len(signals),) * 2)
         data += noise * data.std() * rng.standard_normal(data.shape)
         assert not has_delays(as_recording(data, RATE))
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_the_side_lobes_of_two_close_tones_are_no_delay(seed):
+    rng = np.random.default_rng(seed)
+    frequencies = rng.uniform(0.02, 1) * np.array([1, 1 + 10 ** rng.uniform(-4, -1)])
+    tones = np.sin(np.outer(np.arange(50_000), frequencies) + rng.uniform(0, 6, 2))
+    assert not has_delays(as_recording((tones + tones**3 / 2) @ rng.uniform(-1, 1, (2, 2)), RATE))
 
 
 def test_electrodes_are_not_microphones(mixture):

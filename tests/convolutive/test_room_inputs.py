@@ -136,6 +136,30 @@ def test_an_empty_band(images):
     assert error_db(images, fit.images(images.sum(axis=0))).max() < -15
 
 
+@pytest.mark.filterwarnings("ignore:The separation failed")
+def test_segments_that_hold_no_longer_frame(images, mixture):
+    fit = separate(mixture.reshape(-1, 2000, 2))
+    assert fit.frame <= 2000
+    assert error_db(images, fit.images(mixture)).max() < -5
+
+
+@pytest.mark.filterwarnings("ignore:The separation failed")
+def test_pure_tones_leave_no_frequency_singular():
+    tones = np.cos(np.arange(16_000)[:, None] * np.pi * [1 / 2, 1 / 4])
+    data = tones @ [[1, 0.5], [0.4, 1]]
+    np.testing.assert_allclose(separate(data).images(data).sum(axis=0), data, atol=1e-6)
+
+
+def test_a_quiet_stretch_gets_excerpts_beside_a_loud_one(monkeypatch):
+    monkeypatch.setattr(excerpts, "_MOST_SAMPLES", 1 << 14)
+    monkeypatch.setattr(excerpts, "_EXCERPT", 1 << 10)
+    data = np.random.default_rng(0).standard_normal((1 << 17, 2))
+    data[: 1 << 16] /= 30
+    sound, *_ = excerpts.read_sound(as_recording(data))
+    levels = sound.signals[0, sound.valid].reshape(-1, 1 << 10).std(axis=1)
+    assert np.sum(levels < levels.max() / 10) >= 2
+
+
 def test_a_long_recording_is_fitted_where_it_has_sound(images, mixture, monkeypatch):
     monkeypatch.setattr(excerpts, "_MOST_SAMPLES", 1 << 16)
     monkeypatch.setattr(excerpts, "_EXCERPT", 1 << 13)

@@ -1,6 +1,5 @@
 """Accuracy, the figure of trust, and the paths."""
 
-from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
@@ -12,12 +11,8 @@ import lagsep
 from lagsep import LagsepWarning
 from lagsep.convolutive.alignment import aligned_order
 from lagsep.convolutive.directions import delay_response
-from lagsep.convolutive.excerpts import read_sound
 from lagsep.convolutive.frames import Sound, power
-from lagsep.convolutive.lengthening import second_pass
 from lagsep.convolutive.likelihood import FrameProducts
-from lagsep.convolutive.model import RoomModel
-from lagsep.recording import as_recording
 
 
 def separate(images, **options):
@@ -40,17 +35,31 @@ def test_three_talkers():
     assert error_db(images, separate(images).images(images.sum(axis=0))).max() < -10
 
 
-def test_a_second_pass_mends_the_order_of_a_long_frame():
-    rng = np.random.default_rng(1)
-    images = room(talkers(3, rng), 3, rng)
-    mixture = images.sum(axis=0)
-    fit = separate(images)
-    unmixing = fit.model.unmixing.copy()
-    unmixing[: fit.frame // 8] = unmixing[: fit.frame // 8, [1, 2, 0]]
-    wrong = RoomModel.of(unmixing, fit.model.covariance)
-    mended = second_pass(read_sound(as_recording(mixture))[0], wrong, 1024)
-    assert error_db(images, replace(fit, model=wrong).images(mixture)).max() > -5
-    assert error_db(images, replace(fit, model=mended).images(mixture)).max() < -10
+@pytest.mark.filterwarnings("ignore:The separation failed")
+def test_three_talkers_in_long_echoes_keep_their_order_through_frames_that_are_few():
+    rng = np.random.default_rng(2)
+    images = room(talkers(3, rng, seconds=5), 3, rng, reverberation=0.4, level=0.8)
+    assert error_db(images, separate(images).images(images.sum(axis=0))).mean() < -7
+
+
+def test_four_talkers():
+    rng = np.random.default_rng(3)
+    images = room(talkers(4, rng, seconds=5), 4, rng)
+    assert error_db(images, separate(images).images(images.sum(axis=0))).mean() < -10
+
+
+@pytest.mark.filterwarnings("ignore:The separation failed")
+def test_a_short_sound_at_many_microphones():
+    rng = np.random.default_rng(4)
+    images = room(talkers(2, rng, seconds=1.2), 8, rng)
+    fit = separate(images, n_components=2)
+    assert error_db(images, fit.images(images.sum(axis=0))).mean() < -10
+
+
+def test_without_echoes_a_longer_frame_is_not_taken_for_a_trifling_gain():
+    signals = talkers(2, np.random.default_rng(0), seconds=3)
+    images = free_field(signals, [[1, 0.5], [0.5, 1]], np.zeros((2, 2)))
+    assert error_db(images, separate(images).images(images.sum(axis=0))).max() < -35
 
 
 def test_echoes_lengthen_the_frame():
@@ -77,6 +86,26 @@ def test_loud_echoes_are_not_counted_as_talkers(seed):
     rng = np.random.default_rng(seed)
     images = room(talkers(2, rng), 4, rng, reverberation=0.2, level=1.2)
     assert lagsep.separate_convolutive(images.sum(axis=0), sampling_rate=RATE).n_components == 2
+
+
+@pytest.mark.filterwarnings("ignore:The separation failed")
+@pytest.mark.parametrize(
+    ("gain", "level", "seed"),
+    [(1, 0.7, 1), (0.6, 0.3, 0), (0.6, 1.2, 0)],
+    ids=["an echo that leads at times", "a talker who leads", "a talker who is loud enough"],
+)
+def test_three_talkers_are_counted_at_four_microphones(gain, level, seed):
+    rng = np.random.default_rng(seed)
+    signals = talkers(3, rng, seconds=4) * [[1], [1], [gain]]
+    assert separate(room(signals, 4, rng, 0.3, level)).n_components == 3
+
+
+def test_faint_hiss_at_spare_microphones_is_no_source():
+    rng = np.random.default_rng(0)
+    gains = rng.uniform(0.5, 1, (4, 2))
+    mixture = free_field(talkers(2, rng, seconds=4), gains, rng.uniform(0, 20, (4, 2))).sum(axis=0)
+    mixture += 0.002 * rng.standard_normal(mixture.shape)
+    assert lagsep.separate_convolutive(mixture, sampling_rate=RATE).n_components == 2
 
 
 @pytest.mark.parametrize("third", ["faint talker", "faint fan"])
@@ -135,6 +164,13 @@ def test_a_faint_talker_is_trusted_less(images):
     assert np.abs(fit.diagnostics.interference_db - interference_db(fit, images))[1] < 6
 
 
+def test_a_long_pause_that_all_share_does_not_make_them_one_source(images):
+    images = np.insert(images, [20_000] * 40_000, 0, axis=1)
+    hiss = 1e-4 * np.random.default_rng(0).standard_normal(images.shape[1:])
+    fit = lagsep.separate_convolutive(images.sum(axis=0) + hiss, sampling_rate=RATE)
+    assert np.abs(fit.diagnostics.interference_db - interference_db(fit, images)).max() < 6
+
+
 def test_a_short_sound_gets_a_note(images, fit):
     assert fit.notes == []
     assert "under 4 s" in separate(images[:, : 3 * RATE]).notes[0]
@@ -167,6 +203,26 @@ def test_delays_and_levels_and_their_intervals():
             assert (high - low).max() < 0.5
     assert np.abs(errors).max() < 0.02
     assert np.mean(covered) >= 0.85
+
+
+def test_paths_to_microphones_that_are_far_apart():
+    signals = talkers(2, np.random.default_rng(0), seconds=10)
+    paths = separate(free_field(signals, [[1, 0.6], [0.6, 1]], [[0, 300], [300, 0]])).paths
+    np.testing.assert_allclose(paths.delays.max(axis=0), 300, atol=0.01)
+    np.testing.assert_allclose(paths.levels.min(axis=0), 20 * np.log10(0.6), atol=1)
+
+
+def test_intervals_of_delays_allow_for_the_bias_that_echoes_give_each_band():
+    covered = []
+    for seed in range(5):
+        rng = np.random.default_rng(seed)
+        paths = separate(room(talkers(2, rng, seconds=5), 2, rng, 0.3, level=0.6)).paths
+        truth = np.where(paths.delays[1] > paths.delays[0], 6, -5)
+        truth = np.where(paths.nearest == 0, truth, -truth)
+        far = (1 - paths.nearest, [0, 1])
+        low, high = paths.delay_intervals()
+        covered.append((low[far] <= truth) & (truth <= high[far]))
+    assert np.mean(covered) >= 0.8
 
 
 def test_a_loud_component_is_kept_though_it_looks_like_an_echo():

@@ -13,13 +13,10 @@ import numpy as np
 from lagsep.arrays import Booleans, Floats, Integers
 from lagsep.convolutive.directions import delay_response, peak_delays, relative_phases
 from lagsep.convolutive.frames import TINY, Matrices, Powers, band_means, power, spread_bands
-from lagsep.convolutive.likelihood import FLOOR
 
 _BANDS = 64
 #: The distance, as a share of all frequencies, at which two bands' agreement counts for half.
 _REACH = 0.02
-#: A frequency counts in proportion to this power of its loudness. Quiet ones hold mostly noise.
-_LOUDNESS_EXPONENT = 0.2
 #: The vote of the delays, beside that of one band's curve.
 _DELAY_VOTE = 0.5
 _MOST_ROUNDS = 3
@@ -50,13 +47,10 @@ def aligned_order(powers: Powers, mixing: Matrices) -> Integers:
 
 
 def _share_curves(powers: Powers) -> Powers:
-    """Return each source's share of each tile, centred, and scaled by its frequency's weight."""
-    total = powers.sum(axis=1, keepdims=True)
-    loudness = total.mean(axis=2, keepdims=True)
-    shares = powers / (total + FLOOR * loudness)
+    """Return each source's share of each tile, centred and of unit length at each frequency."""
+    shares = powers / (powers.sum(axis=1, keepdims=True) + TINY)
     shares -= shares.mean(axis=2, keepdims=True)
-    weights = loudness**_LOUDNESS_EXPONENT
-    shares *= weights / weights.mean() / (np.sqrt(np.vecdot(shares, shares))[..., None] + TINY)
+    shares /= np.sqrt(np.vecdot(shares, shares))[..., None] + TINY
     return shares
 
 

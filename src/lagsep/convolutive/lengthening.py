@@ -9,18 +9,18 @@ import numpy as np
 
 from lagsep.arrays import Floats
 from lagsep.convolutive.frames import TINY, Sound, Spectra, band_means, power, spread_bands
-from lagsep.convolutive.model import RoomModel, interpolate, separated, unmixed
+from lagsep.convolutive.model import RoomModel, interpolate, unmixed
 from lagsep.convolutive.spectral import FRAMES_TO_ALIGN, separate_spectra
 from lagsep.errors import LagsepError, counted
+from lagsep.limits import MAX_MICROPHONES
 from lagsep.progress import track
 
 #: The first frame is as long as a short syllable, and the last is at most about a second.
 _FIRST_SECONDS = 0.128
 _MOST_DOUBLINGS = 3
 SHORTEST_FRAME = 128
-#: A covariance needs a few frames for each of its dimensions.
-_FRAMES_PER_MICROPHONE = 4
-_FEWEST_FRAMES = 16
+#: Fewer frames than microphones would make a covariance singular.
+_FEWEST_FRAMES = 2 * MAX_MICROPHONES
 
 _BANDS = 32
 #: How far a band may move, from the shorter frame's answer to the longer one's.
@@ -45,9 +45,8 @@ def first_frame(sound: Sound, sampling_rate: float) -> int:
 
 def longer_frames(sound: Sound, first: int) -> list[int]:
     """Return the doublings of the first frame of which the sound has enough."""
-    fewest = max(_FEWEST_FRAMES, _FRAMES_PER_MICROPHONE * len(sound.signals))
     frames = [first << doublings for doublings in range(1, _MOST_DOUBLINGS + 1)]
-    return [frame for frame in frames if len(sound.starts(frame)) >= fewest]
+    return [frame for frame in frames if len(sound.starts(frame)) >= _FEWEST_FRAMES]
 
 
 def lengthened(sound: Sound, model: RoomModel, sources: Spectra) -> RoomModel:
@@ -71,16 +70,6 @@ def lengthened(sound: Sound, model: RoomModel, sources: Spectra) -> RoomModel:
         unmixing = start + spread_bands(steps, len(start)) * (target - start)
         model = RoomModel.of(unmixing, longer.covariance)
     return model
-
-
-def second_pass(sound: Sound, model: RoomModel, first: int) -> RoomModel:
-    """Go back to frames that are many enough to order the sources by, and lengthen them again."""
-    frame = min(2 * first, model.frame)
-    if len(sound.starts(frame)) < FRAMES_TO_ALIGN:
-        frame = first
-    start = model.heard_at(model.loudest())[:: model.frame // frame]
-    model = separate_spectra(sound.spectra(frame), start.shape[1], start)
-    return lengthened(sound, model, separated(sound, model).spectra(frame, window_power=2))
 
 
 def _overlap(sources: Spectra) -> Floats:

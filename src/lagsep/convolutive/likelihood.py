@@ -9,10 +9,8 @@ where w_k is a row of W, and V_k is the covariance of the microphones with each 
 the variance of source k. A sweep estimates the variances and then raises this.
 """
 
-from collections.abc import Callable
 from functools import cached_property
 from itertools import combinations
-from typing import TypeAlias
 
 import numpy as np
 
@@ -27,9 +25,6 @@ from lagsep.convolutive.frames import (
     power,
     spread_bands,
 )
-
-#: Turns the sources' powers, which have mean 1 at each frequency, into their variances.
-VarianceModel: TypeAlias = Callable[[Powers], Powers]
 
 #: No tile's variance is taken to be below this share of its frequency's mean.
 FLOOR = np.float32(1e-3)
@@ -92,27 +87,20 @@ class FrameProducts:
         return np.split(values, [self.size, self.size + len(self.rows)], axis=1)
 
 
-def frame_variances(powers: Powers) -> Powers:
-    """Share one variance among all frequencies of a frame, which ties their sources together."""
-    return np.broadcast_to(powers.mean(axis=0) + FLOOR, powers.shape)
+def tile_variances(powers: Powers) -> Powers:
+    """Return the mean power around each tile, over its own band and the two beside it.
 
-
-def neighbourhood(powers: Powers) -> Powers:
-    """Return the mean power around each tile, over its own band and the two beside it."""
+    The powers have mean 1 at each frequency.
+    """
     bands = band_means(powers, min(_BANDS, len(powers) - 1))
     padded = np.concatenate([bands[:1], bands, bands[-1:]])
     return spread_bands((padded[:-2] + bands + padded[2:]) / 3 + FLOOR, len(powers))
 
 
-def tile_variances(powers: Powers) -> Powers:
-    """Add a tile's own power to that around it, as a Student likelihood does."""
-    return neighbourhood(powers) + powers
-
-
-def sweep(unmixing: Matrices, products: FrameProducts, model: VarianceModel) -> Matrices:
+def sweep(unmixing: Matrices, products: FrameProducts) -> Matrices:
     """Estimate the variances, and update each row of the unmixing matrices."""
     _, n_sources, size = unmixing.shape
-    weights = np.reciprocal(model(products.powers(unmixing, relative=True)))
+    weights = np.reciprocal(tile_variances(products.powers(unmixing, relative=True)))
     covariances = products.weighted(weights)
     if n_sources < size:
         # Iterative projection, with steady noise in the directions that hold no source.

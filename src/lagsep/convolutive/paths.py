@@ -12,8 +12,6 @@ from lagsep.errors import LagsepError
 #: The jackknife leaves out each of so many blocks of time, and each of so many sets of bands.
 BLOCKS = 8
 _BANDS = 64
-#: The share of a source's own power that is taken as echo, which limits a tile's weight.
-_ECHO = 0.03
 #: A source stands out where it has so many times the power of all else.
 _CLEAR = 30
 _NEWTON_STEPS = 2
@@ -76,7 +74,7 @@ def measure_paths(microphones: Spectra, sources: Spectra, rebuilding: Floats) ->
         own = powers[:, source]
         rest = total - own + quiet
         clarity = (own / (own + _CLEAR * rest)) ** 2
-        weights = clarity / (rest + _ECHO * own)
+        weights = clarity / rest
         cross = _block_sums(microphones * (weights * sources[:, source].conj())[:, None])
         divisors = _with_each_left_out(_block_sums(weights * own)) + TINY
         responses = _with_each_left_out(cross) / divisors[..., None]

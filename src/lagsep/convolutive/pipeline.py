@@ -1,6 +1,6 @@
 """The steps of separating a room, in order."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ from lagsep.convolutive.counting import rank_sources
 from lagsep.convolutive.excerpts import read_sound
 from lagsep.convolutive.frames import Sound, covariance_of
 from lagsep.convolutive.free_field import fit_free_field, shows_delays
-from lagsep.convolutive.lengthening import first_frame, lengthened, longer_frames, second_pass
+from lagsep.convolutive.lengthening import first_frame, lengthened, longer_frames
 from lagsep.convolutive.model import RoomModel, separated
 from lagsep.convolutive.paths import BLOCKS, measure_paths
 from lagsep.convolutive.result import ConvolutiveSeparation, RoomDiagnostics
@@ -161,7 +161,6 @@ class _Fit:
 
 def _best_fit(sound: Sound, first: RoomModel) -> _Fit:
     """Take the first model further, in the way that suits its sources, and judge the result."""
-    short_frame = first.frame // 2
     first_spectra = separated(sound, first).spectra(first.frame, window_power=2)
     steady = trust.steady(first_spectra)
     delayed = shows_delays(first.covariance, first_spectra.shape[2])
@@ -175,25 +174,16 @@ def _best_fit(sound: Sound, first: RoomModel) -> _Fit:
             note = "The sources are steady, so only a gain and a delay were fitted to each path."
             return _Fit(model, sources, interference, [note])
 
-    fit = _judged(sound, lengthened(sound, first, first_spectra), short_frame)
-    if steady.sum() > 1:
-        note = (
-            f"{steady.sum()} sources keep a steady loudness. With echoes, or with no delays at "
-            "all, this method cannot tell them apart, and gives arbitrary mixtures of them."
-        )
-        return replace(
-            fit, interference=fit.interference + steady * (steady.sum() - 1), notes=[note]
-        )
-    if len(steady) > 2 and fit.interference.max() > FAIR:
-        # The order of three or more sources can be settled wrongly while they are still blurred.
-        second = _judged(sound, second_pass(sound, fit.model, first.frame), short_frame)
-        return min(fit, second, key=lambda one: one.interference.sum())
-    return fit
-
-
-def _judged(sound: Sound, model: RoomModel, short_frame: int) -> _Fit:
+    model = lengthened(sound, first, first_spectra)
     sources = separated(sound, model)
-    return _Fit(model, sources, trust.interference(sound, sources, model.frame, short_frame), [])
+    interference = trust.interference(sound, sources, model.frame, short_frame=first.frame // 2)
+    if steady.sum() <= 1:
+        return _Fit(model, sources, interference, [])
+    note = (
+        f"{steady.sum()} sources keep a steady loudness. With echoes, or with no delays at "
+        "all, this method cannot tell them apart, and gives arbitrary mixtures of them."
+    )
+    return _Fit(model, sources, interference + steady * (steady.sum() - 1), [note])
 
 
 def _doubts(interference: Floats) -> list[str]:

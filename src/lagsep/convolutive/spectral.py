@@ -1,25 +1,14 @@
 """The separation of an array of short-time spectra: sweeps and alignments, in order."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from lagsep.convolutive.alignment import aligned_order
 from lagsep.convolutive.frames import Matrices, Spectra, adjoint, covariance_of
-from lagsep.convolutive.likelihood import (
-    FrameProducts,
-    VarianceModel,
-    frame_variances,
-    regression,
-    sweep,
-    tile_variances,
-    unit_variance,
-)
+from lagsep.convolutive.likelihood import FrameProducts, regression, sweep, unit_variance
 from lagsep.convolutive.model import RoomModel
 
 #: With fewer frames than this, chance likenesses in time would spoil the order of the sources.
 FRAMES_TO_ALIGN = 64
-_BLIND_SWEEPS = 10
 
 
 def separate_spectra(spectra: Spectra, n_sources: int, start: Matrices | None = None) -> RoomModel:
@@ -40,9 +29,9 @@ def separate_spectra(spectra: Spectra, n_sources: int, start: Matrices | None = 
     basis = unit_variance(_completed(basis, covariance), covariance)
     products = FrameProducts(basis.astype(np.complex64) @ spectra)
 
-    def swept(unmixing: Matrices, models: Sequence[VarianceModel]) -> Matrices:
-        for model in models:
-            unmixing = sweep(unmixing, products, model)
+    def swept(unmixing: Matrices, n_sweeps: int) -> Matrices:
+        for _ in range(n_sweeps):
+            unmixing = sweep(unmixing, products)
         return unmixing
 
     def aligned(unmixing: Matrices) -> Matrices:
@@ -50,13 +39,13 @@ def separate_spectra(spectra: Spectra, n_sources: int, start: Matrices | None = 
         return np.take_along_axis(unmixing, order[..., None], axis=1)
 
     unmixing = np.tile(np.eye(n_sources, spectra.shape[1], dtype=complex), (len(spectra), 1, 1))
-    tiles = [tile_variances] * (n_sources + 1)  # More sources take longer to settle.
+    n_sweeps = n_sources + 1  # More sources take longer to settle.
     if start is None:
-        unmixing = aligned(swept(unmixing, [frame_variances] * _BLIND_SWEEPS + tiles))
-    unmixing = swept(unmixing, tiles)
+        unmixing = aligned(swept(unmixing, n_sweeps))
+    unmixing = swept(unmixing, n_sweeps)
     if spectra.shape[2] >= FRAMES_TO_ALIGN:
         unmixing = aligned(unmixing)
-    return RoomModel.of(swept(unmixing, [tile_variances]) @ basis, covariance)
+    return RoomModel.of(sweep(unmixing, products) @ basis, covariance)
 
 
 def _whitening(covariance: Matrices, n_sources: int) -> Matrices:

@@ -11,7 +11,7 @@ import numpy as np
 from lagsep.arrays import Booleans, Floats
 from lagsep.convolutive.directions import AHEAD, HEARD, correlation, relative_phases
 from lagsep.convolutive.frames import TINY, Powers, Sound, Spectra, band_means, covariance_of, power
-from lagsep.convolutive.likelihood import FLOOR, neighbourhood
+from lagsep.convolutive.likelihood import FLOOR, tile_variances
 
 _BANDS = 32
 #: Leaks are read from the tiles that hold this share of the leaking source's power.
@@ -124,7 +124,7 @@ def _sampling_error(powers: Powers) -> Floats:
     spectrum = powers.mean(axis=2)
     relative = powers / spectrum[..., None]
     # Entry (i, j) is the mean power of source j over the variance of source i.
-    curvature = band_means((1 / neighbourhood(relative)) @ relative.mT, _BANDS)
+    curvature = band_means((1 / tile_variances(relative)) @ relative.mT, _BANDS)
     curvature /= np.einsum("bii->bi", curvature)[..., None]
     information = n_frames * (curvature - 1 / curvature.mT)
     leaks = (1 - np.eye(n_sources)) / np.maximum(information, 1)
@@ -151,7 +151,7 @@ def _strays(powers: Powers, microphones: Spectra) -> Floats:
     onsets = powers / (powers + _ONSET * before + TINY)
     shares = powers / (powers.sum(axis=1, keepdims=True) + TINY)
     audible = powers / (powers + _SILENT * powers.mean(axis=2, keepdims=True))
-    weights = onsets * shares * audible * powers**0.1
+    weights = onsets * shares * audible
     weights /= np.sqrt(np.sum(weights**2, axis=0) / 2) + TINY  # Chance then scores about 1.
     loudness = np.sqrt(np.sum(powers * onsets, axis=0))
     # While a source is silent, its slightest leak comes from another direction.
