@@ -2,7 +2,8 @@
 
 With fewer components than the rank, the noise model finds their subspace, in place of principal
 components. It also separates within that subspace, or at full rank, if it does so better than the
-tiles, which take noise for signal. If the tiles separate, the fit says what noise they ignored.
+tiles, which take noise for signal. Where the sources differ only in their tails, cumulants stand in
+for that model. If the tiles separate, the fit says what noise they ignored.
 """
 
 from dataclasses import dataclass, replace
@@ -16,6 +17,7 @@ from lagsep.errors import LagsepError
 from lagsep.methods import time_frequency as tiles
 from lagsep.methods.base import Model, Refits, Settings
 from lagsep.methods.noise_choice import Candidate, errs_less
+from lagsep.methods.noisy_tails import MOST_SIGNALS, NoisyTails, tails_show_noise
 from lagsep.methods.whitening import Whitening
 from lagsep.recording import Recording
 from lagsep.solvers import sensor_noise as solver
@@ -80,7 +82,9 @@ class _Signals:
         The standard deviations of the varying channels.
     sensors : ndarray of shape (rank, sensors)
         How noise of that size in each shows in the signals.
+    frames : ndarray of shape (frames, length, channels)
     spectra : Spectra
+        Those of the signals in the frames.
     whole : bool
         Whether the sample is all of the recording.
     """
@@ -90,6 +94,7 @@ class _Signals:
     varying: Booleans
     deviations: Floats
     sensors: Floats
+    frames: Floats
     spectra: Spectra
     whole: bool
 
@@ -112,9 +117,8 @@ class _Signals:
         n_rows = max(values // channels, _ROWS_PER_SIGNAL * len(sensors))
         frames, share = read_frames(recording, n_rows)
         spectra = Spectra.of(frames, whitening.forward)
-        return cls(
-            recording, whitening, varying, deviations, sensors * deviations, spectra, share == 1
-        )
+        sensors = sensors * deviations
+        return cls(recording, whitening, varying, deviations, sensors, frames, spectra, share == 1)
 
     @cached_property
     def division(self) -> Division:
@@ -253,11 +257,40 @@ def _after_tiles(statistics: Statistics, signals: _Signals, sample: _Sample, pla
 
     evidence = weigh_evidence(cells, signals.sensors, rows)
     is_square = len(rows) == len(signals.sensors)
+    model = _with_suspicion(signals, cells, evidence, plain)
     if is_square and solver.is_worth_fitting(evidence, cells, signals.sensors):
         fitted = solver.fit_square(cells, signals.sensors, evidence, signals.deviations)
         if fitted and (solver.holds(fitted, cells) or not is_oversampled):
-            return _better(statistics, _Work.of(statistics, signals, sample, fitted), plain)
-    return _with_suspicion(signals, cells, evidence, plain)
+            model = _better(statistics, _Work.of(statistics, signals, sample, fitted), plain)
+    if is_square and not model.noise.any() and solver.is_mostly_explained(evidence):
+        return _by_tails(statistics, signals, sample, model)
+    return model
+
+
+def _by_tails(statistics: Statistics, signals: _Signals, sample: _Sample, plain: Model) -> Model:
+    """Separate by the cumulants, if the tails show noise and they are expected to err less."""
+    assert isinstance(statistics.samples, Stretches)
+    if len(plain.unmixing) > MOST_SIGNALS or not tails_show_noise(signals.frames, plain.unmixing):
+        return plain
+    whitening = signals.whitening
+    mixing = whitening.forward @ plain.mixing
+    edges = block_edges(signals.recording, max(statistics.sums.lags))
+    tails = NoisyTails.of(statistics.samples, edges, whitening, signals.sensors, mixing)
+    if not tails.holds():
+        return plain
+
+    fitted = tails.powers
+    n_lags = len(statistics.sums.lags)
+    by_time = whitening.forward @ tiles.refits(statistics, plain, edges, False).by_time
+    of_tiles = Candidate.plain(mixing, by_time, n_lags)
+    of_tails = Candidate.plain(fitted.mixing, tails.by_time, n_lags)
+    probability = as_probability(tails.deviations(), sample.cells)
+    if not (fitted.variances.any() and errs_less(of_tails, of_tiles, probability)):
+        suspected = signals.noise(probability * fitted.variances)
+        return replace(plain, ignored_noise=np.maximum(plain.ignored_noise, suspected))
+    unmixing = least_squares_unmixing(fitted.mixing, np.eye(len(mixing))) @ whitening.forward
+    noise = signals.noise(fitted.variances)
+    return Model(whitening.backward @ fitted.mixing, unmixing, noise, {}, work=tails)
 
 
 def _too_large(statistics: Statistics, settings: Settings, plain: Model) -> Model:
@@ -329,6 +362,8 @@ def refits(
     if not model.noise.any():
         return tiles.refits(statistics, model, edges, exact)
     work = model.work or estimate(statistics, settings, None).work
+    if isinstance(work, NoisyTails):
+        return work.refits(model, edges)
     blocks = work.blocks
     if not np.array_equal(edges, work.edges):
         blocks = work.sample.read(work.signals.recording, edges)
