@@ -17,6 +17,7 @@ from lagsep.fitting.request import Request
 from lagsep.fitting.screening import screen
 from lagsep.recording import as_recording, locate
 from lagsep.separation import Separation
+from lagsep.solvers.result import MAX_ITER, TOL
 from lagsep.solvers.time_frequency import PRECISION
 from lagsep.statistics import Lags
 
@@ -234,7 +235,7 @@ class TimeFrequency(_Separator):
         sensor_noise: bool = True,
         sampling_rate: float | None = None,
         keep_glitches: bool = False,
-        max_iter: int = 2000,
+        max_iter: int = MAX_ITER,
     ) -> None:
         self.n_components = n_components
         self.precision = precision
@@ -300,8 +301,8 @@ class SOBI(_FromMoments):
         options: dict[str, Any] | None = None,
         sampling_rate: float | None = None,
         keep_glitches: bool = False,
-        tol: float = 1e-7,
-        max_iter: int = 2000,
+        tol: float = TOL,
+        max_iter: int = MAX_ITER,
     ) -> None:
         self.n_components = n_components
         self.lags = lags
@@ -348,8 +349,8 @@ class TDSEP(_FromMoments):
         options: dict[str, Any] | None = None,
         sampling_rate: float | None = None,
         keep_glitches: bool = False,
-        tol: float = 1e-7,
-        max_iter: int = 2000,
+        tol: float = TOL,
+        max_iter: int = MAX_ITER,
     ) -> None:
         self.n_components = n_components
         self.lags = lags
@@ -429,8 +430,8 @@ class ACDC(_FromMoments):
         lags: Lags = "auto",
         sampling_rate: float | None = None,
         keep_glitches: bool = False,
-        tol: float = 1e-7,
-        max_iter: int = 2000,
+        tol: float = TOL,
+        max_iter: int = MAX_ITER,
     ) -> None:
         self.n_components = n_components
         self.lags = lags

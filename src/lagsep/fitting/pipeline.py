@@ -20,6 +20,7 @@ from lagsep.fitting.short_segments import scales_after_centring
 from lagsep.methods import Model, Settings
 from lagsep.parallel import own_threads
 from lagsep.separation import Separation
+from lagsep.solvers.result import MAX_ITER, TOL
 from lagsep.statistics import Lags, Moments, Statistics
 from lagsep.statistics.variogram import planned_variogram
 
@@ -34,8 +35,8 @@ def separate(
     sampling_rate: float | None = None,
     keep_glitches: bool = False,
     device: str | None = None,
-    tol: float = 1e-7,
-    max_iter: int = 2000,
+    tol: float = TOL,
+    max_iter: int = MAX_ITER,
     **options: Any,
 ) -> Separation:
     """Recover the sources that are mixed in a recording.

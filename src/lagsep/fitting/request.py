@@ -6,6 +6,7 @@ from typing import Any
 from lagsep.errors import choose
 from lagsep.methods import METHODS, Method
 from lagsep.solvers import Stopping
+from lagsep.solvers.result import MAX_ITER, TOL
 from lagsep.statistics import Lags
 from lagsep.statistics.lags import is_auto
 
@@ -35,8 +36,8 @@ class Request:
         sampling_rate: float | None = None,
         keep_glitches: bool = False,
         device: str | None = None,
-        tol: float = 1e-7,
-        max_iter: int = 2000,
+        tol: float = TOL,
+        max_iter: int = MAX_ITER,
         **options: Any,
     ) -> "Request":
         """Take the arguments as `separate` does."""

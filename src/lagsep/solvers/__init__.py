@@ -10,7 +10,7 @@ from lagsep.errors import LagsepError, choose, warn
 from lagsep.parallel import own_threads
 from lagsep.recording.sliceable import as_sliceable, real_rows
 from lagsep.solvers import acdc, fast, fixed_point, jacobi
-from lagsep.solvers.result import ROUGHLY, Diagonalization, Stopping
+from lagsep.solvers.result import MAX_ITER, ROUGHLY, TOL, Diagonalization, Stopping
 
 __all__ = ["ROTATION_SOLVERS", "ROUGHLY", "Diagonalization", "Stopping", "joint_diagonalize"]
 
@@ -27,7 +27,7 @@ _SOLVERS: dict[str, Solver] = {**ROTATION_SOLVERS, "acdc": acdc.solve}
 
 
 def joint_diagonalize(
-    matrices: Any, solver: str = "auto", *, tol: float = 1e-7, max_iter: int = 2000
+    matrices: Any, solver: str = "auto", *, tol: float = TOL, max_iter: int = MAX_ITER
 ) -> Array:
     """Find one matrix B that makes B C B' as nearly diagonal as it can for every C of a stack.
 

@@ -6,6 +6,10 @@ from numbers import Real
 from lagsep.arrays import Array
 from lagsep.errors import LagsepError, is_whole
 
+#: The defaults of `Stopping`, wherever a user may set it.
+TOL = 1e-7
+MAX_ITER = 2000
+
 
 @dataclass(frozen=True, slots=True)
 class Stopping:
@@ -20,8 +24,8 @@ class Stopping:
         The most iterations to make.
     """
 
-    tol: float = 1e-7
-    max_iter: int = 2000
+    tol: float = TOL
+    max_iter: int = MAX_ITER
 
     def __post_init__(self) -> None:
         if not (isinstance(self.tol, float | Real) and self.tol > 0):
