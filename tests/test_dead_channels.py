@@ -31,12 +31,24 @@ def test_keep_glitches_keeps_it():
 
 def test_channels_that_die_together():
     data = autoregressions(samples=20_000) @ conditioned(5, 30).T
-    for pair in [0, 1], [2, 3], [1, 4]:
-        assert lagsep.separate(held(slice(6000), 0, pair, data), 12).n_samples == 14_000
+    for group in [0, 1], [2, 3], [1, 2, 4], [0, 1, 2, 3]:
+        assert lagsep.separate(held(slice(6000), 0, group, data), 12).dying == group
+
+
+def test_it_is_seen_though_the_others_grow_a_little_quieter():
+    data = held(slice(6000), 0, 1, autoregressions(samples=20_000) @ conditioned(5, 30).T)
+    data[:6000] *= 0.75
+    assert lagsep.separate(data, 12).dying == [1]
+
+
+def test_it_is_seen_though_the_others_hardly_predict_it():
+    for seed in range(8):
+        data = autoregressions(seed=seed) @ conditioned(5, 1.1).T
+        assert lagsep.separate(held(slice(1500), 0, 1, data), 12).dying == [1]
 
 
 def test_it_is_seen_through_a_filter_and_on_dask():
-    data = held(slice(14_000, None), 5.0)
+    data = held(slice(14_000, None), 0.3)
     for given in lagsep.highpass(data, 1, sampling_rate=250), da.from_array(data, (3010, 5)):
         assert lagsep.separate(given, 12).n_samples == 14_000
 
@@ -67,7 +79,7 @@ def pausing():
 LIVE = {
     "a source that pauses": pausing(),
     "digital silence": held(slice(5000), 0, slice(None)),
-    "rare events": np.c_[DATA, np.convolve(DATA[::-1, 0] > 2, np.ones(3), "same")],
+    "rare events": np.c_[DATA, np.convolve(np.arange(20_000) % 200 == 0, np.hanning(20), "same")],
     "coarse values": np.round(2 * DATA),
 }
 

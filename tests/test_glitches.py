@@ -116,6 +116,84 @@ def test_a_saturated_stretch_is_left_out_however_near_the_rail(rail):
     assert lagsep.separate(data, method="sobi").glitches == list(range(2000, 2100))
 
 
+def test_a_saturated_stretch_is_left_out_of_lively_data():
+    data = lively()
+    data[2000:2040, 0] = 3 * data[:, 0].std()
+    assert lagsep.separate(data, 12).glitches == list(range(2000, 2040))
+
+
+def test_a_channel_that_often_holds_its_value_is_not_stuck():
+    coarse = np.round(4 * resample_poly(DATA[:250, 0], 20, 1))
+    assert marked_rows(np.c_[lively(), coarse]) == []
+
+
+@pytest.mark.parametrize("channels", [slice(2), slice(5)], ids=["two", "all"])
+def test_fill_values_in_several_channels_at_once(channels):
+    data = lively()
+    data[50::100, channels] = -9999
+    assert marked_rows(data) == list(range(50, 5000, 100))
+
+
+@pytest.mark.filterwarnings("ignore::lagsep.LagsepWarning")
+def test_a_glitch_hidden_by_drift_is_looked_for():
+    data = lively() + 1e4 * np.sin(np.arange(5000)[:, None] * np.linspace(1e-4, 5e-4, 5))
+    data[3000, 1] += 1000
+    assert lagsep.separate(data, 12).glitches == [3000]
+
+
+def test_a_long_burst_on_drift_goes_whole():
+    data = lively() + 300 * np.sin(np.arange(5000)[:, None] * np.linspace(1e-4, 5e-4, 5))
+    data[3080:3160, 1] += 600
+    assert set(range(3080, 3160)) <= set(marked_rows(data))
+
+
+def test_a_burst_of_noise_goes_with_the_rows_where_it_passes_zero():
+    missed = 0
+    for seed in range(5):
+        data, rows = spoiled(lively(seed), "noise", 100, 60, True, seed)
+        missed += len(set(rows) - set(marked_rows(data)))
+    assert missed < 0.08 * 500
+
+
+def test_a_burst_does_not_become_the_level_of_its_segment():
+    parts = mixed(np.linspace(0.8, -0.7, 64), 64_000)[0].reshape(16, 4000, 64)
+    parts[0, 700:1300, 1] += 100
+    assert set(marked_rows(parts)) <= set(range(700, 1300))
+
+
+def test_an_absent_channel_does_not_hide_small_glitches():
+    data, rows = spoiled(np.c_[DATA, DATA[::-1, 0]], "offset", 100, 6)
+    data[200:, 5] = np.nan
+    assert marked(data)[rows, 1].mean() > 0.9
+
+
+def test_small_spikes_cost_few_other_rows():
+    for size in 6, 12:
+        data, rows = spoiled(DATA, "offset", 100, size)
+        assert len(set(marked_rows(data)) - set(rows)) < {6: 120, 12: 20}[size]
+
+
+def test_small_spikes_in_a_long_recording():
+    data, mixing = mixed(samples=60_000)
+    clean = index(data, mixing)
+    assert index(spoiled(data, "offset", 1200, 3)[0], mixing) < 2 * clean
+    spoilt, rows = spoiled(data, "offset", 1200, 12)
+    assert len(set(marked_rows(spoilt)) - set(rows)) < 0.25 * len(rows)
+
+
+def test_a_spike_may_leak_a_little_into_another_channel():
+    data, rows = spoiled(mixed(samples=12_000)[0], "offset", 240, 100)
+    data[rows, 2] += 0.4 * data[:, 2].std()
+    assert marked_rows(data) == rows.tolist()
+
+
+def test_a_muscle_burst_is_not_taken_for_spikes():
+    smooth = resample_poly(lively()[:1250], 4, 1)
+    data, rows = spoiled(smooth, "offset", 100, 3)
+    data[1000:1400, 0] += 0.3 * data[:, 0].std() * np.random.default_rng(0).standard_normal(400)
+    assert set(marked_rows(data)) <= set(rows)
+
+
 def test_clipped_peaks_do_no_harm():
     data = DATA.copy()
     data[:, 0] = np.clip(data[:, 0], *np.quantile(data[:, 0], [0.01, 0.99]))
@@ -162,6 +240,10 @@ def swelling(rng, shape):
     return rng.standard_normal(shape) * np.exp(autoregressions([0.995] * shape[1], shape[0]))
 
 
+def lively(seed=0):
+    return swelling(np.random.default_rng(seed), (5000, 5)) @ MIXING.T
+
+
 def sparse(rng, shape, share=0.01):
     return (rng.random(shape) < share) * rng.standard_normal(shape) + 0.01 * rng.normal(size=shape)
 
@@ -200,6 +282,34 @@ def test_sparse_sources_in_few_channels_are_not_glitches(size):
         assert marked_rows(sparse(rng, (5000, size)) @ rng.uniform(-1, 1, (size, size))) == []
 
 
+def blinking(size, height=4, width=8, period=400):
+    blinks = height * np.exp(-(((np.arange(5000) % period - 100) / width) ** 2) / 2)
+    sources = np.c_[blinks, autoregressions()][:, :size]
+    return lambda rng: sources + 0.2 * rng.standard_normal(sources.shape)
+
+
+# Sources at the edge of what the rule can tell: the runs made, and the most that may lose rows.
+# Each goes past its bound without one of the rule's guards.
+HARD_SOURCES = {
+    "t3 in two channels": (lambda rng: rng.standard_t(3, (5000, 2)), 20, 2),
+    "t2 beyond the excerpt": (lambda rng: rng.standard_t(2, (100_000, 3)), 5, 2),
+    "short": (lambda rng: rng.standard_normal((90, 2)), 150, 3),
+    "small blinks in two channels": (blinking(2), 30, 10),
+    "small blinks in five channels": (blinking(5), 20, 4),
+    "small slow blinks": (blinking(3, 3, 20, 700), 20, 6),
+}
+
+
+@pytest.mark.parametrize("name", HARD_SOURCES)
+def test_hard_sources_mostly_keep_all_rows(name):
+    make, runs, most = HARD_SOURCES[name]
+    touched = 0
+    for rng in np.random.default_rng(0).spawn(runs):
+        sources = make(rng)
+        touched += bool(marked_rows(sources @ rng.uniform(-1, 1, (sources.shape[1],) * 2)))
+    assert touched <= most
+
+
 def test_heavy_tails_that_are_not_mixed_are_not_glitches():
     assert marked_rows(np.random.default_rng(0).laplace(size=(5000, 3))) == []
 
@@ -233,6 +343,15 @@ def test_an_offset_of_two_standard_deviations_is_mostly_left_out_whole():
         whole += set(rows) <= set(found)
         assert len(found) < 200
     assert whole >= 6
+
+
+def test_a_source_that_shifts_is_not_an_offset():
+    sources = autoregressions(samples=60_000)
+    sources[300:1500, 2] += 2  # It is in the excerpt,
+    assert marked_rows(sources @ MIXING.T) == []
+    sources[300:1500, 2] -= 2
+    sources[800:1000, 2] += 2  # and here it is not.
+    assert marked_rows(sources @ MIXING.T) == []
 
 
 def test_a_channel_that_often_bursts_as_a_muscle_does_is_kept():
@@ -290,6 +409,12 @@ def test_a_passage_in_which_all_sources_are_louder_is_kept():
     data = mixed(samples=10_000)[0]
     data[4400:4800] *= 6
     assert marked_rows(data) == []
+
+
+def test_a_passage_at_a_thousand_times_the_gain_is_not():
+    data = DATA.copy()
+    data[2000:2100] *= 1000
+    assert marked_rows(data) == list(range(2000, 2100))
 
 
 def test_speech_is_kept(shared_data):

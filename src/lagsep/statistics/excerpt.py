@@ -25,8 +25,9 @@ _MOST_VALUES = 1 << 21
 #: and for a quick method at most this share of the recording.
 _QUICK_SHARE = 1 / 8
 #: A fit's error falls as the root of its length, so the comb that must show what would double it
-#: grows as that root. It has so many times the root, up to the most.
+#: grows as that root. It has so many times the root, within these bounds.
 _TEETH = 10
+_FEWEST_TEETH = 1500
 _MOST_TEETH = 4096
 
 #: The number of a stretch, or `_COMB`, where in it some rows belong, and those rows.
@@ -56,7 +57,7 @@ class ExcerptPlaces:
         ranks = np.arange(count) * (total - length) // max(count - 1, 1)
         segments = done.searchsorted(ranks, "right")
         starts = recording.segments[segments, 1] - done[segments] + ranks
-        teeth = min(_TEETH * math.sqrt(total), _MOST_TEETH)
+        teeth = min(max(_TEETH * math.sqrt(total), _FEWEST_TEETH), _MOST_TEETH)
         stride = int(recording.n_samples / teeth) | 1  # An odd one keeps step with few rhythms.
         return cls(starts.tolist(), length, stride)
 

@@ -38,8 +38,6 @@ _NEAR = 32
 _GAUSSIAN_TAIL = 0.029
 #: Outliers that add this share would about double the error of a fit.
 _HARM = 0.15
-#: Sources with tails as heavy as Student's t(5) seldom have this share beyond `FAR`.
-_GREAT_HARM = 0.3
 #: The standard deviations, times the root of the count, of two measures of a Gaussian's shape: the
 #: share of values above their mean, and the mean size over the standard deviation.
 _SKEW_ERROR = 0.30
@@ -199,14 +197,12 @@ def _limits(values: Floats, departures: Floats, scales: Floats, sizes: Floats) -
     pieces = np.fmax.reduce(outliers, axis=0, initial=0.0).reshape(-1, _NEAR)
     rows = (_NEAR * np.arange(len(pieces)) + pieces.argmax(axis=1))[pieces.max(axis=1) > TRIMMED]
     witnesses = _leading(outliers, *np.divmod(rows, sizes.shape[3]))
-    if _are_steps(sizes, witnesses):
+    if _are_steps(sizes, witnesses) or _are_swells(sizes, witnesses):
         return None
     if _are_confined(departures, witnesses):
         return limits
-    # Outliers in several channels must be far, abrupt, and in no pattern that recurs.
-    if shares(sizes > FAR).max() > _GREAT_HARM and np.any(sizes[0] > FAR):
-        return None if of_sources(values, departures, scales, rows).any() else limits
-    return None
+    # Outliers in several channels must be in no pattern that recurs.
+    return None if of_sources(values, departures, scales, rows).any() else limits
 
 
 def _are_steps(sizes: Floats, outliers: Positions) -> bool:
@@ -220,6 +216,12 @@ def _are_steps(sizes: Floats, outliers: Positions) -> bool:
     beside = sizes[0, channels, stretches, neighbours].max(axis=0)
     count = np.count_nonzero((beside > _BESIDE * spikes) & (offsets < spikes))
     return bool(count > max(len(rows) / 2, _FEW))
+
+
+def _are_swells(sizes: Floats, outliers: Positions) -> bool:
+    """Say whether outliers in several stretches mostly come with nothing abrupt, as blinks do."""
+    abruptest = np.fmax.reduce(sizes[0, outliers.channels, outliers.stretches], axis=1)
+    return len(set(outliers.stretches)) > _FEW and bool(np.median(abruptest) < TRIMMED)
 
 
 def _are_confined(departures: Floats, outliers: Positions) -> bool:

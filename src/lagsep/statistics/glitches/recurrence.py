@@ -6,7 +6,7 @@ import numpy as np
 
 from lagsep.arrays import TINY, Booleans, Floats, Integers
 from lagsep.chance import chi_squared_limit
-from lagsep.statistics.glitches.robust import UNUSUAL, quantiles
+from lagsep.statistics.glitches.robust import UNUSUAL
 
 #: In standard errors, the evidence that there are sources at all, and then that one is among them.
 _EVIDENCE = 3.5
@@ -39,9 +39,9 @@ def of_sources(values: Floats, departures: Floats, scales: Floats, rows: Integer
     patterns = np.nan_to_num(departures.reshape(n_channels, -1).T[rows])
     channels = np.abs(patterns).argmax(axis=1)
     patterns *= np.sign(patterns[np.arange(len(rows)), channels])[:, None]
-    # A source adds to what is there, so a row that comes again exactly is a fill value.
-    recorded = values.reshape(n_channels, -1).T[rows]
-    _, kinds, repeats = np.unique(recorded, axis=0, return_inverse=True, return_counts=True)
+    # A source adds to what is there, so a peak that comes again exactly is a fill value.
+    peaks = values.reshape(n_channels, -1)[channels, rows]
+    _, kinds, repeats = np.unique(peaks, return_inverse=True, return_counts=True)
     unique = repeats[kinds] == 1
     witnesses = unique & ~_of_the_reference(values, patterns, scales, channels)
 
@@ -76,12 +76,8 @@ def _of_the_reference(
 
 def _lean(patterns: Floats, others: Booleans) -> tuple[float, Booleans]:
     """Weigh the evidence that patterns lean one way in the other channels, and say which do."""
-    sizes = np.linalg.norm(patterns, axis=1)
-    # The largest are scaled down, so that no one event decides.
-    heights = np.minimum(sizes, quantiles(sizes, 0.8))
-    rests = patterns[:, others] * (heights / sizes)[:, None]
-    energies = np.sum(rests**2, axis=0)
-    rests = rests[:, energies >= energies.max() / 2]  # The remaining channels only add noise.
+    heights = np.linalg.norm(patterns, axis=1)
+    rests = patterns[:, others]
     evidence, slopes = _regression(rests, heights)
     leaning = rests @ slopes > heights * (slopes @ slopes) / 2
     if leaning.sum() < 2 or heights.mean() * np.abs(slopes).max() < _LEAST_REACH:

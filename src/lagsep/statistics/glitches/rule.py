@@ -22,10 +22,9 @@ from lagsep.statistics.grid import FixedStretches
 #: A baseline is the median of a segment and, where that sees through drift, of so many rows.
 _WIDTHS = (256, PIECE)
 #: A rule is learnt from so many values, within these numbers of rows. No burst of 2% fits between
-#: 50 stretches. A channel needs at least the fewest rows.
+#: 50 stretches.
 _EXCERPT_VALUES = 1 << 19
 _EXCERPT_ROWS = (32 * _WIDTHS[0], 50 * _WIDTHS[0])
-_FEWEST_ROWS = 90
 #: Part of a segment gives its median only if it has so many stretches, since a burst may fill two.
 _FOR_A_LEVEL = 5
 #: A channel that holds one value for so many rows is stuck.
@@ -179,7 +178,7 @@ def _by_channel(values: Floats, columns: Integers) -> Floats:
 def _live_channels(values: Floats) -> Integers:
     """Find the channels of (stretches, length, channels) that are mostly present, and vary."""
     present = np.count_nonzero(~np.isnan(values), axis=(0, 1))
-    columns = np.flatnonzero((present >= _FEWEST_ROWS) & (present > present.max() / 2))
+    columns = np.flatnonzero(present > present.max() / 2)
     if not len(columns):
         return columns
     departures = less_medians(_by_channel(values, columns), values.shape[1])

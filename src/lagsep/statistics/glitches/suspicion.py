@@ -51,11 +51,7 @@ def suspicious(
     """
     variances = variances + TINY
     highest = max(peaks * peaks / variances)
-    gaussian = _largest_square(n_samples * len(peaks))
-    # No value can lie more than the root of n standard deviations out.
-    if highest > max(min(_LIVELY_PEAK**2, n_samples / 8), gaussian):
-        return True
-    if _are_stuck(excerpt[:-1], variances):
+    if highest > _LIVELY_PEAK**2 or _are_stuck(excerpt[:-1], variances):
         return True
 
     pairs = _with_the_rows_before(excerpt)
@@ -70,6 +66,7 @@ def suspicious(
     if not (pairs.size and comb.size):  # There are too many gaps to judge.
         return True
     levels = comb / np.sqrt(np.vecdot(comb, comb) + TINY)[:, None]
+    gaussian = _largest_square(n_samples * len(peaks))
     heavy = highest > gaussian or _are_heavy(innovations) or _are_heavy(levels)
     if not (heavy or _has_burst(comb)):
         return False
