@@ -277,6 +277,7 @@ def three_signals(tmp_path, others, above=""):
         ("1h", "%Y %m %d %H %M"),
         ("3h", "%d %m %Y %H"),
         ("1h", "%Y %j %H"),
+        ("10min", "%M %H %d %m %Y"),
         ("15min", "%Y %j %H%M"),
         ("24h", "%m %d %Y %w"),
         ("1s", "%H%M%S"),
@@ -337,6 +338,17 @@ def test_rows_of_start_times_and_rates_are_no_samples(tmp_path, start):
     write(tmp_path / "copy.txt", read(source).map(np.negative), original=source)
     assert (tmp_path / "copy.txt").read_text().startswith(above)
     assert_array_equal(np.asarray(read(tmp_path / "copy.txt")), -EEG[:, :3])
+
+
+def test_a_title_may_stand_above_the_start_times(tmp_path):
+    above = "Wrist\n1.6424e9,1.6424e9,1642400000\n32,32,32\n"
+    assert three_signals(tmp_path, [], above).sampling_rate == 32
+
+
+@pytest.mark.parametrize("width", [1, 3])
+def test_a_date_above_equal_samples_is_no_start_time(tmp_path, width):
+    above = "2013-02-20 17:55:19\n" + ",".join(["512"] * width) + "\n"
+    assert read(saved(tmp_path, list(EEG.T[:width]), above)).n_samples == N + 1
 
 
 def test_a_logger_s_row_of_statistics_names_nothing(tmp_path):

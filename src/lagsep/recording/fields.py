@@ -44,6 +44,7 @@ _LAYOUTS = [
         *product(_DATES, _TIMES),
     ]
 ]
+_LAYOUTS += [layout[::-1] for layout in _LAYOUTS if len(layout) > 2]
 
 
 def find_fields(

@@ -4,10 +4,11 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from math import nan
 from typing import NamedTuple
 
 from lagsep.errors import LagsepError
-from lagsep.io.cells import NUMBER, with_points
+from lagsep.io.cells import NUMBER, THOUSANDS, with_points
 from lagsep.io.tables.dialect import Row
 from lagsep.io.tables.header import Header, find_header
 from lagsep.io.tables.wrapping import Wrapping, find_wrappings, unwrapped
@@ -20,8 +21,6 @@ MOST_COLUMNS = 20_000
 
 #: About so many cells are looked at, in 10 to 40 rows.
 _SAMPLE_CELLS = 200
-
-_PLAIN = re.compile(r"[0-9]+\.?[0-9]*")
 
 
 class Stored(str):
@@ -79,17 +78,19 @@ def find_outline(rows: Sequence[Row], separator: str, decimal: str | None) -> Ou
         # The header and the first rows agree, so a logger has added a column since.
         kinds = kinds[:width]
         sample = [Row(row.line, row.cells[:width]) for row in sample]
+    decimal = decimal or _decimal_mark(sample, kinds, separator)
     above = as_written[:first]
-    rate = _rate_under_start(rows, sample)
-    if rate:
-        above = []
-        first = 2
+    rate = None
+    # A row of dates has been taken for a header, and one of Unix times for data.
+    for top in range(max(first - 1, 0), first + 1):
+        if rate := _rate_under_start(rows[top : top + 3], decimal or "."):
+            above = as_written[:top]
+            first = top + 2
+            break
     if _states_lengths(rows[first]) and rows[first + 1 :]:
         first += 1
     header = find_header(above, sample, kinds, separator)
-    if rate:
-        header = replace(header, rate=rate)
-    decimal = decimal or _decimal_mark(sample, kinds, separator)
+    header = replace(header, rate=rate or header.rate)
     kinds += ["unknown"] * (len(header.names) - len(kinds))
     units = [wrappings[at].unit if at in wrappings else "" for at in range(len(kinds))]
     if any(units) and not header.units:
@@ -173,7 +174,7 @@ def _may_be_data(row: Row, above: list[Row], kinds: list[Kind]) -> bool:
         return full_width
     # "time,1,2", "time,400.5,410.5,420.5" and "rate,250,," are no data.
     numbers = [cell for cell in row.cells if is_number(cell)]
-    sizes = [float(cell) for cell in numbers if _PLAIN.fullmatch(cell)]
+    sizes = [float(cell) for cell in numbers if re.fullmatch(r"[0-9]+\.?[0-9]*", cell)]
     rising = len(sizes) == len(kinds) - 1 > 2 and sizes == sorted(set(sizes))
     return not rising and not all(map(str.isdigit, numbers))
 
@@ -190,20 +191,26 @@ def _states_lengths(row: Row) -> bool:
     return not time and len(distinct) == 1 and bool(re.fullmatch(r"[1-9]\d{2,}", distinct.pop()))
 
 
-def _rate_under_start(rows: Sequence[Row], sample: list[Row]) -> float | None:
-    """Read Empatica's first two rows: each column's time of start, and then its sampling rate."""
-    if len(rows) < 3 or any(len(set(row.cells)) > 1 for row in rows[:2]):
+def _rate_under_start(rows: Sequence[Row], decimal: str) -> float | None:
+    """Read Empatica's rows, if three are those: each column's start, its rate, and a sample."""
+    if len(rows) < 3:
         return None
-    start, rate = (row.cells[0] for row in rows[:2])
-    if _is_instant(start) and not _is_instant(sample[-1].cells[0]) and _PLAIN.fullmatch(rate):
-        return float(rate)
-    return None
+    starts, rates = ([cell for cell in row.cells if cell] for row in rows[:2])
+    if not starts or len(starts) != len(rates):
+        return None
+    # A date alone may be a title above one channel.
+    dated = len(starts) > 1 and all(map(stamps.formats_of, starts))
+    if not (dated or all(unix_unit(_number(cell, decimal)) == 1 for cell in starts)):
+        return None
+    rate, *others = {_number(cell, decimal) for cell in rates}
+    return rate if rate > 0 and not others and not unix_unit(rate) else None
 
 
-def _is_instant(cell: str) -> bool:
-    if _PLAIN.fullmatch(cell):
-        return unix_unit(float(cell)) == 1
-    return bool(stamps.formats_of(cell))
+def _number(cell: str, decimal: str) -> float:
+    try:
+        return float(re.sub(THOUSANDS, "", with_points(cell, decimal)))
+    except ValueError:
+        return nan
 
 
 def _numbers_as_names(row: Row, sample: list[Row]) -> bool:
