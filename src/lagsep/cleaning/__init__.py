@@ -32,8 +32,8 @@ _GROWN = 2.0
 #: a period of at least so many samples.
 _USUAL_CUTOFF = 1.0
 _SHORTEST_PERIOD = 100
-#: The means of the same values agree to this share of their s.d., even as float32, and to this share
-#: of their size. Those of another stretch differ by the s.d. over the root of its length.
+#: The means of the same values agree to this share of their s.d., even as float32, and to this
+#: share of their size. Those of another stretch differ by the s.d. over the root of its length.
 _SAME_MEAN = 1e-7
 _SUM_ERROR = 1e-13
 
