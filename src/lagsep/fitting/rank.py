@@ -24,6 +24,8 @@ _BY_CHANCE = 5
 _FIRST_LAGS = (1, 2, 3, 4)
 #: Values lie on a grid if their differences are whole multiples of the least, to within this.
 _OFF_GRID = 0.01
+#: So many stretches of an excerpt show that.
+_GRID_STRETCHES = 4
 #: Centring leaves differences between equal values of up to this share of a channel's peak.
 _CENTRING_ERROR = 1e-9
 #: A weight counts as that of a constraint to within the tilt that noise gives its direction. The
@@ -100,7 +102,8 @@ def _steps(survey: Survey, resolution: Floats | None) -> Floats:
         steps = np.maximum(steps, resolution)
     if survey.excerpt is None:
         return np.maximum(steps, _EPSILON_32 * np.sqrt(moments.squared_offsets))
-    values = np.where(survey.excerpt[-1] > 0, survey.excerpt[:-1], np.nan)
+    some = survey.excerpt[:, :: max(survey.excerpt.shape[1] // _GRID_STRETCHES, 1)]
+    values = np.where(some[-1] > 0, some[:-1], np.nan)
     differences = np.diff(np.sort(values)).reshape(len(values), -1)
     real = differences > _CENTRING_ERROR * moments.peak[:, None]
     least = differences.min(axis=1, where=real, initial=np.inf)

@@ -38,6 +38,8 @@ _NEAR = 32
 _GAUSSIAN_TAIL = 0.029
 #: Outliers that add this share would about double the error of a fit.
 _HARM = 0.15
+#: Sources with tails as heavy as Student's t(5) seldom have this share beyond `FAR`.
+_GREAT_HARM = 0.3
 #: The standard deviations, times the root of the count, of two measures of a Gaussian's shape: the
 #: share of values above their mean, and the mean size over the standard deviation.
 _SKEW_ERROR = 0.30
@@ -201,7 +203,9 @@ def _limits(values: Floats, departures: Floats, scales: Floats, sizes: Floats) -
         return None
     if _are_confined(departures, witnesses):
         return limits
-    # Outliers in several channels must be in no pattern that recurs.
+    # Outliers in several channels must be far, and in no pattern that recurs.
+    if shares(sizes > FAR).max() < _GREAT_HARM:
+        return None
     return None if of_sources(values, departures, scales, rows).any() else limits
 
 
