@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_equal
+from support import mixed
 
 import lagsep
 from lagsep.migrations import MIGRATIONS
@@ -68,3 +69,27 @@ def test_moments_give_the_mixing_that_they_gave():
 def test_a_filter_is_recovered_from_its_note():
     fields = saved_fields("sobi") | {"notes": ["Fitted on a copy that was high-passed at 0.5 Hz."]}
     assert MIGRATIONS[1]("Separation", fields)["highpass"] == 0.5
+
+
+def version_1_fields(data, n_components):
+    """Return what the release saved of a fit, as far as the migration reads it."""
+    fit = lagsep.separate(data, 4, n_components=n_components)
+    kept = ["mixing", "unmixing", "mean", "autocorrelations", "rank", "lags"]
+    return saved_fields("sobi") | {name: getattr(fit, name) for name in kept}
+
+
+@pytest.mark.filterwarnings("ignore::lagsep.LagsepWarning")
+@pytest.mark.parametrize("n_components", [1, 2, 5])
+def test_the_ratios_of_the_channels_sizes_are_recovered(n_components):
+    data = mixed()[0] * [1e-9, 1, 1, 30, 1e4]
+    fields = version_1_fields(data, n_components)
+    ratios = MIGRATIONS[1]("Separation", fields)["deviations"] / data.std(axis=0)
+    assert_allclose(ratios, ratios[0], rtol=1e-6)
+
+
+def test_another_order_is_refused_by_a_fit_of_that_version():
+    fit = lagsep.load(FOLDER / "sobi.npz")
+    rows = np.asarray(lagsep.read(FOLDER / "data.csv"))[10:]
+    assert fit.remove(rows, 0).shape == rows.shape
+    with pytest.raises(lagsep.LagsepError, match="another order"):
+        fit.remove(rows[:, ::-1], 0)

@@ -29,18 +29,35 @@ def _from_version_1(kind: str, fields: dict[str, Any]) -> dict[str, Any]:
         "keep_glitches": False,
         "dying": [],
         "noise": np.zeros(len(fields["mean"])),
-        # With fewer components than the rank, this leaves out the variance that they do not hold.
-        "deviations": np.linalg.norm(fields["mixing"], axis=1),
+        "deviations": _deviations(fields),
         "variogram": _modelled_variogram(fields),
     }
 
 
+def _deviations(fields: dict[str, Any]) -> Any:
+    """Recover the channels' sizes. With fewer components than the rank, only their ratios show."""
+    explained = np.linalg.norm(fields["mixing"], axis=1)
+    if len(fields["unmixing"]) == fields["rank"]:
+        return explained
+    # The components span principal axes of the standardised channels. So the weights, each times
+    # its channel's variance, lie in the span of the maps. Least squares finds those variances.
+    used = explained > 0
+    maps = fields["mixing"][used] / explained[used, None]
+    weights = fields["unmixing"][:, used] * explained[used]
+    outside = np.eye(len(maps)) - maps @ np.linalg.pinv(maps)
+    factors = np.abs(np.linalg.eigh(outside * (weights.T @ weights))[1][:, 0])
+    # Channels in groups that share no source leave some of them open.
+    if factors.min() > 1e-6:
+        explained[used] *= np.sqrt(factors / factors.min())
+    return explained
+
+
 def _modelled_variogram(fields: dict[str, Any]) -> Any:
-    """Give the channels the steps that the sources alone would, at the lags that the fit has."""
+    """Give the channels their sources' steps at the lags that the fit has, if they span all."""
     mixing = fields["mixing"]
     variogram = np.zeros((4, len(mixing), len(mixing)))
     for index, lag in enumerate((1, 2, 4, 8)):
-        if lag in fields["lags"]:
+        if lag in fields["lags"] and mixing.shape[1] == fields["rank"]:
             correlations = fields["autocorrelations"][:, fields["lags"].index(lag)]
             variogram[index] = 2 * (1 - correlations) * mixing @ mixing.T
     return variogram
