@@ -115,7 +115,14 @@ def _are_gaussian(windows: Array, which: Booleans) -> bool:
     """Test the kurtosis of some signals' differences, which hold no drift."""
     if not which.any():
         return True
-    squares = np.diff(to_numpy(windows)[which].astype(np.float64), axis=2) ** 2
+    changes = np.diff(to_numpy(windows)[which].astype(np.float64), axis=2)
+    # Those of a smooth signal are smooth too, and would count as more samples than they are worth.
+    earlier = changes[:, :, :-1]
+    later = changes[:, :, 1:]
+    memory = np.vecdot(earlier, later).sum(axis=1) / (
+        np.vecdot(earlier, earlier).sum(axis=1) + TINY
+    )
+    squares = (later - np.maximum(memory, 0.0)[:, None, None] * earlier) ** 2
     kurtosis = np.mean(squares**2, axis=(1, 2)) / (np.mean(squares, axis=(1, 2)) ** 2 + TINY) - 3
     # Mixtures of many sources are each nearly Gaussian, and show it only together.
     largest = max(np.abs(kurtosis).max(), abs(kurtosis.sum()) / np.sqrt(len(kurtosis)))
