@@ -47,11 +47,21 @@ def mean_error(make, fit=separate, runs=6):
         (lambda rng: lfilter([1], [1, -0.5], rng.laplace(size=(SAMPLES, 4)), 0), "tdsep-hybrid"),
         (swelling, "tdsep-hybrid"),
         (lambda rng: np.sign(rng.standard_normal((SAMPLES, 4))), "jade"),
+        (lambda rng: rng.exponential(size=(SAMPLES, 4)), "jade"),
+        (lambda rng: lfilter([1], [1, -0.7], rng.gamma(2, size=(SAMPLES, 4)) - 2, 0), "jade"),
+        (lambda rng: rng.poisson(0.3, (SAMPLES, 4)), "jade"),
     ],
-    ids=["ar4", "close", "rhythms", "laplace", "uniform", "twins", "swelling", "binary"],
+    ids=[
+        *["ar4", "close", "rhythms", "laplace", "uniform", "twins", "swelling", "binary"],
+        *["skewed", "skewed twins", "counts"],
+    ],
 )
 def test_the_default_is_near_the_method_that_suits_the_sources(make, best):
     assert mean_error(make) < 1.4 * mean_error(make, lambda data: separate(data, method=best))
+
+
+def test_sources_with_a_gaussians_kurtosis_are_told_apart_by_their_skewness():
+    assert mean_error(lambda rng: rng.random((SAMPLES, 4)) < 0.21) < 0.03
 
 
 def test_one_spiky_or_light_tailed_source_costs_the_steady_ones_nothing():
@@ -133,6 +143,16 @@ def test_sources_that_differ_only_when_slow_are_not_taken_for_drift(coefficients
 
     sobi = mean_error(make, partial(separate, method="sobi"), runs=16)
     assert mean_error(make, runs=16) < 1.2 * sobi
+
+
+@pytest.mark.filterwarnings("ignore:.*drift:lagsep.LagsepWarning")
+def test_nor_are_smooth_ones():
+    def make(rng):
+        processes = [simulate.ARMA([2 * pole, -(pole**2)]) for pole in (0.99, 0.97, 0.9)]
+        return simulate.mixture(processes, rng=rng).sources
+
+    sobi = mean_error(make, partial(separate, method="sobi"), runs=16)
+    assert mean_error(make, runs=16) < 1.6 * sobi
 
 
 def tones(frequencies, rng):

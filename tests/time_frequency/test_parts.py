@@ -42,13 +42,14 @@ def varied_sources(samples=8192, seed=0):
 @pytest.fixture(scope="module")
 def solution():
     """The likelihood with every term in use, away from its optimum, on stretches with a gap."""
-    stretches = varied_sources().reshape(5, 4, -1)
+    skewed = np.random.default_rng(3).exponential(size=(1, 8192)).astype(np.float32) - 1
+    stretches = np.vstack([varied_sources(), skewed]).reshape(6, 4, -1)
     mask = whole(stretches)
     mask[1, 500:900] = False
     stretches *= mask
-    rows = np.eye(5) + 0.03 * np.random.default_rng(1).standard_normal((5, 5))
-    found = Solution.at(Sample(Prefilter(), np.eye(5), bridged(stretches, mask), mask), rows)
-    assert len(found.likelihood.shares) == 7
+    rows = np.eye(6) + 0.03 * np.random.default_rng(1).standard_normal((6, 6))
+    found = Solution.at(Sample(Prefilter(), np.eye(6), bridged(stretches, mask), mask), rows)
+    assert len(found.likelihood.shares) == 8
     return found
 
 
@@ -85,7 +86,7 @@ def test_gaps_are_bridged_by_straight_lines():
 def test_the_gradient_is_the_derivative_of_the_loss(solution):
     likelihood = solution.likelihood
     point = solution.descent.point
-    step = 2e-3 * np.random.default_rng(2).standard_normal((5, 5))
+    step = 2e-3 * np.random.default_rng(2).standard_normal((6, 6))
     higher, lower = (likelihood.evaluate(moved(point.rows, s * step)) for s in (1, -1))
     change = (likelihood.loss(higher) - likelihood.loss(lower)) / 2
     assert change == pytest.approx(np.vdot(likelihood.gradient(point), step), rel=0.01)
@@ -98,7 +99,7 @@ def test_the_parts_of_the_gradient_add_up(solution):
         unmixed(score.rows, sample.stretches), sample.mask, np.array([0, 99, 5000, 8192])
     )
     gradient = solution.likelihood.gradient(solution.descent.point)
-    assert_allclose(sums.mean * (1 - np.eye(5)), gradient, atol=1e-5)
+    assert_allclose(sums.mean * (1 - np.eye(6)), gradient, atol=1e-5)
     assert sums.counts.tolist() == [99, 4501, 3192]
 
 

@@ -24,18 +24,21 @@ _WORTHWHILE = 0.1
 _SIGNIFICANT = 8
 #: Spectra with this contrast are far apart. Fully mixed sources have none by any term.
 _DISTINCT = 1.0
+#: A source bursts if tiles of frames merit this weight: halfway from steady to their own model.
+_BURSTS = 0.5
 
 
 class Term(NamedTuple):
     """One model of the sources' coefficients on one of the `GRIDS`."""
 
     grid: str
-    model: Literal["steady", "tiled", "light"]
+    model: Literal["steady", "tiled", "light", "skewed"]
 
 
 _WHITE = Term("samples", "steady")
 _SPIKY = Term("samples", "tiled")
 _LIGHT = Term("samples", "light")
+_SKEWED = Term("samples", "skewed")
 _SPECTRUM = Term("long", "steady")
 
 
@@ -111,6 +114,9 @@ class Likelihood:
             # The sum of two square waves is often zero, and so looks spiky too.
             spikes = merits[_SPIKY]
             merits[_SPIKY] = spikes._replace(weight=spikes.weight * (kurtosis > 3))
+        if try_all or _SKEWED in self.shares:
+            # It comes first, since the difference of two skewed sources can be spikier than either.
+            merits = {_SKEWED: self._merit_of_skewness(point, merits)} | merits
         self.shares = _shares(self._useful_weights(merits), len(point.rows))
         self.hessian = self._hessian(point, self.shares)
 
@@ -164,6 +170,8 @@ class Likelihood:
             return terms.tiled(coefficients, bands, thorough)
         if term.model == "light":
             return terms.light_tailed(coefficients, bands, thorough)
+        if term.model == "skewed":
+            return terms.skewed(coefficients, bands)
         if term.grid not in self._smoothers:
             frames = coefficients.tiles * coefficients.grid.frames
             self._smoothers[term.grid] = terms.choose_smoothers(bands, frames)
@@ -200,6 +208,15 @@ class Likelihood:
         merit = self._add(point, term, thorough=True).merit
         assert merit is not None
         return merit
+
+    def _merit_of_skewness(self, point: Point, others: dict[Term, Merit]) -> Merit:
+        """Return it for the steady sources. Of one that bursts, the loudest bursts would decide."""
+        merit = self._merit(point, _SKEWED)
+        is_steady = np.ones(len(point.rows), bool)
+        for term, other in others.items():
+            if term.grid != "samples":
+                is_steady &= other.weight < _BURSTS
+        return merit._replace(weight=merit.weight * is_steady)
 
     def _useful_weights(self, merits: dict[Term, Merit]) -> dict[Term, Floats]:
         """Return the weights of those terms that are worth a pass over the data."""

@@ -60,7 +60,8 @@ class GradientSums:
 class GridScore(NamedTuple):
     """A coefficient y has the score y * (linear + cubic * y^2 + tiled / (energy + offset)).
 
-    The energy is the sum of the squares in its tile. The factors have the shape (k, bands, 1).
+    The energy is the sum of the squares in its tile. For skewed sources, single samples also score
+    constant + quadratic * y^2. The factors have the shape (k, bands, 1).
     """
 
     grid: Grid
@@ -68,11 +69,13 @@ class GridScore(NamedTuple):
     cubic: Floats
     tiled: Floats
     offset: Floats
+    constant: Floats
+    quadratic: Floats
 
     def of(self, sources: Array, frames: Integers, which: slice) -> Array:
         """Return the score in time of `which` sources, of shape (sources, stretches, length)."""
         xp = namespace(sources)
-        linear, cubic, tiled, offset = (
+        linear, cubic, tiled, offset, constant, quadratic = (
             on_device_of(factor[which].astype(np.float32), sources) for factor in self[1:]
         )
         coefficients = self.grid.analyse(sources, frames)
@@ -82,6 +85,8 @@ class GridScore(NamedTuple):
         if self.cubic.any():
             weights += cubic * energies
         scores = xp.reshape(tiles * weights[:, :, None, :], coefficients.shape)
+        if self.quadratic.any():
+            scores += constant + quadratic * energies
         return self.grid.synthesise(scores, frames, sources.shape[1:])
 
 
@@ -99,7 +104,9 @@ class Score:
         for name in dict.fromkeys(term.grid for term in likelihood.shares):
             coefficients = likelihood.coefficients(name)
             grid = coefficients.grid
-            linear, cubic, tiled = np.zeros((3, len(point.rows), grid.bands, 1))
+            linear, cubic, tiled, constant, quadratic = np.zeros(
+                (5, len(point.rows), grid.bands, 1)
+            )
             offset = np.ones_like(linear)
             for term, shares in likelihood.shares.items():
                 if term.grid != name:
@@ -112,10 +119,12 @@ class Score:
                     cubic += weights
                 else:
                     linear += weights
+                if evaluation.even is not None:
+                    constant, quadratic = scale * evaluation.even[:, :, None, None]
                 if evaluation.priors is not None:
                     tiled += scale * grid.frames
                     offset = grid.frames * evaluation.priors.T[:, :, None]
-            parts.append(GridScore(grid, linear, cubic, tiled, offset))
+            parts.append(GridScore(grid, linear, cubic, tiled, offset, constant, quadratic))
         return cls(point.rows, parts)
 
     def sums(self, sources: Array, mask: Booleans, cuts: Integers) -> GradientSums:

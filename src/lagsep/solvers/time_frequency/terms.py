@@ -67,9 +67,9 @@ class Evaluation(NamedTuple):
     hessian : ndarray of shape (k, k), or None
     merit : Merit or None
     kurtosis : ndarray of shape (k,), or None
-        That of the coefficients, if a tile is one of them.
-
-    The last three come only from a thorough evaluation.
+        That of the coefficients, if a tile is one of them. These three need a thorough evaluation.
+    even : ndarray of shape (2, k), or None
+        The score's constant, and its multiple of the squared coefficient.
     """
 
     loss: Floats
@@ -79,6 +79,7 @@ class Evaluation(NamedTuple):
     hessian: Floats | None = None
     merit: Merit | None = None
     kurtosis: Floats | None = None
+    even: Floats | None = None
 
 
 class Bands:
@@ -242,6 +243,35 @@ def _sum_powers(
     if thorough:
         products.append(squares @ squares.mT)
     return [namespace(chunk).vecdot(cubes, cubes)[:, None]], products
+
+
+def skewed(samples: Coefficients, bands: Bands) -> Evaluation:
+    """Evaluate sources with one long tail, by a Gaussian's loss less a third of their skewness.
+
+    The other terms are even, and can prefer the difference of two such sources to either. The score
+    is that of a Gaussian, less y^2 over the cube of the standard deviation, with the tail's sign.
+    """
+    by_source, (by_pair,) = samples.means(partial(_sum_squares, bands.single))
+    mean, fourth = by_source[:, 0]
+    second = bands.powers[0]
+    # A part of the samples is not quite centred.
+    third = by_pair.diagonal() - 3 * second * mean
+    quadratic = -np.sign(third) / second**1.5
+    skewness = -quadratic * third
+    weights = ((1 + skewness) / second - 2 * quadratic * mean)[None]
+    loss = np.log(second) / 2 - skewness / 3
+    gradient = bands.gradient(weights) + quadratic[:, None] * (by_pair - np.outer(second, mean))
+    merit = Merit.of(skewness, fourth / second**2 - 1 - skewness**2)
+    even = np.array([-quadratic * second, quadratic])
+    return Evaluation(loss, gradient, weights, None, bands.hessian(weights), merit, even=even)
+
+
+def _sum_squares(rows: Array, _: slice, chunk: Array) -> tuple[list[Array], list[Array]]:
+    xp = namespace(chunk)
+    sources = rows @ chunk
+    squares = sources * sources
+    sums = [xp.vecdot(sources, xp.ones_like(sources[0, :])), xp.vecdot(squares, squares)]
+    return [each[:, None] for each in sums], [squares @ sources.mT]
 
 
 def _over_bands(values: Floats) -> Floats:
