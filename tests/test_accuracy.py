@@ -51,6 +51,15 @@ def test_automatic_lags_do_as_well_as_the_better_fixed_choice(make):
     assert auto < 1.1 * min(short, long)
 
 
+def test_white_sources_do_not_sway_the_choice_of_lags():
+    white = [(np.ones(1), 1)] * 5
+    late = [(np.r_[1, np.zeros(lag - 1), 0.6], 1) for lag in (27, 45, 73)]
+    for seed in range(8):
+        early, _ = mixed((0.9, 0.5, -0.6, 0, 0, 0, 0, 0), 3000, seed)
+        assert max(separate(early, method="sobi").lags) <= 12
+        assert max(separate(filtered(late + white, 10_000, seed)[0], method="sobi").lags) >= 73
+
+
 def test_the_choice_is_reported_and_repeats_the_fit():
     data, _ = echoes(0)
     fit = separate(data, method="sobi")

@@ -144,6 +144,11 @@ def test_chunks_of_a_frame_keep_its_clock(library, cuts):
     assert_allclose(estimator.transform(frame[:1]), expected.sources(DATA[:1]), atol=1e-4)
 
 
+def test_a_jump_in_time_just_before_the_last_few_rows_is_seen():
+    frame = timed_frame(jumps=[4_999])
+    assert_same_fit(in_chunks(SOBI(), frame, [4_999]), lagsep.separate(frame, method="sobi"))
+
+
 def test_chunks_with_dates_for_an_index():
     frame = pd.DataFrame(DATA, pd.date_range("2020", periods=5_000, freq="4ms"), NAMES)
     frame = frame.drop(frame.index[2_000:2_100])

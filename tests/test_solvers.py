@@ -8,7 +8,7 @@ from scipy.stats import ortho_group
 
 from lagsep import LagsepError, LagsepWarning, joint_diagonalize
 from lagsep.metrics import minimum_distance_index as distance
-from lagsep.solvers import ROTATION_SOLVERS, Stopping, acdc, fast, fixed_point, jacobi
+from lagsep.solvers import ROTATION_SOLVERS, Stopping, acdc, deflation, fast, fixed_point, jacobi
 from lagsep.solvers.iteration import leading_eigenvectors
 from lagsep.solvers.peaks import PairTurns
 
@@ -66,6 +66,28 @@ def test_twin_sources_do_not_stop_convergence(solver):
     mixing = rotation(6, rng)
     stack = mixing * rng.standard_normal((5, 1, 3)).repeat(2, axis=2) @ mixing.T
     assert off_diagonal(stack, joint_diagonalize(stack, solver)) < 1e-6
+
+
+def deflate(stack, _, stopping):
+    return deflation.solve(stack, stopping, np.random.default_rng(0))
+
+
+@pytest.mark.parametrize("solve", [*SOLVERS.values(), deflate], ids=[*SOLVERS, "deflation"])
+@pytest.mark.parametrize("trouble", ["twins", "two sources absent"])
+def test_rounding_in_a_flat_direction_is_not_chased(solve, trouble):
+    for seed in range(6):
+        rng = np.random.default_rng(seed)
+        size = 3 + seed
+        mixing = rotation(size, rng)
+        diagonals = rng.standard_normal((8, 1, size))
+        if trouble == "twins":
+            diagonals = diagonals[..., np.arange(size) // 2]
+        else:
+            diagonals[..., -2:] = 0
+        stack = mixing * diagonals @ mixing.T
+        found = solve(stack, None, Stopping(max_iter=4))
+        assert found.converged
+        assert off_diagonal(stack, found.matrix) < 1e-6
 
 
 @every_solver
@@ -254,3 +276,25 @@ def test_acdc_on_a_noisy_stack_is_as_accurate_in_any_units():
     plain = distance(joint_diagonalize(stack, "acdc"), mixing)
     scaled = joint_diagonalize(stack * units * units[:, None], "acdc")
     assert distance(scaled * units, mixing) < 2 * plain < 0.05
+
+
+@pytest.mark.parametrize("size", [3, 4, 5])
+def test_acdc_converges_though_one_noisy_matrix_outweighs_the_rest(size):
+    rng = np.random.default_rng(0)
+    mixing = np.eye(size) + 0.3 * rng.standard_normal((size, size))
+    stack = mixed(mixing, rng, noise=0.01)
+    stack[0] *= 1e8
+    assert acdc.solve(stack, None, Stopping(max_iter=300)).converged
+
+
+@every_solver
+@pytest.mark.parametrize("cause", ["dead channels", "fewer sources"])
+def test_a_noisy_stack_that_is_singular(solver, cause):
+    rng = np.random.default_rng(0)
+    stack = np.pad(mixed(rotation(4, rng), rng, noise=0.01), [(0, 0), (0, 2), (0, 2)])
+    if cause == "fewer sources":
+        turn = rotation(6, rng)
+        stack = turn @ stack @ turn.T
+    rows = joint_diagonalize(stack, solver)
+    assert off_diagonal(stack, rows) < 0.05
+    assert np.linalg.cond(rows) < 10

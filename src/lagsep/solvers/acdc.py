@@ -37,6 +37,12 @@ def solve(stack: Array, start: Array | None, stopping: Stopping) -> Diagonalizat
     matrices = matrices / scales / scales[:, None]
     norms = np.linalg.norm(matrices, axis=(1, 2), keepdims=True) + TINY
     if start is None:
+        live, null = _spaces(matrices / norms)
+        if len(live) and len(null):
+            # A column in the null space explains nothing, so it would drift onto another.
+            solution = solve(live @ matrices @ live.T, None, stopping)
+            rows = np.vstack([solution.matrix @ live, null])
+            return replace(solution, matrix=on_device_of(rows / scales, stack))
         solution, exact = _balanced_fit(matrices / norms, stopping)
     else:
         solution = Diagonalization(to_numpy(start) * scales)
@@ -142,6 +148,13 @@ def _channel_scales(stack: Floats) -> Floats:
         norms = np.linalg.norm(sizes / scales / scales[:, None], axis=1)
         scales *= np.sqrt(np.where(norms > 0, norms, 1.0))
     return scales if scales.max() > _OTHER_UNITS * scales.min() else np.ones_like(scales)
+
+
+def _spaces(stack: Floats) -> list[Floats]:
+    """Return orthonormal rows for the space that the stack spans, and for where it vanishes."""
+    tall = stack.reshape(-1, stack.shape[1])
+    axes = np.linalg.svd(tall, full_matrices=False).Vh
+    return np.split(axes, [np.linalg.matrix_rank(tall)])
 
 
 def _balanced_fit(stack: Floats, stopping: Stopping) -> tuple[Diagonalization, bool]:
