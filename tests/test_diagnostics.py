@@ -166,43 +166,13 @@ def test_a_source_whose_power_changes_is_marked():
     assert separate(sources).diagnostics.unsteady == [1]
 
 
-def white_and_spiky(seed, count=3):
-    return np.random.default_rng(seed).laplace(size=(20_000, count))
-
-
-def claimed_and_true(sources, mixing, noise=0.0):
-    fit = separate(sources @ mixing.T + noise)
-    gains = (fit.unmixing @ mixing) ** 2 * sources.var(axis=0)
-    rest = (noise @ fit.unmixing.T).var(axis=0) if np.ndim(noise) else 0.0
-    return fit.diagnostics.interference, (gains.sum(axis=1) + rest) / gains.max(axis=1) - 1
-
-
-@pytest.mark.parametrize("seed", range(3))
-def test_tails_show_one_white_source_too_many(seed):
-    mixing = np.array([[1, 0.4, 0, 0.7], [0, 1, 0.4, -0.7], [0.4, 0, 1, 0]])
-    claimed, true = claimed_and_true(white_and_spiky(seed, 4), mixing)
-    assert true.max() > 0.25
-    assert claimed[true > 0.25].min() > 0.1
-
-
-@pytest.mark.parametrize("seed", range(3))
-def test_tails_show_sensor_noise_on_white_sources(seed):
-    mixing = np.array([[1, 0.6, 0], [0.6, 1, 0], [0, 0, 1]])
-    noise = 0.4 * np.random.default_rng(seed + 10).standard_normal((20_000, 3))
-    claimed, true = claimed_and_true(white_and_spiky(seed), mixing, noise)
-    assert true.max() > 0.2
-    assert claimed[true > 0.2].min() > 0.05
-
-
-@pytest.mark.parametrize("seed", range(3))
-def test_white_sources_that_only_swell_together_are_no_misfit(seed):
-    loudness = np.exp(0.7 * np.random.default_rng(seed).standard_normal(100)).repeat(200)
-    data = white_and_spiky(seed) * loudness[:, None] @ conditioned(3).T
-    assert separate(data).diagnostics.cause is None
-
-
-@pytest.mark.parametrize("seed", range(3))
-def test_line_noise_out_of_phase_is_a_misfit_on_white_sources(seed):
-    line = np.sin(0.4 * np.pi * np.arange(20_000)[:, None] + [0, 1, 2])
-    fit = separate(white_and_spiky(seed) @ conditioned(3).T + line)
-    assert fit.diagnostics.interference.max() > 0.1
+@quietly
+@pytest.mark.parametrize("length", [100, 4000])
+def test_gaps_are_no_misfit(length):
+    causes = []
+    for seed in range(40):
+        data, _ = mixed(samples=20_000, seed=seed)
+        kept = np.random.default_rng(seed).permutation(len(data) // length) % 5 < 2
+        data[~kept.repeat(length)] = np.nan
+        causes.append(separate(data, 12).diagnostics.cause is not None)
+    assert np.mean(causes) <= 0.05

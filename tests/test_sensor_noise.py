@@ -414,10 +414,10 @@ def test_shared_noise_is_no_misfit_and_hides_no_echo():
     colour = lfilter([1], [1, -0.9], rng.standard_normal((2, 16, 1024))) * 0.19**0.5
     components[:2] = 0.5**0.5 * (colour + components[0])  # Both hold the same noise.
     noise = np.full((2, 2), 0.5)
-    assert find_misfit(as_frames(components), [], noise, []).cause is None
-    assert find_misfit(as_frames(components), [], 0 * noise, []).cause is not None
+    assert find_misfit(as_frames(components), [], noise, noise, []).cause is None
+    assert find_misfit(as_frames(components), [], 0 * noise, noise, []).cause is not None
     components[1] += 0.2 * np.roll(colour[0], 300, axis=1)
-    assert find_misfit(as_frames(components), [], noise, []).delay == 300
+    assert find_misfit(as_frames(components), [], noise, noise, []).delay == 300
 
 
 def test_the_command_counts_and_saves_the_noise(tmp_path):

@@ -32,6 +32,7 @@ class Checks:
     groups: list[list[int]]
     drifting: list[int]
     model: Model
+    deviations: Floats
     sources: Sources
     errors: PairErrors
     assume_steady: bool
@@ -52,6 +53,7 @@ class Checks:
             groups=confused_groups(errors, n_samples),
             drifting=drifting(autocorrelations, sums.lags, sums.n_samples),
             model=replace(fit.model, work=None),  # That is as large as the samples.
+            deviations=np.sqrt(sums.covariance.diagonal()),
             sources=sources,
             errors=errors,
             assume_steady=fit.method.formula is not None,
@@ -99,7 +101,8 @@ class Checks:
         if self.excerpt is None or not (frames := as_frames(unmixed(self.excerpt, unmixing))):
             return None, Misfit.none(len(unmixing))
         noise = _noise_covariance(unmixing, self.model.noise)
-        return frames, find_misfit(frames, self.drifting, noise, self.groups)
+        sensors = _noise_covariance(unmixing, self.deviations)
+        return frames, find_misfit(frames, self.drifting, noise, sensors, self.groups)
 
 
 def _noise_covariance(unmixing: Floats, deviations: Floats | float) -> Floats:

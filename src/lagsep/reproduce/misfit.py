@@ -21,6 +21,8 @@ _CHANNELS = 4
 _WEIGHT = 0.4
 _SHARE_OF_ZEROS = 0.4
 _COEFFICIENTS = (0.85, 0.55, 0.2, -0.3, -0.7)
+#: Skewed sources all have this one, so that their spectra are alike and not white.
+_SKEWED_COEFFICIENT = 0.7
 #: The logarithm of a swelling source's size is this process, times 0.7.
 _ENVELOPE = ARMA([0.99])
 #: In cycles a sample: 50 Hz at 250 Hz.
@@ -39,6 +41,18 @@ def _swelling(rng: Generator, count: int) -> Floats:
 
 def _spiky(rng: Generator, count: int) -> Floats:
     return rng.laplace(size=(SAMPLES, count))
+
+
+def _uniform(rng: Generator, count: int) -> Floats:
+    return rng.uniform(size=(SAMPLES, count))
+
+
+def _skewed(rng: Generator, count: int) -> Floats:
+    from scipy.signal import lfilter
+
+    return lfilter(
+        [1.0], [1.0, -_SKEWED_COEFFICIENT], rng.exponential(size=(SAMPLES, count)) - 1, axis=0
+    )
 
 
 def _one_over_f(rng: Generator, count: int) -> Floats:
@@ -81,7 +95,13 @@ def _deviations(images: Floats) -> Floats:
     return images.sum(axis=0).std(axis=0)
 
 
-_FAMILIES = {"steady": _steady, "swelling": _swelling, "spiky": _spiky}
+_FAMILIES = {
+    "steady": _steady,
+    "swelling": _swelling,
+    "spiky": _spiky,
+    "uniform": _uniform,
+    "skewed": _skewed,
+}
 #: Each takes the sources' images (sources, samples, channels), and returns new ones and noise.
 _MISFITS: dict[str, Callable[[Generator, Floats], tuple[Floats, Floats]]] = {
     "none": _unchanged,
@@ -149,7 +169,8 @@ STUDY = Study(
     series="sources",
     notes=lambda *_: [
         "Steady sources are AR(1). Swelling ones are random AR(4), each with its own envelope.",
-        "Spiky ones are white, with Laplace's distribution.",
+        "Spiky ones are white, with Laplace's distribution, and uniform ones are white too.",
+        "Skewed ones are all the same AR(1), with exponential innovations.",
         "With 1/f the sources are the same in all columns. Noise is in the channels' deviations.",
     ],
 )

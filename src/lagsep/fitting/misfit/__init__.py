@@ -1,8 +1,8 @@
 """What components still have in common, which they would not if the model held.
 
 An error of the unmixing matrix makes components covary too, but in the same way at every frequency.
-So what counts here is how bands of frequency disagree, and what one component repeats of the others
-at another time. Both work on the components alone, and so for every method.
+So what counts here is how bands of frequency disagree, what one component repeats of the others at
+another time, and what their tails share. All work on the components alone, and so for every method.
 """
 
 from typing import NamedTuple
@@ -13,12 +13,15 @@ from lagsep.arrays import TINY, Floats
 from lagsep.diagnostics import CLEAR
 from lagsep.fitting.misfit.bands import compare_bands
 from lagsep.fitting.misfit.echoes import find_echoes
-from lagsep.fitting.misfit.frames import FRAME, Frames, spectra_of
+from lagsep.fitting.misfit.frames import Frames, spectra_of
 from lagsep.fitting.misfit.tails import compare_tails
 
 #: A foreign source with the power u in each of two components makes them covary by u. The fit
 #: takes up at least half of that, in simulations with one source too many.
 _FOREIGN_PER_SHARED = 2.0
+#: Swelling is measured over so many samples. Whole frames miss a tenth of it, which many pairs
+#: together would show as a misfit.
+_MOMENT = 16
 #: The asymmetry at lags 1 and 2 counts from this size on, and from so many standard errors.
 _LEAST_ASYMMETRY = 0.08
 _STANDARD_ERRORS = 5
@@ -80,31 +83,30 @@ class Misfit(NamedTuple):
 
 
 def find_misfit(
-    frames: Frames, drifting: list[int], noise: Floats, groups: list[list[int]]
+    frames: Frames, drifting: list[int], noise: Floats, sensors: Floats, groups: list[list[int]]
 ) -> Misfit:
     """Look for what components have in common, beyond the covariance (k, k) of white `noise`.
 
     Those that are `drifting` hint at its cause. The `groups` are those that cannot be told apart.
+    `sensors` is as in `compare_tails`.
     """
-    components = frames.values[:-1]
-    size = len(components)
+    size = len(noise)
     if size == 1:
         return Misfit.none(size)._replace(asymmetry=0.0)
-    energies = np.vecdot(components, components).astype(np.float64)
-    relative = energies / (energies.sum(axis=1, keepdims=True) + TINY)
-    volatility = np.maximum(relative @ relative.T * (frames.n_samples / FRAME), 1.0)
-    np.fill_diagonal(volatility, 1.0)
+    volatility = _volatility(frames)
     spectra = spectra_of(frames)
     powers = np.vecdot(spectra, spectra).real
     shared_noise = noise - np.diag(noise.diagonal())
     bands = compare_bands(spectra, powers, shared_noise, volatility, frames.n_samples)
-    echoes = find_echoes(spectra, powers, shared_noise, volatility)
-    by_tails = compare_tails(frames, powers, shared_noise, volatility, groups)
-    shared = np.maximum(bands.shared, by_tails)
+    # Gaps are silences that all components share, and so leave fewer products at long delays.
+    filled = frames.n_samples / frames.values[-1].size
+    echoes = find_echoes(spectra, powers, shared_noise, volatility / filled)
+    tails = compare_tails(frames, shared_noise, sensors, volatility, groups)
+    shared = np.maximum(bands.shared, tails.shared)
     asymmetry, is_asymmetric = _asymmetry(frames.values)
     levels, on_levels = _levels(frames)
-    if not (bands.disagree or by_tails.any() or echoes.shares.any() or on_levels.max() > CLEAR):
-        return Misfit.none(size)._replace(volatility=volatility, asymmetry=asymmetry)
+    if not (bands.disagree or tails.disagree or echoes.shares.any() or on_levels.max() > CLEAR):
+        return Misfit(volatility, 0.0, np.zeros((size, size)), tails.hidden, asymmetry)
 
     if drifting or levels.max() > _LEVEL_SHARE or on_levels.max() > CLEAR:
         kind = "drift"
@@ -118,6 +120,7 @@ def find_misfit(
         echoes.shares,
         echoes.pairs.sum(axis=1),
         on_levels,
+        tails.hidden,
     ]
     return Misfit(
         volatility,
@@ -128,6 +131,16 @@ def find_misfit(
         cause=f"The model of instantaneous, independent sources does not hold. {_CAUSES[kind]}",
         delay=echoes.delay,
     )
+
+
+def _volatility(frames: Frames) -> Floats:
+    """Return `Misfit.volatility`, from how the components' energies in brief moments covary."""
+    moments = frames.values[:-1].reshape(len(frames.values) - 1, -1, _MOMENT)
+    energies = np.einsum("kmt,kmt->km", moments, moments).astype(np.float64)
+    relative = energies / (energies.sum(axis=1, keepdims=True) + TINY)
+    volatility = np.maximum(relative @ relative.T * (frames.n_samples / _MOMENT), 1.0)
+    np.fill_diagonal(volatility, 1.0)
+    return volatility
 
 
 def _asymmetry(frames: Floats) -> tuple[float, bool]:

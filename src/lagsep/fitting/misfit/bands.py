@@ -49,7 +49,8 @@ def compare_bands(
 
     `noise` (k, k) is what white noise makes two components covary by, with a zero diagonal.
     """
-    size, n_frequencies, n_stretches = spectra.shape
+    size, n_frequencies, _ = spectra.shape
+    n_stretches = n_samples / (2 * n_frequencies)  # As many as the samples between gaps would fill.
     widths = np.diff(_BANDS, append=SLICES)[:, None, None] / SLICES
 
     def products_by_band(left: Array, right: Array) -> Floats:

@@ -74,7 +74,7 @@ def find_echoes(spectra: Array, powers: Array, noise: Floats, volatility: Floats
     peaks = _Peaks.of(np.vecdot(flat.sum(axis=0) - flat, flat) - gains * (noise @ gains))
 
     # Sources that swell together are correlated more by chance at short delays than at the rest.
-    by_chance = peaks.typical * (volatility.sum(axis=1) - 1) / (size - 1)
+    by_chance = peaks.typical * (volatility.sum(axis=1) - volatility.diagonal()) / (size - 1)
     n_tests = size * 2 * n_frequencies
     clear = peaks.squares > normal_limit(_LEVEL / n_tests / 2) ** 2 * by_chance
     pairs = np.zeros((size, size))

@@ -1,75 +1,126 @@
-"""What white components have in common. They are alike in every band, so only tails show it."""
+"""What components have in common beyond their covariances.
+
+Where spectra are alike, another unmixing explains any covariance in all bands at once, so the bands
+cannot disagree. The tails of the innovations say whether that unmixing would be the true one.
+"""
+
+import math
+from typing import NamedTuple
 
 import numpy as np
 
-from lagsep.arrays import TINY, Array, Floats
-from lagsep.chance import normal_limit
+from lagsep.arrays import Booleans, Floats
+from lagsep.chance import chi_squared_limit, normal_limit
+from lagsep.diagnostics import FAIR
+from lagsep.fitting.misfit.dependence import Measured, covarying_sizes, unexplained_covariances
 from lagsep.fitting.misfit.frames import Frames
+from lagsep.fitting.misfit.innovations import innovations_of
 
-#: A component is white if none of so many equal bands has this many times their mean power.
-_N_BANDS = 8
-_FLAT = 1.3
-#: How often any pair may stand out by chance.
-_LEVEL = 0.005
-#: Leaks are measured only where their variance is below this, so that they are linear.
-_VAGUEST = 0.04
+#: How often the tails may disagree by chance, in each of the four tests.
+_LEVEL = 0.004
+#: The level at which strong noise must be ruled out.
+_RULED_OUT = 0.01
+#: A component is white if its innovations hold this share of its power.
+_WHITE = 0.98
+#: A fit's own errors make the sensors' patterns overlap by up to so many times 1 / sqrt(samples).
+_CHANCE_OVERLAP = 4
+
+
+class Tails(NamedTuple):
+    """What the tails of k components show.
+
+    Attributes
+    ----------
+    disagree : bool
+        Whether they depend on one another more than chance explains.
+    shared : ndarray of shape (k, k)
+        The power that two share, beyond chance and beyond what a better unmixing could take away.
+    hidden : ndarray of shape (k,)
+        The foreign power to expect in each, though no single pair may show it.
+    """
+
+    disagree: bool
+    shared: Floats
+    hidden: Floats
 
 
 def compare_tails(
-    frames: Frames, powers: Array, noise: Floats, volatility: Floats, groups: list[list[int]]
-) -> Floats:
-    """Return the power (k, k) that two components share, and no better unmixing could take away.
+    frames: Frames, noise: Floats, sensors: Floats, volatility: Floats, groups: list[list[int]]
+) -> Tails:
+    """Compare the innovations of each pair of components.
 
-    `powers` and `noise` are as in `compare_bands`. Members of one of the `groups` are not compared,
-    since they are mixtures of each other's sources.
+    `noise` is as in `compare_bands`. `sensors` (k, k) is the covariance that the components would
+    have if each channel were all noise. Members of one of the `groups` are mixtures of each other's
+    sources, so that their dependence is no misfit.
     """
-    shared = np.zeros(noise.shape)
-    by_band = powers.reshape(len(powers), _N_BANDS, -1).sum(axis=2)
-    white = np.flatnonzero(by_band.max(axis=1) < _FLAT * by_band.mean(axis=1))
-    if len(white) < 2:
-        return shared
-    pairs = np.ix_(white, white)
-    components = frames.values[white].reshape(len(white), -1)[:, frames.values[-1].ravel() > 0]
-    limit = normal_limit(_LEVEL / len(white) ** 2)
-    shared[pairs] = np.maximum(
-        _shared_noise(components, noise[pairs], volatility[pairs], limit),
-        _shared_spikes(components, noise[pairs], limit),
-    )
-    np.fill_diagonal(shared, 0.0)
+    size = len(noise)
+    shared = np.zeros((size, size))
+    hidden = np.zeros(size)
+    innovations = innovations_of(frames)
+    components = innovations.components
+    if len(components) < 2:
+        return Tails(False, shared, hidden)
+    pairs = np.ix_(components, components)
+    known = noise[pairs] * innovations.gains
+    covariances = unexplained_covariances(innovations, known)
+    sizes = covarying_sizes(innovations, known, volatility[pairs])
+
+    # Noise on other components changes their spectra, and there the fit itself looks for it.
+    white = innovations.shares > _WHITE
+    overlap = np.abs(sensors[pairs]) > _CHANCE_OVERLAP / frames.n_samples**0.5
+    among = np.triu(overlap & white & white[:, None], 1)
+    is_noisy, noise_share = _sensor_noise(covariances, sensors[pairs], among)
+    hidden[components] = white * noise_share * sensors.diagonal()[components]
+
+    apart = ~np.eye(size, dtype=bool)
     for group in groups:
-        shared[np.ix_(group, group)] = 0.0
-    return shared
+        apart[np.ix_(group, group)] = False
+    compared = apart[pairs]
+    if not compared.any():
+        return Tails(False, shared, hidden)
+    if not (is_noisy or _stand_out(covariances.deviations, sizes.deviations, compared)):
+        return Tails(False, shared, hidden)
+
+    # By chance the largest of n normal values is sqrt(2 ln n).
+    peak = math.sqrt(2 * math.log(compared.size))
+    by_sizes = np.sqrt(sizes.beyond(peak))
+    in_innovations = np.max([covariances.beyond(peak), by_sizes, by_sizes.T], axis=0)
+    roots = np.sqrt(innovations.shares)
+    shared[pairs] = compared * in_innovations * np.outer(roots, roots)
+    # Something is foreign, and a component can be half that while the others get too little of it
+    # to show. So none is claimed to be cleaner than the sizes can resolve.
+    resolution = np.sqrt(sizes.errors.min(axis=1)) * innovations.shares
+    hidden[components] = np.maximum(hidden[components], resolution)
+    return Tails(True, shared, hidden)
 
 
-def _shared_noise(components: Array, known: Floats, volatility: Floats, limit: float) -> Floats:
-    """Return the covariances that leaks do not explain, if beyond `limit` standard errors.
+def _stand_out(covariances: Floats, sizes: Floats, compared: Booleans) -> bool:
+    """Test standard normal values (m, m) in one pair, in all, and in one's pairs with the rest."""
+    squares = (covariances**2 + sizes**2)[compared]
+    in_one = squares.max() > -2 * math.log(_LEVEL / len(squares))
+    # Each pair is there twice.
+    in_all = squares.sum() / 2 > chi_squared_limit(len(squares), normal_limit(_LEVEL))
+    totals = np.abs(sizes.sum(axis=0, where=compared))
+    limits = normal_limit(_LEVEL / 2 / len(totals)) * np.sqrt(compared.sum(axis=0))
+    return bool(in_one or in_all or np.any(totals > limits))
 
-    By Stein's lemma, Gaussian noise leaves g(y) - E[g'] y uncorrelated with other components, for
-    any g. So that measures the true leaks.
+
+def _sensor_noise(covariances: Measured, sensors: Floats, among: Booleans) -> tuple[bool, float]:
+    """Regress covariances on those that noise would give, as one share of every channel's variance.
+
+    Return whether it shows beyond chance, and the share to count.
     """
-    n_samples = components.shape[1]
-    scores = np.tanh(components)
-    scores -= (1 - np.vecdot(scores, scores) / n_samples)[:, None] * components
-    products = (scores @ components.T).astype(np.float64)
-    own = products.diagonal() + TINY
-    leaks = products / own[:, None]
-    unexplained = np.abs(components @ components.T / n_samples - known - leaks - leaks.T)
-    errors = np.sqrt(np.vecdot(scores, scores)) / np.abs(own)
-    by_chance = np.hypot(errors, errors[:, None]) * np.sqrt(volatility)
-    return unexplained * ((unexplained > limit * by_chance) & (by_chance < _VAGUEST**0.5))
-
-
-def _shared_spikes(components: Array, known: Floats, limit: float) -> Floats:
-    """Return the power u of a spiky source in two components, whose sizes it correlates by u².
-
-    Sources that only swell together do so in neighbouring samples too, so changes of size count.
-    """
-    changes = np.diff(np.abs(components))
-    changes /= np.sqrt(np.vecdot(changes, changes))[:, None] + np.finfo(changes.dtype).tiny
-    # Gaussian noise correlates sizes too, by at most the square of its `known` covariance.
-    correlations = changes @ changes.T - known**2
-    squares = np.square(changes, out=changes)
-    # Neighbouring changes share a sample, which raises the variance of their products by half.
-    by_chance = np.sqrt(1.5 * squares @ squares.T)
-    # The root of even a chance correlation is large, so only the part beyond chance counts.
-    return np.sqrt(np.maximum(correlations - limit * by_chance, 0.0))
+    if not among.any():
+        return False, 0.0
+    design = (sensors / covariances.errors)[among]
+    length = float(np.linalg.norm(design))
+    deviations = float(design @ covariances.deviations[among]) / length
+    shows = deviations > normal_limit(_LEVEL)
+    # Strong noise blunts the very tails that would show it. So it also counts if they are too
+    # vague to rule out enough to make a component doubtful.
+    is_possible = (deviations + normal_limit(_RULED_OUT)) * covariances.errors[among].min() > FAIR
+    if not (shows or is_possible):
+        return False, 0.0
+    # It cannot exceed the components' own variance in any direction.
+    most = 1 / np.linalg.eigvalsh(sensors)[-1]
+    return shows, float(np.clip(deviations / length, 0.0, most))
