@@ -86,6 +86,14 @@ def test_error_bars_cover_the_truth(count, blocks):
     assert 0.3 < np.sqrt(np.mean(np.square(scores))) < 1.4
 
 
+def test_noise_along_a_column_is_taken_to_be_like_the_rest():
+    mixing = np.array([[1, 0.6, 0], [0.6, 1, 0], [0, 0, 1]])
+    deviations = np.array([0.5, 0.5, 0.43])
+    for rng in np.random.default_rng(0).spawn(4):
+        data = laplace(rng, 3) / 2**0.5 @ mixing.T + deviations * rng.standard_normal((SAMPLES, 3))
+        assert_allclose(separate(data).noise, deviations, rtol=0.5)
+
+
 def test_a_gaussian_source_among_them_leaves_the_fit_to_the_tiles():
     def one_gaussian(rng, count):
         return np.c_[laplace(rng, count - 1), rng.standard_normal(SAMPLES)]

@@ -98,8 +98,8 @@ class NoisyTails:
 
     @cached_property
     def powers(self) -> Powers:
-        """The fit's sources, and the least noise that goes with them."""
-        return Powers.of(self.fit.columns, self.sensors, np.zeros(self.sensors.shape[1]))
+        """The fit's sources and noise."""
+        return self._powers(self.fit, np.zeros(self.sensors.shape[1]))
 
     @cached_property
     def by_time(self) -> Floats:
@@ -112,9 +112,7 @@ class NoisyTails:
         draws = np.random.default_rng(0).standard_normal((len(self.blocks), len(variances)))
         guesses = variances.max() * draws / math.sqrt(len(draws))
         pairs = zip(self._refitted, guesses, strict=True)
-        return np.array(
-            [Powers.of(refit.columns, self.sensors, guess).mixing for (refit, _), guess in pairs]
-        )
+        return np.array([self._powers(refit, guess).mixing for (refit, _), guess in pairs])
 
     def holds(self) -> bool:
         """Say whether the cumulants are those of k independent sources, none of them Gaussian."""
@@ -134,8 +132,7 @@ class NoisyTails:
 
     def deviations(self) -> float:
         """Return by how many standard errors noise shows: only that makes the columns oblique."""
-        variances = _jackknife([_cosines(refit) for refit, _ in self._refitted])
-        squares = _cosines(self.fit) ** 2 / (variances + TINY)
+        squares = _cosines(self.fit) ** 2 / self._variances_of_cosines
         return max(chi_squared_deviations(squares.sum(), len(squares)), 0.0)
 
     def refits(self, model: Model, edges: Integers) -> Refits:
@@ -147,6 +144,15 @@ class NoisyTails:
         reordering = np.linalg.inv(model.unmixing @ backward @ self.powers.mixing)
         counts = tails.blocks[:, 0, 0]
         return Refits(backward @ tails.by_time @ reordering, counts / counts.sum())
+
+    def _powers(self, fit: Decomposition, guess: Floats) -> Powers:
+        # The covariance holds each pair twice.
+        error = math.sqrt(2 * np.median(self._variances_of_cosines))
+        return Powers.of(fit.columns, error, self.sensors, guess)
+
+    @cached_property
+    def _variances_of_cosines(self) -> Floats:
+        return _jackknife([_cosines(refit) for refit, _ in self._refitted]) + TINY
 
     @cached_property
     def _refitted(self) -> list[tuple[Decomposition, Floats]]:

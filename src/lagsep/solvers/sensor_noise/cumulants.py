@@ -15,8 +15,8 @@ _ITERATIONS = 100
 #: A fit stops at a step that moves no entry by more than this.
 _LEAST_STEP = 1e-4
 _FIRST_DAMPING = 1e-2
-#: A pattern of noise among the sensors shows, if it does so this share as clearly as any.
-_CLEAR = 0.01
+#: A priori, either part of a sensor's noise is about this share of the most that all can have.
+_OF_THE_BOUND = 0.25
 #: A source with a smaller share of the power along its column would show no cumulant.
 _FAINTEST = 0.01
 
@@ -131,11 +131,11 @@ class Powers(NamedTuple):
     variances: Floats
 
     @classmethod
-    def of(cls, columns: Floats, sensors: Floats, guess: Floats) -> Self:
+    def of(cls, columns: Floats, error: float, sensors: Floats, guess: Floats) -> Self:
         """Fit the powers along the sources' columns, and along the `sensors` (k, sensors).
 
-        Noise along a source's column passes for that source. So of the variances that fit, those
-        nearest to a `guess` (sensors,) are taken.
+        Noise along a source's column passes for that source, up to the `error` of its direction. So
+        the variances have a prior: a `guess` (sensors,), plus a shared part and each sensor's own.
         """
         directions = columns / np.linalg.norm(columns, axis=0)
         of_sources = _outer_squares(directions)
@@ -143,9 +143,12 @@ class Powers(NamedTuple):
         covariance = np.eye(len(columns)).ravel()
 
         beyond = np.eye(covariance.size) - of_sources @ np.linalg.pinv(of_sources)
-        left = beyond @ (covariance - of_sensors @ guess)
-        variances = guess + np.linalg.lstsq(beyond @ of_sensors, left, _CLEAR)[0]
-        variances = np.clip(variances, 0.0, 1 / np.sum(sensors**2, axis=0))
+        design = beyond @ of_sensors
+        bounds = 1 / np.sum(sensors**2, axis=0)
+        prior = (_OF_THE_BOUND * bounds.min()) ** 2 * (1 + np.eye(len(bounds)))
+        normal = design.T @ design + error**2 * np.linalg.inv(prior)
+        variances = guess + np.linalg.solve(normal, design.T @ (covariance - of_sensors @ guess))
+        variances = np.clip(variances, 0.0, bounds)
 
         powers = np.linalg.lstsq(of_sources, covariance - of_sensors @ variances)[0]
         return cls(directions * np.sqrt(np.clip(powers, _FAINTEST, 1.0)), variances)
