@@ -37,11 +37,11 @@ def spoiled(data, size, burst, noisy, rng):
     return data, rows
 
 
-def cost(size, burst, noisy, seed):
+def cost(size, burst, noisy, seed, samples=5000):
     rng = np.random.default_rng(seed)
     left, right = np.linalg.qr(rng.standard_normal((2, 5, 5)))[0]
     mixing = left * np.geomspace(1, 0.5, 5) @ right
-    clean = autoregressions(rng) @ mixing.T
+    clean = autoregressions(rng, samples) @ mixing.T
     fits = [lagsep.separate(x, 12) for x in (spoiled(clean, size, burst, noisy, rng)[0], clean)]
     with_them, without = (minimum_distance_index(fit.unmixing, mixing) for fit in fits)
     return with_them / without
@@ -86,14 +86,17 @@ def real_row(file):
     return cells
 
 
+def worst_costs(how, samples, runs):
+    return (f"{max(cost(size, *how, seed, samples) for seed in range(runs)):.1f}" for size in SIZES)
+
+
 def main():
-    print_table(
-        ["SOBI's index over the clean one, worst of 10", *(f"{size:g} s.d." for size in SIZES)],
-        (
-            [name, *(f"{max(cost(size, *how, seed) for seed in range(10)):.1f}" for size in SIZES)]
-            for name, how in SPOILERS.items()
-        ),
-    )
+    for samples, runs in (5000, 10), (100_000, 3):
+        title = f"SOBI's index over the clean one at {samples:,} samples, worst of {runs}"
+        print_table(
+            [title, *(f"{size:g} s.d." for size in SIZES)],
+            ([name, *worst_costs(how, samples, runs)] for name, how in SPOILERS.items()),
+        )
     print_table(
         ["Runs that lose a row", "2 channels", "3", "5"],
         ([name, *(mistaken(make, size) for size in (2, 3, 5))] for name, make in SOURCES.items()),

@@ -48,8 +48,8 @@ def test_it_is_seen_though_the_others_hardly_predict_it():
 
 
 def test_it_is_seen_through_a_filter_and_on_dask():
-    data = held(slice(14_000, None), 0.3)
-    for given in lagsep.highpass(data, 1, sampling_rate=250), da.from_array(data, (3010, 5)):
+    data = held(slice(14_000, None), 0.0)
+    for given in lagsep.highpass(data, 0.1, sampling_rate=250), da.from_array(data, (3010, 5)):
         assert lagsep.separate(given, 12).n_samples == 14_000
 
 

@@ -288,15 +288,22 @@ def blinking(size, height=4, width=8, period=400):
     return lambda rng: sources + 0.2 * rng.standard_normal(sources.shape)
 
 
+def spikes_under_slow_waves(rng):
+    sources = autoregressions([0.97, 0.95, 0.9, 0.9, 0.8], seed=rng.integers(1000))
+    sources[::100, 0] += 5
+    return sources
+
+
 # Sources at the edge of what the rule can tell: the runs made, and the most that may lose rows.
 # Each goes past its bound without one of the rule's guards.
 HARD_SOURCES = {
     "t3 in two channels": (lambda rng: rng.standard_t(3, (5000, 2)), 20, 2),
     "t2 beyond the excerpt": (lambda rng: rng.standard_t(2, (100_000, 3)), 5, 2),
     "short": (lambda rng: rng.standard_normal((90, 2)), 150, 3),
-    "small blinks in two channels": (blinking(2), 30, 10),
-    "small blinks in five channels": (blinking(5), 20, 4),
-    "small slow blinks": (blinking(3, 3, 20, 700), 20, 6),
+    "spikes under slow waves": (spikes_under_slow_waves, 10, 3),
+    "small blinks in two channels": (blinking(2), 20, 1),
+    "small blinks in five channels": (blinking(5), 20, 1),
+    "small slow blinks": (blinking(3, 3, 20, 700), 20, 2),
 }
 
 

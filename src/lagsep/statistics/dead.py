@@ -13,8 +13,8 @@ from lagsep.recording.readers import Read
 
 #: No live channel holds its value for so many rows, however coarsely it is stored.
 _SHORTEST = 64
-#: A filter turns one value into values that differ by less than this share of the channel's size.
-_ROUNDING = 1e-9
+#: A filter makes of a held value a tail, which soon changes by less than this share of the signal.
+_TAIL = 1e-4
 #: Fewer held rows in a sample say too little, as does a regression on fewer for each channel.
 _FEWEST_HELD = 10
 _FEWEST_PER_CHANNEL = 3
@@ -39,7 +39,7 @@ def dying_channels(sample: Floats, deviations: Floats) -> dict[int, float]:
     dict
         For each such channel, the share of its variance that the others explain while it lives.
     """
-    same = np.abs(sample[:, 1:] - sample[:, :-1]) <= _ROUNDING * deviations[:, None]
+    same = np.abs(sample[:, 1:] - sample[:, :-1]) <= _TAIL * deviations[:, None]
     if np.count_nonzero(same) < _FEWEST_HELD:
         return {}
     # Whole numbers often come twice by chance, and seldom three times.

@@ -30,6 +30,8 @@ _PLENTY_EACH = 150
 _LONE = 4.0
 #: Beside a spike, the innovation is at most this share of its own: the root of a half, and noise.
 _BESIDE = 0.8
+#: A fault has more than this share of its height at once, whatever the signal under it does.
+_SUDDEN = 0.7
 #: A burst or two have at most so many edges.
 _FEW = 4
 #: Outliers within so many rows may be one event, and the signal's loudness is taken over as many.
@@ -85,7 +87,7 @@ class Predictor:
             return None
         predictor = cls(filters)
         innovations = predictor._innovations(departures)
-        if quiet and _is_steady_and_gaussian(innovations[0]):
+        if quiet and _is_gaussian(innovations[0]):
             sizes = np.abs(np.where(np.isnan(innovations), departures, innovations))
             limits = _limits(values, departures, scales, sizes)
             if limits is not None:
@@ -152,17 +154,13 @@ def _filters(departures: Floats) -> Floats | None:
     return filters.reshape(2, len(departures), 3, len(departures))
 
 
-def _is_steady_and_gaussian(innovations: Floats) -> bool:
-    """Say whether, outliers aside, the stretches are equally loud and the bulk is Gaussian.
+def _is_gaussian(innovations: Floats) -> bool:
+    """Say whether, outliers aside, the innovations are Gaussian.
 
-    Glitches leave it so. A source with a heavy tail is peaked or skewed in its bulk as well.
+    Glitches leave them so. A source that swells, or has a heavy tail, is peaked or skewed in its
+    bulk as well.
     """
     sizes = np.abs(innovations)
-    loudness = quantiles(sizes).mean(axis=0).T
-    # The median of n Gaussian sizes has a relative error of about 1.2 over the root of n.
-    by_chance = 1 + 4 / math.sqrt(innovations.shape[2])
-    if not quantiles(loudness, 0.85) <= by_chance * quantiles(loudness, 0.15):
-        return False
     is_calm = np.all(_shifted(sizes.max(axis=0) < _CALM), axis=0)
     bulk = innovations[..., 1:-1][:, is_calm]
     if bulk.shape[1] < _NEAR:
@@ -176,7 +174,7 @@ def _is_steady_and_gaussian(innovations: Floats) -> bool:
 
 
 def _limits(values: Floats, departures: Floats, scales: Floats, sizes: Floats) -> Floats | None:
-    """Set tight limits if outliers do harm, or return None if those may be a source's."""
+    """Set limits, which are tight if outliers do harm. Return None if those may be a source's."""
     n_rows = np.count_nonzero(~np.isnan(sizes[0, 0]))
 
     def shares(counted: Booleans) -> Floats:
@@ -185,8 +183,9 @@ def _limits(values: Floats, departures: Floats, scales: Floats, sizes: Floats) -
     harms = shares(sizes > UNUSUAL).max(axis=(1, 2, 3)) - _GAUSSIAN_TAIL
     # A pattern of three rows has a third as many independent values.
     by_chance = FAR * np.sqrt(2 * _PATTERNS.sum(axis=1) / n_rows)
+    loose = ROOM * np.nanmax(np.fmax(sizes, np.abs(departures)), axis=(2, 3), keepdims=True)
     if np.all(harms < np.maximum(_HARM, by_chance)):
-        return ROOM * np.nanmax(np.fmax(sizes, np.abs(departures)), axis=(2, 3), keepdims=True)
+        return loose
     # A fault shows in the innovations of other channels too, and of the rows beside it, but less.
     highest = np.fmax.reduce(sizes, axis=1, keepdims=True)
     is_far = np.pad(np.any(highest > FAR, axis=(0, 1)), [(0, 0), (1, 1)])
@@ -199,7 +198,9 @@ def _limits(values: Floats, departures: Floats, scales: Floats, sizes: Floats) -
     pieces = np.fmax.reduce(outliers, axis=0, initial=0.0).reshape(-1, _NEAR)
     rows = (_NEAR * np.arange(len(pieces)) + pieces.argmax(axis=1))[pieces.max(axis=1) > TRIMMED]
     witnesses = _leading(outliers, *np.divmod(rows, sizes.shape[3]))
-    if _are_steps(sizes, witnesses) or _are_swells(sizes, witnesses):
+    if _are_swells(sizes, witnesses):
+        return loose
+    if _are_steps(sizes, witnesses):
         return None
     if _are_confined(departures, witnesses):
         return limits
@@ -223,9 +224,15 @@ def _are_steps(sizes: Floats, outliers: Positions) -> bool:
 
 
 def _are_swells(sizes: Floats, outliers: Positions) -> bool:
-    """Say whether outliers in several stretches mostly come with nothing abrupt, as blinks do."""
-    abruptest = np.fmax.reduce(sizes[0, outliers.channels, outliers.stretches], axis=1)
-    return len(set(outliers.stretches)) > _FEW and bool(np.median(abruptest) < TRIMMED)
+    """Say whether outliers mostly swell over many rows, as blinks do.
+
+    A fault looks as much like a spike as like an offset, or reaches its offset within three rows.
+    """
+    spikes, offsets = sizes[:, outliers.channels, outliers.stretches]
+    rises = np.abs(offsets[:, 3:] - offsets[:, :-3])
+    sudden = np.fmax.reduce(np.hstack([spikes, rises]), axis=1)
+    gradual = sudden < _SUDDEN * np.fmax.reduce(offsets, axis=1)
+    return bool(np.count_nonzero(gradual) > len(gradual) / 2)
 
 
 def _are_confined(departures: Floats, outliers: Positions) -> bool:

@@ -11,8 +11,6 @@ from lagsep.statistics.glitches.robust import UNUSUAL
 #: In standard errors, the evidence that there are sources at all, and then that one is among them.
 _EVIDENCE = 3.5
 _SOME_EVIDENCE = 2.0
-#: A source moves a second channel by at least so many standard deviations.
-_LEAST_REACH = 0.5
 #: A pattern may be off by this share, for rounding and for a loud signal under it.
 _SLACK = 0.01
 #: A passage has at least so many rows, and is at most so many times as loud as the rest.
@@ -80,7 +78,7 @@ def _lean(patterns: Floats, others: Booleans) -> tuple[float, Booleans]:
     rests = patterns[:, others]
     evidence, slopes = _regression(rests, heights)
     leaning = rests @ slopes > heights * (slopes @ slopes) / 2
-    if leaning.sum() < 2 or heights.mean() * np.abs(slopes).max() < _LEAST_REACH:
+    if leaning.sum() < 2:
         return 0.0, np.zeros(len(rests), bool)
     # The others may be another source's, or glitches. Choosing has a price, as in a mixture model.
     price = 2 * math.log(math.comb(len(rests), int(leaning.sum())))

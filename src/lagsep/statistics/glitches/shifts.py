@@ -27,8 +27,8 @@ class Shifts:
     filters: dict[int, Floats]
 
     @classmethod
-    def learn(cls, departures: Floats) -> Self | None:
-        """Learn from (channels, stretches, length), or return None if sources shift too."""
+    def learn(cls, departures: Floats) -> Self:
+        """Learn from (channels, stretches, length)."""
         filters = {}
         for width in (PIECE, departures.shape[2]):
             means = _means(departures, width)
@@ -36,9 +36,6 @@ class Shifts:
             if means.shape[1] < ROWS_EACH * len(means):
                 break
             filters[width] = fault_filters(means, np.eye(len(means)))
-            far, lone = _judge(filters[width], means)
-            if np.any(far & ~lone):
-                return None
         return cls(filters)
 
     def blank(self, values: Floats, departures: Floats, judged: Booleans) -> bool:
@@ -48,8 +45,8 @@ class Shifts:
         """
         shifted = np.zeros((*values.shape[:2], values.shape[2] // PIECE), bool)
         for width, filters in self.filters.items():
-            far, lone = _judge(filters, _means(departures, width))
-            shifted |= (far & lone).reshape(*values.shape[:2], -1).repeat(width // PIECE, axis=2)
+            lone = _lone_errors(filters, _means(departures, width))
+            shifted |= lone.reshape(*values.shape[:2], -1).repeat(width // PIECE, axis=2)
         shifted[:, ~judged] = False
         # A shift begins and ends somewhere in the pieces beside.
         shifted[..., 1:] |= shifted[..., :-1].copy()
@@ -64,11 +61,11 @@ def _means(departures: Floats, width: int) -> Floats:
     return departures.reshape(len(departures), -1, width).mean(axis=2)
 
 
-def _judge(filters: Floats, means: Floats) -> tuple[Booleans, Booleans]:
-    """Mark each run's largest error if it is far out, and say whether it explains the others."""
+def _lone_errors(filters: Floats, means: Floats) -> Booleans:
+    """Mark each run's largest error if it is far out and, unlike a source's, explains the rest."""
     errors = filters @ means
     squares = errors**2
     largest = squares.max(axis=0)
     mahalanobis = filters.diagonal() @ (errors * means)
     lone = mahalanobis - largest < chi_squared_limit(max(len(means) - 1, 1), UNUSUAL)
-    return (squares == largest) & (largest > FAR**2), lone
+    return (squares == largest) & (largest > FAR**2) & lone
