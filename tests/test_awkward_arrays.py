@@ -1,5 +1,7 @@
 """Ordinary but awkward arrays give the clean result, or an error that names the cause."""
 
+import warnings
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -28,6 +30,19 @@ def rank_of(data, lags):
     surveyed = survey(as_recording(data), lags)
     statistics = Statistics(surveyed.moments.sums, np.ones(data.shape[-1], bool))
     return find_rank(statistics, surveyed, None)
+
+
+def test_automatic_lags_stay_within_a_tenth_of_a_short_recording():
+    white = np.random.default_rng(0).standard_normal((700, 2))
+    echoes = white[100:] + np.column_stack([white[20:-80, 0], -white[10:-90, 1]])
+    with warnings.catch_warnings(action="ignore", category=LagsepWarning):
+        assert max(separate(echoes, method="sobi").lags) <= 60
+
+
+def test_a_faint_coloured_source_is_kept_though_it_is_smaller_than_rounding():
+    loud = 300 * SOURCES[:, 1:3]
+    data = np.rint(np.c_[loud, loud @ [0.3, 0.8] + SOURCES[:, 0] / 3])
+    assert rank_of(data, (1,)) == 3
 
 
 def test_the_clean_data_are_separated():

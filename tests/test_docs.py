@@ -3,6 +3,7 @@
 import doctest
 import importlib
 import inspect
+import pkgutil
 import re
 import runpy
 from pathlib import Path
@@ -52,12 +53,15 @@ def test_docstring_examples_give_what_they_show(module):
     assert results.failed == 0
 
 
-@pytest.mark.parametrize("module", ["lagsep", "lagsep.metrics", "lagsep.plot", "lagsep.simulate"])
-def test_public_names_have_examples(module):
-    module = importlib.import_module(module)
-    for name in module.__all__:
-        if module is lagsep or inspect.isfunction(getattr(module, name)):
-            assert ">>> " in getattr(module, name).__doc__, name
+def test_public_names_have_examples():
+    names = re.findall(r"^::: (\S+)", (ROOT / "docs" / "api.md").read_text("utf-8"), re.M)
+    assert {f"lagsep.{name}" for name in lagsep.__all__} <= set(names)
+    for entry in map(pkgutil.resolve_name, names):
+        members = [entry]
+        if inspect.ismodule(entry):
+            members = [getattr(entry, name) for name in entry.__all__]
+        for member in filter(callable, members):
+            assert ">>> " in member.__doc__, member
 
 
 def test_a_walk_s_quotes_follow_what_a_command_now_prints():

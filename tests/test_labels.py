@@ -11,6 +11,7 @@ from scipy.signal import butter, find_peaks, lfilter, sosfiltfilt
 import lagsep
 from lagsep import LagsepError
 from lagsep.labels import examine
+from lagsep.labels.beats import beats, by_beat
 from lagsep.recording import as_recording
 from lagsep.recording.positions import standard_positions
 
@@ -297,6 +298,40 @@ def test_of_two_hearts_the_slower_is_removed_and_the_other_is_named():
 def test_a_component_with_both_hearts_stays():
     both = FOETAL + 1.1 * pulses(BEAT_TIMES, 0.06)
     assert lagsep.label(*true_fit([both, QRS], [Y, X]))[:2] == [(), ("heart",)]
+
+
+@pytest.mark.parametrize("per_minute", [32, 235])
+def test_no_heart_beats_so_slowly_or_so_fast(per_minute):
+    assert first_label(pulses(np.arange(0.3, 60, 60 / per_minute), 0.025), X) == ()
+
+
+def test_spikes_that_alternate_between_two_intervals_are_no_heart():
+    assert first_label(pulses(np.cumsum(np.resize([0.48, 0.525], 120)), 0.03), X) == ()
+
+
+def test_a_heartbeat_that_is_little_beside_slow_waves_stays():
+    assert first_label(4 * band(0.7, 1.2) + QRS, X) == ()
+
+
+def test_spikes_in_pairs_have_no_rate():
+    firsts = np.cumsum(RNG.uniform(2.2, 4, 19))
+    paired = pulses(np.r_[firsts, firsts + 0.5], 0.03)
+    assert beats(paired.reshape(1, 6, -1), RATE) == [None]
+
+
+def test_components_that_time_one_pulse_a_little_differently_share_it():
+    assert by_beat([80.5, 133.0, None, 81.5]) == [(81.5, [0, 3]), (133.0, [1])]
+
+
+def test_without_a_map_four_pulses_are_too_few_and_two_sided_ones_are_no_blinks():
+    assert first_label(pulses([9, 22, 33, 45], 0.15) + 0.1 * background(), FOREHEAD, None) == ()
+    swings = pulses(BLINK_TIMES, 0.12) - 0.85 * pulses(BLINK_TIMES + 0.25, 0.12)
+    assert first_label(swings + 0.1 * background(), FOREHEAD, None) == ()
+
+
+def test_a_component_that_is_nearly_all_drift_is_said_to_be():
+    fit, recording = true_fit([TIMES + 0.5 * background()], [Y])
+    assert examine(fit, recording, None, own=True).drifting == [True] + [False] * 6
 
 
 def test_an_ecg_decides_which_pulses_are_the_hearts():

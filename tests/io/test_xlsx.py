@@ -67,6 +67,12 @@ def test_a_stray_word_is_named(tmp_path):
         read(path)
 
 
+def test_a_short_table_beside_a_long_one_needs_a_choice_too(tmp_path):
+    wide = np.random.default_rng(0).standard_normal((200, 10)).tolist()
+    with pytest.raises(LagsepError, match="'rest' and 'task' hold numbers"):
+        read(workbook(tmp_path, rest=wide, task=wide[:10]))
+
+
 def test_several_tables_need_a_choice(tmp_path):
     path = workbook(tmp_path, rest=ROWS, task=ROWS[:20])
     assert_array_equal(read(path, variable="task"), VALUES[:20])
