@@ -252,6 +252,22 @@ def test_sources_that_take_turns_at_being_loud_are_no_swap():
         fit.remove(other[:, ::-1], 0)
 
 
+def test_a_swap_is_found_beside_sources_that_only_seem_swapped():
+    mixing = np.array([[1, 0.25, 0, 0], [-0.25, 1, 0, 0], [0, 0, 1, 0.2], [0, 0, 0, 1]])
+    loud = np.array([3.0, 1, 1, 1])
+    coefficients = [0.7, 0.5, 0.2, -0.1]
+    fit = separate(autoregressions(coefficients) * loud @ mixing.T, 10)
+    other = autoregressions(coefficients, seed=1) * loud[[1, 0, 2, 3]] @ mixing.T
+    with pytest.raises(LagsepError, match="channels ch2 and ch3 seem"):
+        fit.remove(other[:, [0, 1, 3, 2]], [0, 1, 2])
+
+
+def test_rounding_in_the_average_reference_hides_no_swap():
+    fitted, other = (data - data.mean(axis=1, keepdims=True) for data in (DATA, OTHER))
+    with pytest.raises(LagsepError, match="another order"):
+        separate(fitted, 10, n_components=2).remove(other.round(2)[:, [1, 0, 2, 3, 4]], 0)
+
+
 def test_a_swap_that_changes_nothing_passes_without_a_word():
     twins = np.column_stack([DATA, DATA[:, 0]])
     other = np.column_stack([OTHER, OTHER[:, 0]])

@@ -187,6 +187,30 @@ def test_what_is_nearly_a_blink_is_none():
     assert first_label(evoked, under("Pz", 0.5), None) == ()
 
 
+def test_without_a_map_blinks_are_many_and_to_one_side():
+    noise = 0.1 * background()
+    swinging = pulses(BLINK_TIMES, 0.15) - 0.85 * pulses(BLINK_TIMES + 0.25, 0.15)
+    assert first_label(pulses(BLINK_TIMES[:6], 0.15) + noise, FOREHEAD, None) == ("blink",)
+    assert first_label(pulses(BLINK_TIMES[:3], 0.15) + noise, FOREHEAD, None) == ()
+    assert first_label(swinging + noise, FOREHEAD, None) == ()
+
+
+def test_rare_blinks_that_tower_over_the_gaze_need_no_map():
+    source = pulses(BLINK_TIMES[:6], 0.15) + 1.1 * band(0.6, 3)
+    assert first_label(source, 3 * FOREHEAD, None) == ("blink",)
+
+
+@pytest.mark.parametrize("period", [0.255, 1.85])
+def test_pulses_faster_or_slower_than_any_heart_are_not_one(period):
+    assert first_label(pulses(np.arange(0, 60, period), 0.02), X) == ()
+
+
+def test_pulses_that_come_in_pairs_have_no_beat():
+    firsts = np.cumsum(np.resize([2.3, 3.1, 2.7], 21))
+    source = pulses(np.r_[firsts, firsts + 0.6], 0.02)
+    assert lagsep.labels.examine(*true_fit([source], [X])).beats[0] is None
+
+
 def test_ripples_do_not_dilute_a_few_tall_blinks():
     ripples = 0.05 * pulses(np.cumsum(RNG.uniform(0.6, 1.2, 65)), 0.1) + 0.01 * background()
     assert first_label(pulses([5, 17, 24, 38, 46], 0.15) + 3 * ripples, FOREHEAD) == ("blink",)

@@ -321,6 +321,11 @@ def test_a_loop_s_clock_and_its_steps_need_no_names(tmp_path):
     three_signals(tmp_path, [steps.cumsum(), steps / 1000])
 
 
+def test_in_a_few_rows_a_signal_may_follow_a_clock_s_steps(tmp_path):
+    columns = {"time": [0, 1.0, 2.1], "a": [5, 10, 11], "b": [3, -1, 2]}
+    assert read(saved(tmp_path, columns)).channel_names == ["a", "b"]
+
+
 @pytest.mark.parametrize(
     ("name", "offset", "kept"),
     [("dt", 40, False), ("Delta time (ms)", 40, False), ("dt", 0, True), ("dT", 40, True)],

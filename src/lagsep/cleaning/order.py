@@ -26,8 +26,6 @@ _RULED_OUT = 1.1
 _CHANCE = 20
 #: So many swaps are tried in full, which is all of them among four channels.
 _SWAPS = 6
-#: The search for an order mostly settles in two or three rounds.
-_ROUNDS = 5
 #: A swap matters if it changes a source, or its part in a channel, by this many of their s.d.
 _MATTERS = 0.02
 
@@ -118,13 +116,11 @@ class Comparison:
         return orders
 
     def best_order(self) -> Integers:
-        """Match the channels by what no order changes, and then by their rows in that order."""
+        """Match the channels by what no order changes: their rows, each sorted."""
         from scipy.optimize import linear_sum_assignment
 
         likeness = (np.sort(self.found) @ np.sort(self.fitted).mT).sum(axis=0)
-        for _ in range(_ROUNDS):
-            _, order = linear_sum_assignment(likeness, maximize=True)
-            likeness = (self.found @ self.fitted[:, order]).sum(axis=0)
+        _, order = linear_sum_assignment(likeness, maximize=True)
         return np.asarray(order)
 
     def misfit_left(self, order: Integers) -> float:

@@ -15,8 +15,6 @@ _NAMES = re.compile(
 )
 #: In fewer rows, a signal may follow a clock's steps by chance.
 _FEWEST_ROWS = 16
-#: Steps that vary by less than this share may do so by rounding alone.
-_UNEVEN = 1e-3
 
 
 def are_intervals(head: Floats, names: Sequence[str], clocks: Iterable[Clock]) -> Booleans:
@@ -32,7 +30,7 @@ def are_intervals(head: Floats, names: Sequence[str], clocks: Iterable[Clock]) -
     head = np.where((head > 0) & np.isfinite(head), head, np.nan)
     for clock in clocks:
         steps = np.diff(clock.read(0, len(head)))[:, None]
-        if (steps > 0).all() and _spread(steps) > _UNEVEN:
+        if (steps > 0).all():
             # A row may have the step before it, or the one after. Its unit does not vary.
             found |= 10 * _spread(steps / head[1:]) < _spread(steps)
             found |= 10 * _spread(steps / head[:-1]) < _spread(steps)
