@@ -8,6 +8,7 @@ import lagsep
 from lagsep import LagsepError, infer, separate
 from lagsep.metrics import match_components
 from lagsep.recording import as_recording
+from lagsep.reproduce.trials import aligned
 from lagsep.statistics.time_blocks import block_edges
 
 DATA, MIXING = mixed((0.8, 0.3, -0.5), 6400)
@@ -95,3 +96,28 @@ def test_moments_are_refused():
     moments = lagsep.lagged_moments(DATA, 5)
     with pytest.raises(LagsepError, match="needs the samples"):
         infer(separate(moments), moments)
+
+
+@pytest.mark.filterwarnings("ignore::lagsep.LagsepWarning")
+@pytest.mark.parametrize("method", ["sobi", "jade"])
+def test_a_source_that_lives_in_one_block_gets_huge_error_bars(method):
+    data = np.column_stack([DATA, np.zeros(len(DATA))])
+    data[100:150, 3] = np.tile([1, 1, -1, -1, 0], 10)
+    fit = separate(data, method=method, keep_glitches=True)
+    errors = infer(fit, data, blocks=8).standard_errors
+    assert np.isfinite(errors).all()
+    assert errors[3].max() > np.abs(fit.mixing[3]).max()
+
+
+@pytest.mark.filterwarnings("ignore::lagsep.LagsepWarning")
+def test_tests_keep_their_level_when_a_few_loud_blocks_decide():
+    single, joint = [], []
+    for rng in np.random.default_rng(0).spawn(400):
+        mixing = lagsep.simulate.mixing_matrix("h4", rng=rng)
+        data = lagsep.simulate.mixture("ar4", 10_000, mixing, volatility=0.7, rng=rng).data
+        inference = infer(separate(data, 10), data)
+        zeros = aligned(mixing, inference.separation) == 0
+        single.append(inference.pvalues[zeros] < 0.05)
+        joint.append(inference.test_zeros(zeros).pvalue < 0.05)
+    assert 0.04 <= np.mean(single) <= 0.08
+    assert 0.03 <= np.mean(joint) <= 0.08

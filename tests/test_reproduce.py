@@ -144,7 +144,7 @@ def test_only_the_seed_changes_the_numbers(reproduce):
 def test_a_dask_cluster_does_the_work_and_gives_the_same_numbers(reproduce):
     distributed = pytest.importorskip("distributed")
     with distributed.LocalCluster(
-        n_workers=1, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0"
+        n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0"
     ) as cluster:
         rows = reproduce(*LAGS, "--scheduler", cluster.scheduler_address)["rows"]
         assert cluster.scheduler.n_tasks >= 6

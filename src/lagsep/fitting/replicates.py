@@ -58,8 +58,9 @@ class Replicates:
             gains = np.linalg.solve(self.axes, gains.T).T.astype(np.float64)
         # Leaks come from the refits' unmixing matrices. Their mixing matrices shrink when a loud
         # block is left out, and so understate just the errors that shared volatility causes.
-        errors = np.linalg.inv(gains).astype(np.float64, copy=False)
         own = np.arange(len(unmixing))
+        gains[:, own, own] += EPSILON  # A source may live only in the block that is left out.
+        errors = np.linalg.inv(gains).astype(np.float64, copy=False)
         errors[:, own, own] = -gains[:, own, own]
         del gains  # With a thousand channels, each copy takes hundreds of megabytes.
         return self.deviations(errors)

@@ -13,7 +13,10 @@ from lagsep.separation import Separation
 
 #: Of the degrees of freedom, this share always stays. A block that decides alone enlarges its own
 #: standard error, which bounds t (Ibragimov and Müller 2010). The share is from simulation.
-_LEAST_FREEDOM = 0.3
+_LEAST_FREEDOM = 0.5
+#: A few blocks that decide also make the two leaks of a pair seem too closely tied, and joint tests
+#: too sure. Their covariance loses this much of the share of freedom lost. It is from simulation.
+_LOOSENING = 0.3
 
 
 def jackknife(separation: Separation, fit: Fit, blocks: int | None = None) -> Inference:
@@ -29,11 +32,13 @@ def jackknife(separation: Separation, fit: Fit, blocks: int | None = None) -> In
     replicates = fit.replicates(blocks, least_leak)
 
     gains = replicates.gain_errors(model.unmixing)
-    covariances = (gains * gains.mT).sum(axis=0)
+    freedom = _freedom(gains)
+    lost = 1 - freedom / (len(gains) - 1)
+    covariances = (gains * gains.mT).sum(axis=0) * (1 - _LOOSENING * lost)
     np.fill_diagonal(covariances, 0.0)
     sizes = gains.diagonal(0, 1, 2)
     variances = (gains**2).sum(axis=0) + separation.diagnostics.biases
-    errors = ErrorModel(variances, covariances, sizes.T @ sizes, _freedom(gains), replicates.axes)
+    errors = ErrorModel(variances, covariances, sizes.T @ sizes, freedom, replicates.axes)
 
     residual, unmixing = _residual(fit)
     outside = (replicates.deviations(unmixing @ replicates.mixings) ** 2).sum(axis=0)
