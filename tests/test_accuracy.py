@@ -8,6 +8,7 @@ from support import autoregressions, conditioned, error, has_note, mixed
 
 import lagsep
 from lagsep import separate, simulate
+from lagsep.asymptotics import expected_leaks
 from lagsep.methods import likelihood
 
 pytestmark = pytest.mark.filterwarnings("ignore::lagsep.LagsepWarning")
@@ -99,6 +100,12 @@ def test_one_pair_that_is_hard_to_tell_apart_does_not_keep_the_floor_high():
         data = sources.T / sources.std(axis=1)
         chosen, low = (separate(data, 4, "mle", floor=floor) for floor in ("auto", 0.003))
         assert error(chosen, np.eye(12)) < 1.5 * error(low, np.eye(12))
+
+
+def test_twins_are_expected_to_leak_as_much_as_a_random_turn_does():
+    angles = np.linspace(0, np.pi / 4, 1000)
+    leaks = expected_leaks(np.full((2, 2), 50.0), freedom=10)
+    assert leaks[0, 1] == pytest.approx(np.mean(np.sin(angles) ** 2), rel=0.02)
 
 
 def test_the_order_is_chosen_from_the_data():

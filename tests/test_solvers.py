@@ -9,7 +9,8 @@ from scipy.stats import ortho_group
 from lagsep import LagsepError, LagsepWarning, joint_diagonalize
 from lagsep.metrics import minimum_distance_index as distance
 from lagsep.solvers import ROTATION_SOLVERS, Stopping, acdc, deflation, fast, fixed_point, jacobi
-from lagsep.solvers.iteration import leading_eigenvectors
+from lagsep.solvers.ascent import Expansion, Memory, ascend
+from lagsep.solvers.iteration import distance_left, leading_eigenvectors
 from lagsep.solvers.peaks import PairTurns
 
 SOLVERS = {**ROTATION_SOLVERS, "acdc": acdc.solve}
@@ -208,6 +209,46 @@ def test_the_papers_solvers_leave_a_saddle_that_they_are_started_at(solver):
     found = SOLVERS[solver](stack, np.eye(2), Stopping())
     assert found.converged
     assert off_diagonal(stack, found.matrix) < 1e-9
+
+
+def test_the_fast_solver_leaves_a_start_at_the_worst_angle():
+    # The two hollow matrices cancel in the combination that gives the start.
+    stack = np.array([[[1.0, 0], [0, -1]], [[0, 1], [1, 0]], [[0, -1], [-1, 0]]])
+    assert criterion(stack, leading_eigenvectors(stack)) == pytest.approx(2)
+    assert criterion(stack, joint_diagonalize(stack)) == pytest.approx(4)
+
+
+def test_moves_that_do_not_shrink_are_far_from_their_limit_unless_they_are_rounding():
+    assert distance_left([2e-8, 1e-8]) == pytest.approx(sum(1e-8 / 2**n for n in range(50)))
+    assert distance_left([1e-8, 1e-8]) > 1e-5
+    assert distance_left([1e-15, 1e-15]) < 1e-14
+
+
+def test_a_guess_at_the_curvature_that_is_far_too_flat_still_climbs():
+    rng = np.random.default_rng(0)
+    mixing = rotation(3, rng)
+    stack = mixed(mixing, rng)
+
+    def bold(rows):
+        return fast.expansion(stack, rows)._replace(precondition=lambda gradient: 1e6 * gradient)
+
+    start = expm(np.array([[0, 0.2, 0], [-0.2, 0, 0], [0, 0, 0]])) @ mixing.T
+    assert distance(ascend(bold, start, Stopping(max_iter=20)).matrix, mixing) < 0.01
+
+
+def test_a_step_along_which_the_criterion_curved_upwards_does_not_turn_the_next_downhill():
+    gradient = np.array([1.0, 0.0])
+    memory = Memory()
+    memory.remember(step=gradient, change=-gradient)
+    assert memory.step_from(Expansion(0.0, gradient, lambda flat: flat, 0.0)) @ gradient > 0
+
+
+def test_the_search_of_a_rugged_stack_finds_what_many_climbs_do():
+    rng = np.random.default_rng(6)
+    stack = symmetric(rng, 12, 10)
+    climbs = [fast.solve(stack, rotation(10, rng), Stopping(1e-4)).matrix for _ in range(20)]
+    best = max(criterion(stack, rows) for rows in climbs)
+    assert criterion(stack, joint_diagonalize(stack)) > best * (1 - 1e-6)
 
 
 def test_the_fast_solver_is_not_below_jacobi_on_rugged_stacks():
