@@ -70,6 +70,7 @@ def source_makers():
         ),
         "4 white, Laplace": lambda rng: driven(white, partial(rng.laplace, 0, 1)),
         "4 white, uniform": lambda rng: driven(white, partial(rng.uniform, -1, 1)),
+        "4 white, exponential": lambda rng: driven(white, partial(rng.exponential, 1)),
         "4 white, swelling independently": swelling,
     }
     if DATA.is_dir():
