@@ -70,6 +70,18 @@ def test_a_channel_that_is_mostly_dead_goes_only_if_the_others_hold_its_sources(
     assert (spare.n_samples, spare.used.tolist()) == (len(DATA), [0, 1, 2, 3, 4])
 
 
+def test_a_brief_hold_costs_no_pass():
+    data = held(slice(6000, 6060), 0)
+    lengths = []
+
+    def read(start, stop):
+        lengths.append(stop - start)
+        return data[start:stop]
+
+    lagsep.separate(lagsep.Recording.from_reader(read, data.shape), 12)
+    assert sum(lengths) < 1.5 * len(data)
+
+
 def pausing():
     sources = autoregressions([0.85, -0.3])
     sources[1500:, 0] = 0

@@ -465,7 +465,8 @@ def test_many_lively_sources_are_not_searched_though_each_channel_looks_steady()
 
 @pytest.mark.parametrize(("count", "passes"), [(0, 1), (1, 2), (4000, 2)])
 def test_glitches_cost_one_more_pass(count, passes):
-    data, lengths = spoiled(mixed(samples=200_000)[0], "offset", count, 1000)[0], []
+    data, lengths = mixed(samples=200_000)[0], []
+    data[: 50 * count : 50, 1] += 1000  # The rule's excerpt lacks the first row.
 
     def read(start, stop):
         lengths.append(stop - start)

@@ -1,3 +1,4 @@
+import warnings
 from functools import reduce
 from itertools import pairwise
 
@@ -163,6 +164,17 @@ def test_moments_warn_of_glitches_that_they_cannot_leave_out(rows):
     data[rows, 1] = 100
     with pytest.warns(lagsep.LagsepWarning, match="much of the variance of ch1"):
         lagsep.lagged_moments(data, 3)
+
+
+@pytest.mark.parametrize(
+    ("samples", "height", "warns"), [(1200, 22, True), (2000, 15, False), (50_000, 30, False)]
+)
+def test_they_warn_of_a_sample_that_is_far_out_and_holds_much_variance(samples, height, warns):
+    data = np.random.default_rng(4).standard_normal((samples, 2))
+    data[5, 1] = height
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        lagsep.lagged_moments(data, 3)
+    assert bool(caught) == warns
 
 
 def test_an_error_in_any_thread_reaches_the_caller():
