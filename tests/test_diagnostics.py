@@ -6,6 +6,9 @@ from numpy.testing import assert_allclose
 from support import autoregressions, conditioned, error, mixed
 
 from lagsep import LagsepWarning, infer, separate, simulate
+from lagsep.fitting.misfit import _asymmetry
+from lagsep.fitting.misfit.bands import compare_bands
+from lagsep.fitting.misfit.frames import as_frames, spectra_of
 from lagsep.methods import METHODS
 from lagsep.reproduce import misfit
 
@@ -176,3 +179,38 @@ def test_gaps_are_no_misfit(length):
         data[~kept.repeat(length)] = np.nan
         causes.append(separate(data, 12).diagnostics.cause is not None)
     assert np.mean(causes) <= 0.05
+
+
+@quietly
+def test_one_source_too_many_is_claimed_at_about_its_power():
+    ratios = []
+    for seed in range(20):
+        images = images_of((0.85, 0.4, -0.4, -0.8, 0.0), conditioned(5, seed=seed)[:4], seed)
+        fit = separate(images.sum(axis=0), method="sobi")
+        ratios.append(fit.diagnostics.interference.sum() / true_interference(fit, images).sum())
+    assert 0.7 < np.median(ratios) < 2
+
+
+@pytest.mark.parametrize(("samples", "volatility"), [(256, 0), (32_768, 0.7)])
+def test_chance_asymmetry_is_not_put_down_to_delays(samples, volatility):
+    sources = simulate.mixture(12, samples, volatility=volatility, rng=0).sources
+    frames = np.vstack([sources.T / sources.std(axis=0)[:, None], np.ones(samples)])
+    assert not _asymmetry(frames)[1]
+
+
+@quietly
+def test_too_short_a_recording_is_not_checked_for_misfit():
+    assert separate(mixed(samples=200)[0], 3).diagnostics.misfit is None
+
+
+@quietly
+def test_what_chance_puts_out_of_phase_does_not_count_beside_a_misfit_of_others():
+    sources = autoregressions((0.995, 0.98, -0.3, -0.8), 4096, seed=0)
+    data = sources / sources.std(axis=0)
+    data[:, 2:] += 0.6 * np.roll(data[:, [3, 2]], 1, axis=0)
+    frames = as_frames(np.vstack([data.T, np.ones(4096)]).reshape(5, 4, 1024))
+    spectra = spectra_of(frames)
+    powers = np.vecdot(spectra, spectra).real
+    bands = compare_bands(spectra, powers, np.zeros((4, 4)), np.ones((4, 4)), frames.n_samples)
+    assert bands.disagree
+    assert not bands.out_of_phase[0, 1]

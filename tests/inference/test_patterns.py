@@ -184,3 +184,9 @@ def test_weights_that_rest_on_the_zeros_are_named(inference):
     assert np.sum(~pattern.zeros & (close.pvalues > 0.05)) == 1
     assert "keeps 1 weight whose own interval includes zero" in " ".join(pattern.notes)
     assert not inference.select_pattern().notes
+
+
+def test_zeros_that_their_joint_test_rejects_get_a_note(infer, inference):
+    data = simulate.mixture("ar4", 10_000, np.eye(3) + 0.08 * (1 - np.eye(3)), rng=0).data
+    assert "Tested together" in " ".join(infer(data).select_pattern(500).notes)
+    assert "Tested together" not in " ".join(inference.select_pattern("bic").notes)

@@ -201,3 +201,11 @@ def test_numbers_that_could_be_a_mask_or_pairs_are_refused(truth, infer):
     with pytest.raises(LagsepError, match="could be a mask"):
         two.test_zeros(np.array([[0, 1], [0, 0]]))
     assert two.test_zeros([(0, 1), (0, 0)]) == two.test_zeros([[True, True], [False, False]])
+
+
+def test_an_average_reference_that_was_rounded_still_makes_a_constraint_redundant(
+    referenced, infer
+):
+    inference = infer(np.round(300 * referenced.data))
+    with pytest.raises(LagsepError, match="nothing to test"):
+        inference.wald_test(np.eye(12)[:4].sum(axis=0))

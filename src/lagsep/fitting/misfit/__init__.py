@@ -13,7 +13,7 @@ from lagsep.arrays import TINY, Floats
 from lagsep.diagnostics import CLEAR
 from lagsep.fitting.misfit.bands import compare_bands
 from lagsep.fitting.misfit.echoes import find_echoes
-from lagsep.fitting.misfit.frames import Frames, spectra_of
+from lagsep.fitting.misfit.frames import FRAME, Frames, spectra_of
 from lagsep.fitting.misfit.tails import compare_tails
 
 #: A foreign source with the power u in each of two components makes them covary by u. The fit
@@ -27,8 +27,6 @@ _LEAST_ASYMMETRY = 0.08
 _STANDARD_ERRORS = 5
 #: An echo within so many samples may be only the colour of a foreign source.
 _SHORT_DELAY = 4
-#: A component is a step or a drift if the means of whole stretches hold this share of its power.
-_LEVEL_SHARE = 0.3
 
 _CAUSES = {
     "drift": (
@@ -104,11 +102,11 @@ def find_misfit(
     tails = compare_tails(frames, shared_noise, sensors, volatility, groups)
     shared = np.maximum(bands.shared, tails.shared)
     asymmetry, is_asymmetric = _asymmetry(frames.values)
-    levels, on_levels = _levels(frames)
+    on_levels = _on_levels(frames)
     if not (bands.disagree or tails.disagree or echoes.shares.any() or on_levels.max() > CLEAR):
         return Misfit(volatility, 0.0, np.zeros((size, size)), tails.hidden, asymmetry)
 
-    if drifting or levels.max() > _LEVEL_SHARE or on_levels.max() > CLEAR:
+    if drifting or on_levels.max() > CLEAR:
         kind = "drift"
     elif is_asymmetric or echoes.delay > _SHORT_DELAY:
         kind = "delays"
@@ -153,17 +151,17 @@ def _asymmetry(frames: Floats) -> tuple[float, bool]:
     return largest, largest > max(_LEAST_ASYMMETRY, _STANDARD_ERRORS / pairs**0.5)
 
 
-def _levels(frames: Frames) -> tuple[Floats, Floats]:
-    """Return each component's power in the means of whole stretches, and what rides on them.
+def _on_levels(frames: Frames) -> Floats:
+    """Return the foreign share of each component that is a source on top of steps.
 
     A step may fall in the one channel of a source, and then leaves no trace in other components.
     But the two show as very slow and as fast power, with little between. The lesser is foreign.
     """
     components = frames.values[:-1]
-    means = components.mean(axis=2)
+    means = components @ np.full(FRAME, 1 / FRAME, np.float32)
     by_stretch = means.reshape(len(means), frames.n_stretches, -1)
     slow = (by_stretch.mean(axis=2) ** 2).mean(axis=1)
     between = by_stretch.var(axis=2).mean(axis=1)
-    fast = (components**2).mean(axis=(1, 2)) - between - slow
+    fast = np.vecdot(components, components).mean(axis=1) / FRAME - between - slow
     lesser = np.maximum(np.minimum(slow, fast) - between, 0.0)
-    return slow, lesser / np.maximum(np.maximum(slow, fast), CLEAR)
+    return lesser / np.maximum(np.maximum(slow, fast), CLEAR)

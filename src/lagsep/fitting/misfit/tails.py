@@ -20,8 +20,6 @@ from lagsep.fitting.misfit.innovations import innovations_of
 _LEVEL = 0.004
 #: The level at which strong noise must be ruled out.
 _RULED_OUT = 0.01
-#: A component is white if its innovations hold this share of its power.
-_WHITE = 0.98
 #: A fit's own errors make the sensors' patterns overlap by up to so many times 1 / sqrt(samples).
 _CHANCE_OVERLAP = 4
 
@@ -66,7 +64,7 @@ def compare_tails(
     sizes = covarying_sizes(innovations, known, volatility[pairs])
 
     # Noise on other components changes their spectra, and there the fit itself looks for it.
-    white = innovations.shares > _WHITE
+    white = innovations.is_white
     overlap = np.abs(sensors[pairs]) > _CHANCE_OVERLAP / frames.n_samples**0.5
     among = np.triu(overlap & white & white[:, None], 1)
     is_noisy, noise_share = _sensor_noise(covariances, sensors[pairs], among)
