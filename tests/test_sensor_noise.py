@@ -135,6 +135,14 @@ def test_half_of_sobis_index_with_as_many_sources_as_channels(kind):
     assert ours < sobi / 2
 
 
+@pytest.mark.filterwarnings("ignore:These components:lagsep.LagsepWarning")
+def test_a_few_hundred_samples_are_enough_to_show_noise():
+    cases = [noisy(rhythms, 3, 3, 0.3, 400, seed) for seed in range(8)]
+    ours = np.mean([error(separate(data), mixing) for data, mixing, _ in cases])
+    plain = [error(separate(data, sensor_noise=False), mixing) for data, mixing, _ in cases]
+    assert ours < 0.7 * np.mean(plain)
+
+
 def test_a_source_under_the_noise_is_found():
     rng = np.random.default_rng(0)
     sources, mixing = rhythms(rng, 20_000, 4), conditioned(4, 30)
@@ -209,6 +217,20 @@ def test_uneven_noise_is_no_difference_between_sources(level):
         data = sources / sources.std(axis=0) @ mixing.T
         data += level * data.std() * rng.uniform(0.5, 1.5, 4) * rng.standard_normal(data.shape)
         assert error(separate(data), mixing) < 0.2
+
+
+def test_speech_need_not_fit_the_model_in_full(shared_data):
+    talks = [
+        np.asarray(lagsep.read(file))[:, 0] for file in sorted(shared_data.glob("speech/*.flac"))
+    ]
+    for rng in np.random.default_rng(0).spawn(8):
+        sources = np.array(
+            [np.roll(talk, rng.integers(len(talk)))[:20_000] for talk in talks[:3]]
+        ).T
+        mixing = conditioned(3, 20, rng.integers(99))
+        clean = sources / sources.std(axis=0) @ mixing.T
+        data = clean + 0.02 * clean.std() * rng.standard_normal(clean.shape)
+        assert error(separate(data), mixing) < 0.03
 
 
 @pytest.mark.filterwarnings("ignore::lagsep.LagsepWarning")
@@ -333,6 +355,19 @@ def test_eeg_that_its_authors_cleaned_loses_only_its_rounding(shared_data):
 def test_sources_are_counted(kind, count, channels, colour):
     data = noisy(kind, count, channels, 10**-0.5, 5000, colour=colour)[0]
     assert separate(data, n_components="auto").n_components == count
+
+
+@pytest.mark.parametrize("count", [4, 5, 6])
+def test_weak_white_sources_are_not_counted_as_noise(count):
+    data = laplace(np.random.default_rng(0), 10_000, count) @ conditioned(count, 30).T
+    assert separate(data, n_components="auto").n_components == count
+
+
+def test_a_faint_correlation_of_the_noise_is_no_source_however_long_the_recording():
+    data, _, deviations = noisy(rhythms, 3, 10, 0.3, 60_000)
+    pattern = np.random.default_rng(8).standard_normal(10)
+    shared = 0.1 * deviations.mean() * np.random.default_rng(9).standard_normal((60_000, 1))
+    assert separate(data + shared * pattern, n_components="auto").n_components == 3
 
 
 def test_one_component_of_data_that_are_not_noise():

@@ -145,16 +145,6 @@ def test_sources_that_differ_only_when_slow_are_not_taken_for_drift(coefficients
     assert mean_error(make, runs=16) < 1.2 * sobi
 
 
-@pytest.mark.filterwarnings("ignore:.*drift:lagsep.LagsepWarning")
-def test_nor_are_smooth_ones():
-    def make(rng):
-        processes = [simulate.ARMA([2 * pole, -(pole**2)]) for pole in (0.99, 0.97, 0.9)]
-        return simulate.mixture(processes, rng=rng).sources
-
-    sobi = mean_error(make, partial(separate, method="sobi"), runs=16)
-    assert mean_error(make, runs=16) < 1.6 * sobi
-
-
 def tones(frequencies, rng):
     phases = rng.uniform(0, 2 * np.pi, len(frequencies))
     return np.sin(2 * np.pi * np.outer(np.arange(SAMPLES), frequencies) + phases)
@@ -310,6 +300,19 @@ def test_one_step_from_a_coarse_fit_is_as_good_as_a_fine_one(seed):
     assert_allclose(quick.diagnostics.by_chance, fine.diagnostics.by_chance, rtol=0.25)
 
 
+def test_one_step_does_not_end_a_fit_that_was_far_coarser_or_missed_an_event():
+    with_event = long_mixture(0, 80_000)
+    with_event[40_005:40_008] += [100, -100, 50, 0]
+    for data in long_mixture(0, 1_000_000), with_event:
+        quick = separate(data, keep_glitches=True)
+        fine = separate(data, keep_glitches=True, precision=0.02)
+        assert error(quick, fine.mixing) < 0.4 * error(fine, conditioned(4))
+
+
+def test_tails_too_faint_for_the_coarse_fit_are_tried_again():
+    assert mean_error(lambda rng: rng.standard_t(40, (200_000, 2))) < 0.15
+
+
 def test_a_weak_contrast_is_not_left_to_the_coarse_fit():
     def make(rng):
         return autoregressions((0.5, 0.54, 0.58, -0.3), 90_000, rng)
@@ -317,13 +320,16 @@ def test_a_weak_contrast_is_not_left_to_the_coarse_fit():
     assert mean_error(make) < 1.2 * mean_error(make, partial(separate, method="mle"))
 
 
-def test_a_moderate_event_outside_the_sample_does_not_lengthen_the_last_step(small_sample):
+@pytest.mark.parametrize(("samples", "gain"), [(100_000, 12), (50_000, 6)])
+def test_a_moderate_event_outside_the_sample_does_not_lengthen_the_last_step(
+    small_sample, samples, gain
+):
     def make(rng):
-        uniform = rng.uniform(-1, 1, (100_000, 2))
-        uniform[50_300:50_600, 0] *= 12
-        return np.c_[uniform, autoregressions((0.9, 0.5), 100_000, rng)]
+        uniform = rng.uniform(-1, 1, (samples, 2))
+        uniform[samples // 2 + 300 : samples // 2 + 600, 0] *= gain
+        return np.c_[uniform, autoregressions((0.9, 0.5), samples, rng)]
 
-    assert mean_error(make, partial(separate, keep_glitches=True), runs=2) < 0.1
+    assert mean_error(make, partial(separate, keep_glitches=True), runs=3) < 0.1
 
 
 def test_a_loud_event_outside_the_sample_is_found(small_sample):

@@ -9,6 +9,7 @@ from scipy.signal import lfilter
 
 from lagsep.solvers import Stopping
 from lagsep.solvers.time_frequency import Sample, Solution, refits, solve
+from lagsep.solvers.time_frequency.bandwidth import _are_gaussian
 from lagsep.solvers.time_frequency.descent import moved
 from lagsep.solvers.time_frequency.gaps import bridged
 from lagsep.solvers.time_frequency.prefilter import Prefilter
@@ -81,6 +82,12 @@ def test_gaps_are_bridged_by_straight_lines():
     values = np.array([[[3, 1, 0, 0, 4, 6], [0, 0, 0, 0, 0, 0], [0, 0, 7, 9, 0, 5]]], np.float32)
     expected = [[3, 1, 3, 4, 4, 6], [0, 0, 0, 0, 0, 0], [8, 8, 7, 9, 7, 5]]
     assert_allclose(bridged(values, values[0] != 0)[0], expected, atol=1e-6)
+
+
+def test_smooth_gaussian_signals_pass_for_gaussian():
+    for rng in np.random.default_rng(0).spawn(10):
+        signals = lfilter([1], np.poly([0.99, 0.99]), rng.standard_normal((3, 10_240)))
+        assert _are_gaussian(signals.reshape(3, -1, 1024), np.ones(3, bool))
 
 
 def test_the_gradient_is_the_derivative_of_the_loss(solution):

@@ -42,8 +42,6 @@ _ROWS_PER_SIGNAL = 256
 _LOOKED_AT = 48
 #: The model needs so many cells to tell sources from noise.
 _FEWEST_CELLS = 4
-#: A fit needs so many samples.
-_FEWEST_SAMPLES = 500
 #: Noise that is less probable is not mentioned. It would only make clean components seem less so.
 _LEAST_PROBABILITY = 0.05
 
@@ -211,7 +209,7 @@ def estimate(statistics: Statistics, settings: Settings, start: Model | None) ->
     if not isinstance(wanted, bool):
         raise LagsepError(f"sensor_noise must be True or False, not {wanted!r}.")
     model = None
-    if wanted and settings.rank > 1 and statistics.sums.n_samples >= _FEWEST_SAMPLES:
+    if wanted and settings.rank > 1:
         if settings.rank * settings.n_components <= solver.MOST_ENTRIES:
             model = _with_noise(statistics, settings, start)
         else:
