@@ -1,5 +1,7 @@
 """Automatic lags and maximum likelihood, against fixed lags and the truth."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -10,6 +12,8 @@ import lagsep
 from lagsep import separate, simulate
 from lagsep.asymptotics import expected_leaks
 from lagsep.methods import likelihood
+from lagsep.methods.whitening import Whitened
+from lagsep.solvers import Stopping
 
 pytestmark = pytest.mark.filterwarnings("ignore::lagsep.LagsepWarning")
 
@@ -50,6 +54,15 @@ def mean_square(make, runs, **options):
 def test_automatic_lags_do_as_well_as_the_better_fixed_choice(make):
     short, long, auto = (mean_square(make, 15, lags=lags) ** 0.5 for lags in (12, 100, "auto"))
     assert auto < 1.1 * min(short, long)
+
+
+def test_the_default_lags_are_not_left_for_a_trifling_gain():
+    assert separate(mixed((0.6, -0.6))[0], method="sobi").lags == tuple(range(1, 13))
+
+
+def test_what_chance_gives_twins_seldom_sways_the_choice_of_lags():
+    fits = [separate(mixed((0.5, 0.5), 2000, seed)[0], method="sobi") for seed in range(30)]
+    assert sum(fit.lags == tuple(range(1, 13)) for fit in fits) >= 20
 
 
 def test_white_sources_do_not_sway_the_choice_of_lags():
@@ -102,6 +115,51 @@ def test_one_pair_that_is_hard_to_tell_apart_does_not_keep_the_floor_high():
         assert error(chosen, np.eye(12)) < 1.5 * error(low, np.eye(12))
 
 
+def exact(coefficients, samples=5000):
+    """The lagged covariances of unmixed AR(1) sources, free of sampling error."""
+    stack = np.array([np.diag(np.power(coefficients, lag)) for lag in (1, 2, 3, 4)])
+    return Whitened(stack, (1, 2, 3, 4), np.full(5, float(samples)))
+
+
+def test_the_floor_is_lowered_only_for_spectra_that_gain_by_it():
+    flat, steep = (likelihood.tune(exact(pair), "auto")[1] for pair in [(0.2, -0.2), (0.9, 0.3)])
+    assert flat["floor"] == likelihood.FLOORS[0] > steep["floor"]
+
+
+@pytest.mark.parametrize(("move", "lowered"), [(0.8, True), (2.0, False)])
+def test_no_promise_of_a_lower_floor_excuses_a_move_beyond_the_error(monkeypatch, move, lowered):
+    # Each floor promises a tenth of the last one's squared error, and moves by `move` times that.
+    def leaks(whitened, rows, floor):
+        return np.full((2, 2), 1e-4 * floor)
+
+    def moved(whitened, rows, floor, leaks):
+        return rows + np.sqrt(move * 10 * leaks) * rows[::-1]
+
+    monkeypatch.setattr(likelihood, "_leaks", leaks)
+    monkeypatch.setattr(likelihood, "_roughly", moved)
+    floor = likelihood.tune(exact((0.9, 0.5)), "auto")[1]["floor"]
+    assert floor == likelihood.FLOORS[-1 if lowered else 0]
+
+
+def test_twins_that_chance_sets_apart_may_still_move_freely_at_the_next_floor():
+    leaks = []
+    for seed in range(30):
+        data = autoregressions((0.7, 0.7), 2000, seed)
+        autocorrelations = separate(data, 4, "sobi").autocorrelations
+        stack = np.array([np.diag(at_lag) for at_lag in autocorrelations.T])
+        twins = Whitened(stack, (1, 2, 3, 4), 2000.0 - np.arange(5))
+        leaks.append(likelihood._leaks(twins, np.eye(2), 3.0)[0, 1])
+    assert np.mean(np.array(leaks) > 0.5) >= 0.8
+
+
+def test_the_likelihood_does_not_chase_the_rounding_between_twins():
+    twins = exact((0.8, 0.8, 0.3, 0.3))
+    for seed in range(3):
+        mixing = conditioned(4, 1, seed)
+        problem = replace(twins, stack=mixing @ twins.stack @ mixing.T, start=mixing.T)
+        assert likelihood.solve(problem, Stopping(), 0.03).n_iter == 1
+
+
 def test_twins_are_expected_to_leak_as_much_as_a_random_turn_does():
     angles = np.linspace(0, np.pi / 4, 1000)
     leaks = expected_leaks(np.full((2, 2), 50.0), freedom=10)
@@ -113,6 +171,16 @@ def test_the_order_is_chosen_from_the_data():
     assert min(orders) == np.median(orders) == 4
     with pytest.raises(lagsep.LagsepError, match="all lags from 1"):
         separate(mixed()[0], [1, 3], "mle")
+
+
+def test_no_order_is_spent_on_bands_below_the_lowest_floor():
+    filters = [signal.butter(8, edge) for edge in (0.3, 0.5)]
+    fade = np.hanning(20_000)[:, None]  # Abrupt ends would fill the empty bands.
+    clean, hissing = (
+        len(separate(fade * filtered(filters, 20_000, 0, noise)[0], method="mle").lags)
+        for noise in (0.0, 0.002)
+    )
+    assert abs(clean - hissing) <= 2
 
 
 @pytest.mark.parametrize("noise", [0.0, 0.003, 0.05])

@@ -5,10 +5,12 @@ import warnings
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.linalg import helmert
 from support import COEFFICIENTS, autoregressions, conditioned, error, has_note, mixed
 
 import lagsep
 from lagsep import LagsepError, LagsepWarning, separate
+from lagsep.fitting import short_segments
 from lagsep.fitting.rank import find_rank
 from lagsep.recording import as_recording
 from lagsep.statistics import Statistics, survey
@@ -149,6 +151,35 @@ def test_a_white_source_a_few_steps_in_size_is_kept():
     assert separate(np.rint(sources @ conditioned(4).T)).n_components == 4
 
 
+def test_a_copied_channel_with_a_trace_of_noise_of_its_own_adds_no_component():
+    noise = 1e-5 * np.random.default_rng(1).standard_normal(len(DATA))
+    assert rank_of(np.c_[DATA, DATA[:, 0] + noise], (1, 2)) == 5
+
+
+def test_a_white_source_as_small_as_rounding_is_kept_if_another_is_hardly_larger():
+    sources = autoregressions((0.5, 0.0, 0.0)) * [300, 0.6, 0.3]
+    assert rank_of(np.rint(sources @ helmert(3, full=True)), (1, 2)) == 3
+
+
+def test_the_few_levels_of_mixed_pulse_trains_are_no_steps_of_rounding():
+    pulses = np.random.default_rng(0).random((5000, 3)) < 0.1
+    assert rank_of(pulses * [1, 0.7, 0.005] @ conditioned(3).T, (1, 2)) == 3
+
+
+def test_whole_steps_are_seen_through_the_errors_of_earlier_arithmetic():
+    data = np.rint(200 * np.c_[DATA, DATA @ [0.31, 0.12, 0.47, -0.08, 0.18]])
+    reference = 1000 * np.random.default_rng(1).standard_normal((len(data), 1))
+    assert rank_of(data - reference + reference, (1, 2)) == 5
+
+
+def test_an_average_reference_is_seen_through_gains_that_were_held_in_float32():
+    data = SOURCES @ conditioned(6)[:5]
+    data -= data.mean(axis=1, keepdims=True)
+    residue = 5e-8 * autoregressions((0.9,), seed=1)
+    gains = 1 + 2e-7 * np.array([1, -1, 1, -1, 1, -1])
+    assert rank_of(data * gains + residue, (1, 2)) == 5
+
+
 @pytest.mark.parametrize("value", [0.0, 0.1, 1e9 / 3, np.nan])
 def test_a_constant_or_absent_channel_is_named_and_untouched(value):
     data = np.insert(DATA, 2, value, axis=1)
@@ -255,6 +286,13 @@ def test_a_glitch_in_a_long_recording():
 def test_heartbeats_and_blinks_are_not_glitches(period, width):
     pulses = 200 * np.exp(-(((np.arange(len(DATA)) % period - 100) / width) ** 2) / 2)
     assert separate(DATA + np.outer(pulses, [1, 0.5, 0, 0, 0.1])).glitches == []
+
+
+@pytest.mark.parametrize("frequency", [0.05, 0.1, 0.22])
+def test_the_means_of_a_tone_are_predicted_from_mean_products_that_no_process_has(frequency):
+    products = np.cos(frequency * np.arange(5)) * [[1, 1.02, 1.02, 1.02, 1.02]]
+    found = short_segments._variance_of_mean(short_segments._positive(products), 40)
+    assert_allclose(found, abs(np.exp(1j * frequency * np.arange(40)).mean()) ** 2, rtol=0.02)
 
 
 def test_short_epochs_with_their_own_offsets_leave_no_bias():

@@ -16,9 +16,12 @@ from lagsep import LagsepError, LagsepWarning, metrics, separate
 from lagsep.methods import METHODS, jade
 from lagsep.methods.hybrid_cost import Cost, guide_expansion
 from lagsep.methods.nonlinear import FUNCTIONS, Term
-from lagsep.methods.whitening import Whitened
+from lagsep.methods.sandwich import sandwich_errors
+from lagsep.methods.whitening import Whitened, Whitening
 from lagsep.metrics import minimum_distance_index as distance
+from lagsep.recording import as_recording
 from lagsep.solvers import ROTATION_SOLVERS, Stopping, deflation
+from lagsep.statistics import Statistics, survey
 
 REFERENCE = Path(__file__).parent / "reference"
 ROUTES = [(method, "auto") for method in METHODS]
@@ -354,6 +357,21 @@ def test_the_hybrid_does_not_stall_among_many_sources_of_one_distribution():
         assert distance(separate(data, method="tdsep-hybrid").unmixing, mixing) < 0.1
 
 
+def test_the_hybrids_steps_seldom_overshoot_where_the_components_stay_dependent(monkeypatch):
+    evaluations = []
+    expansion = Cost.expansion
+
+    def counted(cost, rotation):
+        evaluations.append(rotation)
+        return expansion(cost, rotation)
+
+    monkeypatch.setattr(Cost, "expansion", counted)
+    rng = np.random.default_rng(0)
+    slow = [draw(np.linspace(0.9, 0.99, 8), 500, rng)[0] for _ in range(4)]
+    steps = sum(quietly(data, 1, "tdsep-hybrid", keep_glitches=True).n_iter for data in slow)
+    assert len(evaluations) < 1.5 * steps
+
+
 def test_the_first_term_alone_is_sobi():
     fit = separate(easy()[0], LAGS, "tdsep-hybrid", nonlinear_weight=0)
     assert distance(fit.unmixing, easy_fit("sobi", "auto").mixing) < 1e-7
@@ -422,3 +440,30 @@ def test_inseparable_sources_are_named_nine_times_in_ten(method, kinds):
     fits = [quietly(draw(kinds, 1000, rng)[0], method=method) for _ in range(100)]
     assert sum([len(group) for group in fit.diagnostics.groups] == [2] for fit in fits) >= 90
     assert METHODS[method].remedy in next(fit for fit in fits if fit.warnings).warnings[0]
+
+
+def test_twins_are_named_though_many_lags_give_chance_many_ways_to_part_them():
+    rng = np.random.default_rng(0)
+    fits = [quietly(draw([0.0, 0.0], 500, rng)[0], 50, "tdsep-hybrid") for _ in range(40)]
+    assert sum(bool(fit.diagnostics.groups) for fit in fits) >= 36
+
+
+def test_the_error_of_a_components_scale_grows_with_its_tails(monkeypatch):
+    found = []
+
+    def recorded(*arguments):
+        found.append(sandwich_errors(*arguments))
+        return found[-1]
+
+    monkeypatch.setattr(jade, "sandwich_errors", recorded)
+    data, _ = draw(["laplace"] * 2, 20_000, np.random.default_rng(0))
+    assert separate(data, LAGS, "jade").diagnostics.by_chance.max() < 0.01
+    # T times the variance of a standard deviation is (kurtosis - 1) / 4, and Laplace's is 6.
+    np.testing.assert_allclose(found[0].variances.diagonal(), 5 / 4, rtol=0.2)
+
+
+@pytest.mark.parametrize("second", [0.0, 1.0], ids=["silent", "a copy"])
+def test_a_refit_can_whiten_what_is_left_when_a_source_is_gone(second):
+    sums = survey(as_recording(easy()[0][:, :1] * [1, second]), (1,)).moments.sums
+    whitening = Whitening.nearest(Statistics(sums, np.ones(2, bool)), np.eye(2))
+    assert np.abs(whitening.forward).max() < 1e13

@@ -11,7 +11,7 @@ from lagsep.metrics import minimum_distance_index as distance
 from lagsep.solvers import ROTATION_SOLVERS, Stopping, acdc, deflation, fast, fixed_point, jacobi
 from lagsep.solvers.ascent import Expansion, Memory, ascend
 from lagsep.solvers.iteration import distance_left, leading_eigenvectors
-from lagsep.solvers.peaks import PairTurns
+from lagsep.solvers.peaks import PairTurns, higher_peak
 
 SOLVERS = {**ROTATION_SOLVERS, "acdc": acdc.solve}
 every_solver = pytest.mark.parametrize("solver", SOLVERS)
@@ -30,6 +30,11 @@ def mixed(mixing, rng, count=8, noise=0.0):
 
 def rotation(size, rng):
     return ortho_group.rvs(size, random_state=rng) if size > 1 else np.eye(1)
+
+
+def turned(degrees):
+    cosine, sine = np.cos(np.radians(degrees)), np.sin(np.radians(degrees))
+    return np.array([[cosine, sine], [-sine, cosine]])
 
 
 def criterion(stack, rows):
@@ -149,7 +154,7 @@ def test_bad_input_is_refused(matrices, arguments, message):
 def test_two_sources_get_the_best_angle_of_all(solver):
     stack = symmetric(np.random.default_rng(1), 6, 2)
     turns = [np.array([[z.real, z.imag], [-z.imag, z.real]]) for z in 1j ** np.linspace(0, 1, 300)]
-    best = max(criterion(stack, turn) for turn in turns)
+    best = max(criterion(stack, rows) for rows in turns)
     assert best <= criterion(stack, joint_diagonalize(stack, solver)) < best * (1 + 1e-4)
 
 
@@ -269,6 +274,67 @@ def test_well_separated_sources_are_not_searched():
     assert not len(PairTurns(stack, joint_diagonalize(stack)).rugged_rows())
 
 
+@pytest.mark.parametrize("degrees", [5, 20, 35, 40, 44])
+def test_a_pairs_step_is_near_its_best_angle_even_where_the_criterion_is_flat(degrees):
+    here = fast.expansion(np.diag([1.0, -1.0])[None], turned(degrees))
+    step = np.abs(here.precondition(here.gradient)).max()
+    assert step == pytest.approx(np.radians(degrees), rel=0.3)
+
+
+def test_one_step_that_is_far_smaller_than_the_last_does_not_pass_for_convergence():
+    # The first step is exact for the large entry, and goes half the way for the small one.
+    top = np.array([[1, 0.5, 1e-4], [0, 1, 0], [0, 0, 1]])
+    shares = np.array([[1, 1, 0.5], [1, 1, 1], [1, 1, 1]]).ravel()
+
+    def bowl(matrix):
+        gradient = (top - matrix).ravel()
+        return Expansion(-gradient @ gradient / 2, gradient, lambda flat: shares * flat, 0.0)
+
+    np.testing.assert_allclose(ascend(bowl, np.eye(3), Stopping(1e-7)).matrix, top, atol=1e-7)
+
+
+def test_rugged_rows_are_searched_only_if_they_hold_enough_of_the_criterion():
+    noise = symmetric(np.random.default_rng(0), 30, 6)
+    for source, worthwhile in [(1.0, True), (1000.0, False)]:
+        stack = np.array([block_diag(source, matrix) for matrix in noise])
+        turns = PairTurns(stack, joint_diagonalize(stack))
+        assert (len(turns.rugged_rows()) > 0) == worthwhile
+
+
+def test_a_search_that_comes_back_to_the_same_peak_reports_nothing():
+    stack = symmetric(np.random.default_rng(0), 30, 4)
+    peak = joint_diagonalize(stack, tol=1e-4)
+    turns = PairTurns(stack, peak)
+    assert len(turns.rugged_rows())
+    assert higher_peak(stack, turns, lambda *problem: fast.solve(*problem[:2], Stopping())) is None
+
+
+def test_a_search_that_can_afford_one_restart_is_not_below_jacobi_either(monkeypatch):
+    monkeypatch.setattr("lagsep.solvers.peaks._RESTARTS", 1)
+    rng = np.random.default_rng(0)
+    for _ in range(20):
+        stack = mixed(rotation(12, rng), rng, 6, noise=0.7)
+        reference = criterion(stack, joint_diagonalize(stack, "jacobi", tol=0.05))
+        assert criterion(stack, joint_diagonalize(stack, tol=1e-4)) >= reference
+
+
+# Deflation
+
+
+def test_a_row_on_the_flank_of_a_weak_source_does_not_leap_to_a_strong_one():
+    stack = np.diag([1.0, -2.0])[None]
+    for degrees in range(35):  # The valley between them is at 35.3 degrees.
+        rows = deflation.refine(stack, turned(degrees), Stopping()).matrix
+        np.testing.assert_allclose(np.abs(rows), np.eye(2), atol=1e-7)
+
+
+def test_no_step_of_a_row_goes_downhill_from_a_peak_that_is_narrower_than_a_step():
+    stack = np.diag([0.02, -1.0])[None]  # The peak is 8 degrees from its valleys.
+    for degrees in np.arange(1, 8, 0.1):
+        row = deflation.refine(stack, turned(degrees), Stopping(max_iter=1)).matrix[:1]
+        assert criterion(stack, row) > criterion(stack, turned(degrees)[:1])
+
+
 # ACDC
 
 
@@ -326,6 +392,44 @@ def test_acdc_converges_though_one_noisy_matrix_outweighs_the_rest(size):
     stack = mixed(mixing, rng, noise=0.01)
     stack[0] *= 1e8
     assert acdc.solve(stack, None, Stopping(max_iter=300)).converged
+
+
+def test_sweeps_keep_acdc_from_stalling_far_from_its_start():
+    solved = 0
+    for seed in range(20):
+        rng = np.random.default_rng(seed)
+        mixing = rng.standard_normal((4, 4))
+        found = acdc.refine(mixed(mixing, rng), np.eye(4), Stopping(1e-5, 110))
+        solved += distance(found.matrix, mixing) < 0.01
+    assert solved >= 17
+
+
+def test_acdc_stops_at_a_loose_tolerance_though_a_sweep_would_still_gain_a_little():
+    rng = np.random.default_rng(0)
+    mixing = np.eye(4) + 0.3 * rng.standard_normal((4, 4))
+    stack = mixed(mixing, rng, noise=0.1)
+    near = joint_diagonalize(stack, "acdc") + 1e-3 * rng.standard_normal((4, 4))
+    assert acdc.refine(stack, near, Stopping(0.01)).n_iter == 1
+
+
+def test_acdc_finds_an_exact_fit_of_an_ill_conditioned_stack_whatever_the_tolerance():
+    rng = np.random.default_rng(0)
+    for _ in range(5):
+        mixing = rotation(5, rng) * np.geomspace(1, 1e3, 5) @ rotation(5, rng)
+        assert distance(joint_diagonalize(mixed(mixing, rng, 2), "acdc", tol=1e-3), mixing) < 1e-9
+
+
+def test_acdc_has_a_step_to_take_where_two_columns_have_met():
+    stack = np.array([np.diag([1.0, 2.0]), np.diag([2.0, 1.0])])
+    here = acdc.expansion(stack, np.array([[1.0, 0.0], [1.0, 0.0]]))
+    assert np.isfinite(here.precondition(here.gradient)).all()
+
+
+def test_acdc_makes_no_step_out_of_the_rounding_between_twins():
+    rng = np.random.default_rng(0)
+    columns = rotation(3, rng)
+    here = acdc.expansion(columns.T * rng.standard_normal((8, 1, 1)) @ columns, columns)
+    assert np.abs(here.precondition(here.gradient)).max() < 1e-4
 
 
 @every_solver

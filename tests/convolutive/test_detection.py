@@ -62,6 +62,14 @@ def test_the_side_lobes_of_two_close_tones_are_no_delay(seed):
     assert not has_delays(as_recording((tones + tones**3 / 2) @ rng.uniform(-1, 1, (2, 2)), RATE))
 
 
+def test_half_a_second_in_which_two_buzzes_keep_step_is_too_little_to_show_a_delay():
+    rng = np.random.default_rng(0)
+    for _ in range(5):
+        buzzes = np.tile(rng.standard_normal((256, 2)), (16, 1))
+        data = np.pad(buzzes @ [[1, 0.5], [0.4, 1]], [(0, 28 * 1024), (0, 0)])
+        assert not has_delays(as_recording(data, RATE))
+
+
 def test_electrodes_are_not_microphones(mixture):
     assert not has_delays(as_recording(mixture, 1000))
     assert not has_delays(replace(as_recording(mixture, RATE), units=["µV", "µV"]))
