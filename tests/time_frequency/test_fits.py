@@ -11,6 +11,9 @@ from support import autoregressions, conditioned, error, mixed
 
 import lagsep
 from lagsep import separate, simulate
+from lagsep.metrics import minimum_distance_index
+from lagsep.solvers import Stopping
+from lagsep.solvers.time_frequency import Sample, solve
 from lagsep.statistics import stretches
 
 pytestmark = pytest.mark.filterwarnings("ignore:These components:lagsep.LagsepWarning")
@@ -184,6 +187,17 @@ def test_white_twins_beside_tones_are_flagged():
 def test_light_tails_are_tried_while_sources_are_still_fully_mixed():
     # SOBI's start is arbitrary here, and one that hides the tails comes once in tens of runs.
     assert mean_error(lambda rng: rng.uniform(size=(SAMPLES, 4)), runs=60) < 0.015
+
+
+@pytest.mark.parametrize("degrees", [27, 36, 45])
+def test_a_light_tailed_source_is_found_wherever_the_start_mixes_it_with_a_spiky_one(degrees):
+    rng = np.random.default_rng(0)
+    sources = np.c_[rng.laplace(size=10_000) / 2**0.5, rng.uniform(-1, 1, 10_000) * 3**0.5]
+    cosine, sine = np.cos(np.radians(degrees)), np.sin(np.radians(degrees))
+    turn = np.array([[cosine, -sine], [sine, cosine]])
+    signals = (turn @ sources.T)[:, None].astype(np.float32)
+    sample = Sample.of(signals, np.ones((1, 10_000), bool))
+    assert minimum_distance_index(solve(sample, Stopping()).rows, turn) < 0.05
 
 
 def test_a_pair_that_only_its_tails_separate_raises_no_doubt_among_many():

@@ -20,6 +20,9 @@ from lagsep.statistics.stretches import Batch, Stretches
 
 #: The cumulants cost the fourth power of the number of signals.
 MOST_SIGNALS = 16
+#: Sources and noise must make up the whitened covariance to within this. Sampling error leaves a
+#: few hundredths, and two columns that share one source leave most of a direction.
+_UNEXPLAINED = 0.2
 
 
 def tails_show_noise(frames: Floats, unmixing: Floats) -> bool:
@@ -117,6 +120,10 @@ class NoisyTails:
     def holds(self) -> bool:
         """Say whether the cumulants are those of k independent sources, none of them Gaussian."""
         size = len(self.sensors)
+        mixing, variances = self.powers
+        covariance = mixing @ mixing.T + self.sensors * variances @ self.sensors.T
+        if np.linalg.norm(covariance - np.eye(size), 2) > _UNEXPLAINED:
+            return False
         cumulants = cumulants_of(self.blocks.sum(axis=0), size)
         freedom = math.comb(size + 3, 4) - size**2
         residuals = [refit.residual(rest) for refit, rest in self._refitted]

@@ -18,6 +18,7 @@ from lagsep.arrays import Array, Booleans, Floats
 from lagsep.solvers.result import Stopping
 from lagsep.solvers.time_frequency.descent import Descent, bounded, descend, moved, pairwise_inverse
 from lagsep.solvers.time_frequency.gaps import bridged
+from lagsep.solvers.time_frequency.hidden import uncovered
 from lagsep.solvers.time_frequency.likelihood import Likelihood
 from lagsep.solvers.time_frequency.prefilter import Prefilter, choose_prefilter
 from lagsep.solvers.time_frequency.products import covariance_of, unmixed
@@ -118,6 +119,16 @@ class Solution:
         found = descend(self.likelihood, self.descent.point, stopping, precision)
         return replace(self, descent=found)
 
+    def searched(self, stopping: Stopping, precision: float) -> "Solution":
+        """Go down to the optimum, and once more if two components there hide a source."""
+        first = self.descended(stopping, precision)
+        rows = uncovered(self.likelihood, first.descent.point.rows)
+        if rows is None:
+            return first
+        point = self.likelihood.evaluate(rows, thorough=True)
+        self.likelihood.adapt(point)
+        return replace(self, descent=Descent(rows, point, 0)).descended(stopping, precision)
+
     def corrected(self, sums: GradientSums) -> "Solution":
         """Take a Newton step to the optimum of a longer recording, given the sums of its gradient.
 
@@ -148,9 +159,9 @@ def solve(
     size = len(sample.whitener)
     stride = int(sample.mask.sum()) // max(_COARSE_PER_ENTRY * size**2, _COARSE_SAMPLES)
     if stride < _LEAST_STRIDE:
-        return Solution.at(sample, np.eye(size)).descended(stopping, precision)
+        return Solution.at(sample, np.eye(size)).searched(stopping, precision)
 
-    coarse = Solution.at(sample, np.eye(size), stride).descended(stopping, PRECISION).measured()
+    coarse = Solution.at(sample, np.eye(size), stride).searched(stopping, PRECISION).measured()
     if coarse.likelihood.least_contrast >= _DECISIVE:
         coarse.likelihood.spare_the_spectrum(coarse.descent.point)
     is_good = (

@@ -106,19 +106,22 @@ class Likelihood:
         merits = {term: self._merit(point, term) for term in tried}
         kurtosis = point.terms[_SPIKY].kurtosis
         assert kurtosis is not None
-        # The information in a small excess of kurtosis is its square over 6.
-        if self._is_significant(np.minimum(kurtosis - 3, 0.0) ** 2 / 6):
+        if self.shows_light_tails(kurtosis - 3):
             light = self._merit(point, _LIGHT)
             if not self._spectra_do_better(point, light.weight > 0):
                 merits[_LIGHT] = light
             # The sum of two square waves is often zero, and so looks spiky too.
             spikes = merits[_SPIKY]
             merits[_SPIKY] = spikes._replace(weight=spikes.weight * (kurtosis > 3))
-        if try_all or _SKEWED in self.shares:
-            # It comes first, since the difference of two skewed sources can be spikier than either.
-            merits = {_SKEWED: self._merit_of_skewness(point, merits)} | merits
+        # It comes first, since the difference of two skewed sources can be spikier than either.
+        merits = {_SKEWED: self._merit_of_skewness(point, merits)} | merits
         self.shares = _shares(self._useful_weights(merits), len(point.rows))
         self.hessian = self._hessian(point, self.shares)
+
+    def shows_light_tails(self, excess: Floats) -> bool:
+        """Say whether some sources' excess kurtoses are below zero by more than chance."""
+        # The information in a small excess of kurtosis is its square over 6.
+        return self._is_significant(np.minimum(excess, 0.0) ** 2 / 6)
 
     def curve_at(self, point: Point) -> None:
         """Measure the Hessian again, at a thorough evaluation, and keep the loss as it is."""
@@ -229,7 +232,8 @@ class Likelihood:
         }
 
     def _is_significant(self, information: Floats) -> bool:
-        return bool(self.samples * information.sum() > _SIGNIFICANT * (len(information) + 4))
+        size = self._stretches.shape[0]
+        return bool(self.samples * information.sum() > _SIGNIFICANT * (size + 4))
 
 
 def _contrasts(hessian: Floats) -> Floats:
