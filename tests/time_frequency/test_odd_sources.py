@@ -6,6 +6,7 @@ from support import autoregressions, error
 
 import lagsep
 
+pytestmark = pytest.mark.filterwarnings("ignore::lagsep.LagsepWarning")
 SAMPLES = 2000
 KINDS = {
     "binary": lambda rng: np.sign(rng.standard_normal(SAMPLES)),
