@@ -12,6 +12,7 @@ from support import COEFFICIENTS, autoregressions, conditioned, mixed
 
 import lagsep
 from lagsep import LagsepError, separate
+from lagsep.cleaning.weights import Weights
 from lagsep.recording import as_recording, locate
 
 DATA, MIXING = mixed()
@@ -377,3 +378,26 @@ def test_a_channel_that_seldom_moves_is_not_taken_for_dead():
     fit = separate(data, 10, keep_glitches=True)
     expected = data - fit.sources(data)[:, :1] @ fit.mixing[:, :1].T
     assert_allclose(fit.remove(data, 0), expected, atol=1e-9)
+
+
+def test_a_missing_channel_is_predicted_from_its_exact_copy():
+    weights = Weights(unmixing=np.array([[0.5, 0.5]]), covariance=np.ones((2, 2)))
+    assert_allclose(weights.sources(np.array([[3.0, np.nan]])), 3.0)
+
+
+@pytest.mark.parametrize(
+    ("fitted", "cleaned", "is_checked"),
+    [
+        (DATA + 1, np.float32(DATA + 1), False),
+        (DATA + OFFSETS + 1e10, np.nextafter(DATA + OFFSETS + 1e10, np.inf), False),
+        (DATA + 1, OTHER + 1, True),
+    ],
+    ids=["in float32", "rounded at a large offset", "another stretch"],
+)
+def test_the_data_of_the_fit_are_known_by_their_means_and_spared_the_checks(
+    fitted, cleaned, is_checked, monkeypatch
+):
+    checked = []
+    monkeypatch.setattr("lagsep.cleaning.checks.check_sizes", lambda *_: checked.append(True))
+    separate(fitted, 10).remove(cleaned, [0])
+    assert bool(checked) == is_checked

@@ -200,6 +200,20 @@ def test_rare_blinks_that_tower_over_the_gaze_need_no_map():
     assert first_label(source, 3 * FOREHEAD, None) == ("blink",)
 
 
+def test_without_a_map_pulses_that_hardly_top_the_slow_waves_are_no_blinks():
+    slow = sosfiltfilt(
+        butter(3, (0.6, 3), "bandpass", fs=RATE, output="sos"),
+        np.random.default_rng(0).standard_normal(len(TIMES)),
+    )
+    source = pulses(BLINK_TIMES, 0.15) + 1.3 * slow / slow.std()
+    assert first_label(source, 6 * FOREHEAD, None) == ()
+
+
+def test_the_front_row_of_a_montage_that_ends_at_the_crown_is_no_forehead():
+    rows = ["FC1 FC2", "C5 C3 Cz C4 C6", "CP5 CP3 CPz CP4 CP6", "P7 P3 Pz P4 P8", "O1 O2"]
+    assert first_label(BLINKS, FOREHEAD, " ".join(rows).split()) == ()
+
+
 @pytest.mark.parametrize("period", [0.255, 1.85])
 def test_pulses_faster_or_slower_than_any_heart_are_not_one(period):
     assert first_label(pulses(np.arange(0, 60, period), 0.02), X) == ()

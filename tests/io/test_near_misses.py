@@ -53,6 +53,12 @@ def test_a_rate_that_a_format_would_change_is_refused(tmp_path, name, rate):
         lagsep.write(tmp_path / name, noise(100) / 10, sampling_rate=rate)
 
 
+def test_a_rate_is_refused_if_the_short_records_of_many_channels_would_round_it(tmp_path):
+    # Six samples fill a record, and their 0.000136 s would be read back as 44,118 Hz.
+    with pytest.raises(LagsepError, match="cannot hold a sampling rate of 44100"):
+        lagsep.write(tmp_path / "a.edf", noise(6, 5000), sampling_rate=44_100.7)
+
+
 def test_a_faint_signal_keeps_its_digits_in_flac(tmp_path):
     faint = 1e-6 * noise(100)
     with pytest.warns(LagsepWarning, match="multiplied"):
