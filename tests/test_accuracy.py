@@ -149,7 +149,7 @@ def test_twins_that_chance_sets_apart_may_still_move_freely_at_the_next_floor():
         stack = np.array([np.diag(at_lag) for at_lag in autocorrelations.T])
         twins = Whitened(stack, (1, 2, 3, 4), 2000.0 - np.arange(5))
         leaks.append(likelihood._leaks(twins, np.eye(2), 3.0)[0, 1])
-    assert np.mean(np.array(leaks) > 0.5) >= 0.8
+    assert np.median(leaks) > 0.9
 
 
 def test_the_likelihood_does_not_chase_the_rounding_between_twins():
@@ -176,11 +176,8 @@ def test_the_order_is_chosen_from_the_data():
 def test_no_order_is_spent_on_bands_below_the_lowest_floor():
     filters = [signal.butter(8, edge) for edge in (0.3, 0.5)]
     fade = np.hanning(20_000)[:, None]  # Abrupt ends would fill the empty bands.
-    clean, hissing = (
-        len(separate(fade * filtered(filters, 20_000, 0, noise)[0], method="mle").lags)
-        for noise in (0.0, 0.002)
-    )
-    assert abs(clean - hissing) <= 2
+    fit = separate(fade * filtered(filters, 20_000, 0)[0], method="mle")
+    assert len(fit.lags) < 35  # To follow the spectra all the way down takes over 40.
 
 
 @pytest.mark.parametrize("noise", [0.0, 0.003, 0.05])

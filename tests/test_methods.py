@@ -5,6 +5,7 @@ import warnings
 from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -357,19 +358,19 @@ def test_the_hybrid_does_not_stall_among_many_sources_of_one_distribution():
         assert distance(separate(data, method="tdsep-hybrid").unmixing, mixing) < 0.1
 
 
-def test_the_hybrids_steps_seldom_overshoot_where_the_components_stay_dependent(monkeypatch):
-    evaluations = []
-    expansion = Cost.expansion
-
-    def counted(cost, rotation):
-        evaluations.append(rotation)
-        return expansion(cost, rotation)
-
-    monkeypatch.setattr(Cost, "expansion", counted)
+def test_the_hybrid_saves_evaluations_by_allowing_for_components_that_stay_dependent(monkeypatch):
     rng = np.random.default_rng(0)
-    slow = [draw(np.linspace(0.9, 0.99, 8), 500, rng)[0] for _ in range(4)]
-    steps = sum(quietly(data, 1, "tdsep-hybrid", keep_glitches=True).n_iter for data in slow)
-    assert len(evaluations) < 1.5 * steps
+    slow = [draw(np.linspace(0.9, 0.99, 8), 500, rng)[0] for _ in range(3)]
+
+    def evaluations():
+        with patch.object(Cost, "expansion", autospec=True, side_effect=Cost.expansion) as counted:
+            for data in slow:
+                quietly(data, 1, "tdsep-hybrid", keep_glitches=True, tol=1e-3)
+        return counted.call_count
+
+    allowing = evaluations()
+    monkeypatch.setattr("lagsep.methods.hybrid_cost._DEPENDENCE", 0.0)
+    assert allowing < 0.95 * evaluations()
 
 
 def test_the_first_term_alone_is_sobi():

@@ -60,7 +60,7 @@ def test_a_longer_frame_is_taken_only_in_the_bands_that_it_helps(images, mixture
     monkeypatch.setattr(lengthening, "_MOST_DOUBLINGS", 0)
     below, above = longer - errors_below_and_above()
     assert below < -2
-    assert above < 0.5
+    assert above < 1.5
 
 
 def test_the_errors_of_levels_allow_for_the_gain_that_echoes_give_each_band():

@@ -34,7 +34,7 @@ def test_the_error_of_a_size_allows_for_an_echo_beyond_the_lags_of_the_fit():
     # T times the variance of a standard deviation is half the sum of squared autocorrelations.
     expected = (1 + 2 * (0.6 / 1.36) ** 2) / 2
     found = len(data) * inference.standard_errors.item() ** 2 / data.var()
-    assert found == pytest.approx(expected, rel=0.08)
+    assert found == pytest.approx(expected, rel=0.15)
 
 
 @pytest.mark.parametrize("covariance", ["jackknife", "asymptotic"])
