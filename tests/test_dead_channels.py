@@ -70,6 +70,22 @@ def test_a_channel_that_is_mostly_dead_goes_only_if_the_others_hold_its_sources(
     assert (spare.n_samples, spare.used.tolist()) == (len(DATA), [0, 1, 2, 3, 4])
 
 
+@pytest.mark.parametrize(("channels", "alive"), [(5, 1000), (16, 8000)])
+def test_a_loose_electrode_that_soon_dies_costs_no_rows(channels, alive):
+    data = mixed(np.linspace(0.85, -0.7, channels - 1), 20_000)[0]
+    loose = np.random.default_rng(0).standard_normal(20_000) * (np.arange(20_000) < alive)
+    fit = lagsep.separate(np.c_[data, loose], 12)
+    assert (fit.n_samples, len(fit.used)) == (20_000, channels - 1)
+
+
+@pytest.mark.filterwarnings("ignore::lagsep.LagsepWarning")
+def test_the_order_of_the_fits_own_channels_is_not_doubted_because_one_dies():
+    rng = np.random.default_rng(0)
+    data = np.outer(DATA[:2000, 0], [0.26, -0.2, 0.24, -0.75]) + 0.05 * rng.normal(size=(2000, 4))
+    data[1400:, 0] = 0
+    assert not lagsep.separate(data, 12).remove(data, 0)[1400:, 0].any()
+
+
 def test_a_brief_hold_costs_no_pass():
     data = held(slice(6000, 6060), 0)
     lengths = []

@@ -121,3 +121,12 @@ def test_tests_keep_their_level_when_a_few_loud_blocks_decide():
         joint.append(inference.test_zeros(zeros).pvalue < 0.05)
     assert 0.04 <= np.mean(single) <= 0.08
     assert 0.03 <= np.mean(joint) <= 0.08
+
+
+@pytest.mark.filterwarnings("ignore::lagsep.LagsepWarning")
+@pytest.mark.parametrize("method", ["sobi", "time-frequency"])
+def test_samples_in_one_block_alone_are_too_few(method):
+    data = np.full((20_000, 2), np.nan)
+    data[:500] = np.random.default_rng(0).laplace(size=(500, 2))
+    with pytest.raises(LagsepError, match="Too little lies outside the gaps"):
+        infer(separate(data, method=method), data)

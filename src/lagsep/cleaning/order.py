@@ -14,7 +14,7 @@ from lagsep.arrays import TINY, Booleans, Floats, Integers
 from lagsep.cleaning.fitted import Fitted
 from lagsep.cleaning.weights import Model
 from lagsep.errors import LagsepError, listing, warn
-from lagsep.statistics.variogram import step_covariance
+from lagsep.statistics.variogram import complete_steps, step_covariance
 
 #: Directions with less than this share of a channel's variance hold mostly rounding and filters.
 _RIDGE = 1e-3
@@ -88,13 +88,14 @@ class Comparison:
     @classmethod
     def of(cls, fit: Fitted, steps: Floats) -> "Comparison":
         """Compare a fit with steps of shape (lags, rows, channels), which are NaN in the gaps."""
-        found = np.array([step_covariance(at_lag) for at_lag in steps])
+        complete = [complete_steps(at_lag) for at_lag in steps]
+        found = np.array([step_covariance(at_lag) for at_lag in complete])
         channels = np.flatnonzero(found[0].diagonal())
         both = np.array([fit.variogram(), found])[..., channels[:, None], channels]
         known = (both.diagonal(axis1=2, axis2=3) > 0).all(axis=(0, 2))
         both = both[:, known]
-        counts = np.count_nonzero(~np.isnan(steps), axis=1)[known][:, channels]
-        chance = _CHANCE * np.sum(1 / counts.min(axis=1, initial=steps.size + 1)) + TINY
+        counts = np.maximum([len(at_lag) for at_lag in complete], 1)
+        chance = _CHANCE * np.sum(1 / counts[known]) + TINY
         unmixing = fit.unmixing[:, channels]
         if fit.is_tall or len(channels) < len(fit.names):
             unmixing = unmixing[:0]

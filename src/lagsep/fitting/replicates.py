@@ -17,6 +17,8 @@ from lagsep.statistics.time_blocks import FEWEST_USABLE, TooFewBlocksError, bloc
 #: A refit stops at this fraction of how far the best-determined component is expected to move.
 _PRECISION = 0.7
 
+_TOO_LITTLE = "Too little lies outside the gaps for a jackknife. Trim them off."
+
 
 @dataclass(frozen=True, eq=False)
 class Replicates:
@@ -91,9 +93,7 @@ class Fit:
         else:
             refits = self._refitted(edges, least_leak)
         if len(refits) < FEWEST_USABLE:
-            raise TooFewBlocksError(
-                "Too little lies outside the gaps for a jackknife. Trim them off."
-            )
+            raise TooFewBlocksError(_TOO_LITTLE)
 
         mixings = np.array([mixing for mixing, _ in refits])
         # The fit's sizes may allow for what centring took from short segments, and then the
@@ -161,12 +161,19 @@ def _error_axes(covariance: Floats) -> Floats:
     return np.where(identity[:, None] == 1, identity, root * lengths[:, None, None])
 
 
+def _check_the_rest(sums: LaggedSums, block: TimeBlock) -> None:
+    if block.sums.n_samples >= sums.n_samples:
+        raise TooFewBlocksError(_TOO_LITTLE)
+
+
 def _covariance_without(sums: LaggedSums, block: TimeBlock) -> Floats:
+    _check_the_rest(sums, block)
     return (sums - block.sums.at(())).covariance
 
 
 def _refit_without(
     method: Method, statistics: Statistics, settings: Settings, start: Model, block: TimeBlock
 ) -> tuple[Floats, float]:
+    _check_the_rest(statistics.sums, block)
     model = fit(method, statistics.without(block), settings, start)
     return model.mixing, block.sums.n_samples / statistics.sums.n_samples

@@ -29,8 +29,9 @@ _SURELY_A_GLITCH = 20
 _NAMED = 8
 #: A channel is left out if its gaps would cost more than this share of the pairs of samples.
 _MOST_ABSENT = 0.5
-#: A dead one is left out only if the others explain this share of it. Else a source would be lost.
-_DISPENSABLE = 0.5
+#: A mostly dead one stays if what it alone holds is over this share of the recording, as among few
+#: channels. Without it, those would have more sources than they can separate.
+_INDISPENSABLE = 0.04
 #: Automatic lags reach at most this share of the longest segment, and this share of all samples.
 _OF_A_SEGMENT = 1 / 2
 _OF_ALL_SAMPLES = 1 / 10
@@ -221,11 +222,12 @@ def _without_dead_stretches(screened: Screened, read: Callable[..., Survey]) -> 
 
     names = listing(recording.channel_names[channel] for channel in dying)
     note = f"Taken as NaN where it is dead, holding one value while its sources go on: {names}."
-    present = [
-        channel
-        for channel, absence in enumerate(again.absences)
-        if absence <= _MOST_ABSENT or dying.get(channel, 0.0) < _DISPENSABLE
-    ]
+    unexplained = np.array([1 - dying.get(channel, 0.0) for channel in range(alive.n_channels)])
+    own_shares = unexplained * (1 - again.absences) / alive.n_channels
+    stays = (again.absences <= _MOST_ABSENT) | (own_shares > _INDISPENSABLE)
+    present = np.flatnonzero(stays).tolist()
+    if not present:
+        return screened
     if len(present) < recording.n_channels:
         alive = alive.take(present)
         again = read(alive)

@@ -41,21 +41,33 @@ def planned_variogram(survey: Survey, columns: list[int], layout: Layout) -> Cal
     return variogram
 
 
-def step_covariance(steps: Floats) -> Floats:
-    """Return the covariance of steps (rows, channels) with NaN in the gaps. Bursts count little."""
+def complete_steps(steps: Floats) -> Floats:
+    """Drop from (rows, channels) the rows with gaps, as a fit does. An absent channel gets zeros.
+
+    Zeros in the gaps of one channel would make it less like its neighbours than it is.
+    """
     gaps = np.isnan(steps)
-    counts = np.maximum(len(steps) - gaps.sum(axis=0), 1)
-    steps = np.where(gaps, 0.0, steps)
+    if not gaps.any():
+        return steps
+    counts = len(steps) - gaps.sum(axis=0)
+    present = counts > counts.max() / 2
+    return np.where(present, steps, 0.0)[~gaps[:, present].any(axis=1)]
+
+
+def step_covariance(steps: Floats) -> Floats:
+    """Return the covariance of `complete_steps`. Bursts count little."""
+    count = max(len(steps), 1)
     sizes = np.abs(steps)
-    limits = _LONGEST_STEP * sizes.sum(axis=0) / counts
-    steps /= (sizes / np.maximum(limits, TINY)).max(axis=1, initial=1.0, keepdims=True)
-    return steps.T @ steps / np.sqrt(np.outer(counts, counts))
+    limits = _LONGEST_STEP * sizes.sum(axis=0) / count
+    steps = steps / (sizes / np.maximum(limits, TINY)).max(axis=1, initial=1.0, keepdims=True)
+    return steps.T @ steps / count
 
 
 def _of_excerpt(excerpt: Floats) -> Floats:
     values = np.where(excerpt[-1] > 0, excerpt[:-1], np.nan)
     steps = [values[:, :, lag:] - values[:, :, :-lag] for lag in STEP_LAGS]
-    return np.array([step_covariance(part.reshape(len(values), -1).T) for part in steps])
+    by_row = [part.reshape(len(values), -1).T for part in steps]
+    return np.array([step_covariance(complete_steps(part)) for part in by_row])
 
 
 def _of_sums(sums: LaggedSums) -> Floats:
