@@ -86,6 +86,14 @@ def test_the_order_of_the_fits_own_channels_is_not_doubted_because_one_dies():
     assert not lagsep.separate(data, 12).remove(data, 0)[1400:, 0].any()
 
 
+def test_the_gaps_of_a_constant_channel_cost_no_rows():
+    data = np.c_[DATA, np.full(len(DATA), 0.1)]
+    data[::100, 5] = np.nan
+    fit = lagsep.separate(data, 12)
+    assert (fit.n_samples, has_note(fit, "Left out", "ch5")) == (len(DATA), True)
+    assert np.isfinite(lagsep.infer(fit, data).standard_errors[:5]).all()
+
+
 def test_a_brief_hold_costs_no_pass():
     data = held(slice(6000, 6060), 0)
     lengths = []

@@ -8,8 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from lagsep.arrays import Floats
+from lagsep.arrays import Booleans, Floats
 from lagsep.errors import LagsepError, counted, listing
+from lagsep.fitting.dimensions import varying_channels
 from lagsep.fitting.request import Request
 from lagsep.parallel import own_threads
 from lagsep.recording import Layout, Recording, as_recording
@@ -157,7 +158,7 @@ def _usable(
 
     columns = list(range(recording.n_channels))
     if seen.absences is not None:
-        present = np.flatnonzero(seen.absences <= _MOST_ABSENT).tolist()
+        present = np.flatnonzero(_worth_their_gaps(seen.absences, seen.moments)).tolist()
         if 0 < len(present) < len(columns):
             del seen, kept  # They may be large.
             rest = _usable(recording.take(present), read, keep_glitches, sparing)
@@ -177,6 +178,15 @@ def _usable(
         notes=_glitch_notes(recording, found),
         kept=kept,
     )
+
+
+def _worth_their_gaps(absences: Floats, moments: Moments) -> Booleans:
+    """Mark the channels to keep. A constant one is worth no gap at all."""
+    present = absences <= _MOST_ABSENT
+    if not present.all() or moments.n_samples <= len(absences):
+        return present
+    varying, _ = varying_channels(moments)
+    return varying | (absences == 0)
 
 
 def _without_glitches(
@@ -271,7 +281,7 @@ def _described(
     names = screened.layout.channel_names
     if len(screened.columns) < len(names):
         absent = [name for column, name in enumerate(names) if column not in screened.columns]
-        notes.append(f"Left out because too often missing: {listing(absent, 20)}.")
+        notes.append(f"Left out because too often missing to be of use: {listing(absent, 20)}.")
     notes += screened.notes
     n_rows = moments.n_samples + moments.n_gaps
     if gaps := moments.n_gaps - len(screened.glitches):
