@@ -15,6 +15,7 @@ import numpy as np
 from lagsep.arrays import Array, Floats, to_numpy
 from lagsep.recording import Recording
 from lagsep.recording.readers import Read
+from lagsep.scratch import scratch
 
 #: A stretch is twice the longest delay that can be seen in it.
 _LENGTH = 1024
@@ -86,11 +87,14 @@ class ExcerptPlaces:
         comb -= _centres(recording, means, rows)
         return comb
 
-    def excerpt(self, pieces: list[Piece], recording: Recording, means: Floats) -> Floats:
+    def excerpt(
+        self, pieces: list[Piece], recording: Recording, means: Floats, has_gaps: bool
+    ) -> Floats:
         """Centre the pieces on their segments' means, and lay them out as `Survey.excerpt`."""
-        excerpt = np.zeros((recording.n_channels + 1, len(self.starts), self.length))
+        excerpt = scratch((recording.n_channels + 1, len(self.starts), self.length), means)
         values = excerpt[:-1]
         mask = excerpt[-1]
+        mask[:] = 0.0
         for index, offset, piece in pieces:
             if index == _COMB:
                 continue
@@ -98,13 +102,14 @@ class ExcerptPlaces:
             rows = range(self.starts[index] + within.start, self.starts[index] + within.stop)
             np.subtract(piece, _centres(recording, means, rows), out=values[:, index, within])
             mask[index, within] = 1.0
-        if np.isnan(values.sum()):
-            excerpt[:, np.isnan(values).any(axis=0)] = 0.0
+        if has_gaps or not mask.all():
+            excerpt[:, (mask == 0) | np.isnan(values).any(axis=0)] = 0.0
         return excerpt
 
 
 def _by_channel(rows: Array) -> Floats:
-    return to_numpy(rows).T.astype(np.float64, order="C")
+    """Copy rows as they lie in memory, which is quickest, and view them as (channels, rows)."""
+    return to_numpy(rows).T.astype(np.float64)
 
 
 def _centres(recording: Recording, means: Floats, rows: range) -> Floats:

@@ -113,7 +113,7 @@ def survey(
     return Survey(
         moments,
         absences=_absences(spans, n_rows),
-        excerpt=places.excerpt(pieces, recording, means),
+        excerpt=places.excerpt(pieces, recording, means, moments.n_gaps > 0),
         comb=places.comb(pieces, recording, means),
         segment_means=means,
         blocks=blocks if by_block else [],
