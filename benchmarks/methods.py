@@ -88,7 +88,7 @@ def main(sizes=SIZES):
     print(f"{SAMPLES:,} samples; lags by number of channels: {sizes}\n")
     print_table(["Method", "Channels", "lagsep", "R JADE", "Faster by"], against_r(sizes))
     print_table(["Channels", "Jacobi", "pyRiemann rjd", "Faster by"], against_pyriemann(sizes))
-    print_table(["Method", "Channels", "lagsep", "Times the default"], against_sobi(sizes))
+    print_table(["Method", "Channels", "lagsep", "Times SOBI"], against_sobi(sizes))
 
 
 if __name__ == "__main__":

@@ -9,6 +9,7 @@ from lagsep import LagsepWarning, infer, separate, simulate
 from lagsep.fitting.misfit import _asymmetry
 from lagsep.fitting.misfit.bands import compare_bands
 from lagsep.fitting.misfit.frames import as_frames, spectra_of
+from lagsep.fitting.misfit.tails import compare_tails
 from lagsep.methods import METHODS
 from lagsep.reproduce import misfit
 
@@ -214,3 +215,24 @@ def test_what_chance_puts_out_of_phase_does_not_count_beside_a_misfit_of_others(
     bands = compare_bands(spectra, powers, np.zeros((4, 4)), np.ones((4, 4)), frames.n_samples)
     assert bands.disagree
     assert not bands.out_of_phase[0, 1]
+
+
+@pytest.mark.filterwarnings("ignore::lagsep.LagsepWarning")
+@pytest.mark.parametrize("cut", ["whole", "epochs", "gaps"])
+def test_the_joins_in_an_excerpt_are_no_misfit(cut):
+    alarms = 0
+    for seed in range(12):
+        data = simulate.mixture(20, 10_000, rng=seed).data.copy()
+        if cut == "gaps":
+            data[50::100] = np.nan
+        fit = separate(data.reshape(-1, 100, 20) if cut == "epochs" else data, 10)
+        alarms += fit.diagnostics.cause is not None
+    assert alarms <= 2
+
+
+def test_among_many_gaussian_components_chance_tails_show_no_misfit():
+    for seed in range(2):
+        sources = np.random.default_rng(seed).standard_normal((300, 2048))
+        frames = as_frames(np.vstack([sources, np.ones(2048)]).reshape(301, 2, 1024))
+        noise = np.zeros((300, 300))
+        assert not compare_tails(frames, noise, np.eye(300), noise + 1, []).disagree

@@ -102,6 +102,9 @@ class ExcerptPlaces:
             rows = range(self.starts[index] + within.start, self.starts[index] + within.stop)
             np.subtract(piece, _centres(recording, means, rows), out=values[:, index, within])
             mask[index, within] = 1.0
+        if len(means) > 1:  # A segment's first row becomes a gap, so that its seam shows.
+            places = np.add.outer(self.starts, np.arange(self.length))
+            mask[np.isin(places, recording.segments[1:, 0], kind="sort")] = 0.0
         if has_gaps or not mask.all():
             excerpt[:, (mask == 0) | np.isnan(values).any(axis=0)] = 0.0
         return excerpt

@@ -39,7 +39,8 @@ class Survey:
     absences : ndarray of shape (channels,), or None
         The share of the pairs that each channel's own gaps cost. None if there are no gaps.
     excerpt : ndarray of shape (channels + 1, stretches, length), or None
-        Centred stretches from all over the recording. The last row is 0 in gaps, else 1.
+        Centred stretches from all over the recording. The last row is 0 in gaps and at
+        seams, else 1.
     comb : ndarray of shape (channels, rows), or None
         Centred rows at even steps through the whole recording, with NaN for gaps.
     segment_means : ndarray of shape (segments, channels), or None

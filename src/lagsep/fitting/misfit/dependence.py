@@ -15,6 +15,8 @@ from lagsep.fitting.misfit.innovations import Innovations
 _FLOOR = 0.1
 #: A leak is plain from so many standard errors on.
 _PLAIN = 3
+#: Tails so vague that chance can show a leak of this size would put in more than they take out.
+_LARGE_LEAK = 0.3
 #: Smaller covariances do not matter. The sizes of a binary source vary by its leaks alone.
 _IMMATERIAL = 1e-3
 
@@ -80,8 +82,8 @@ def _without_leaks(innovations: Innovations) -> Array:
     """Take out the leaks that the tails plainly show, as a method blind to tails leaves them."""
     values = innovations.values
     scores = innovations.scores
-    sums = values @ scores.T
-    sums *= np.abs(sums) > _PLAIN * np.sqrt(np.vecdot(scores, scores))
-    correction = -sums / values.shape[1]
+    leaks = values @ scores.T / values.shape[1]
+    least = _PLAIN * np.sqrt(np.vecdot(scores, scores)) / values.shape[1]
+    correction = -leaks * (np.abs(leaks) > least) * (least < _LARGE_LEAK)
     np.fill_diagonal(correction, 1.0)
     return correction @ values

@@ -50,40 +50,52 @@ class Innovations(NamedTuple):
 
 
 def innovations_of(frames: Frames) -> Innovations:
-    """Filter each component by its own autoregression, with the gaps closed up."""
+    """Filter each component by its own autoregression, wherever its past is known."""
     flat = frames.values.reshape(len(frames.values), -1)
-    series = flat[:-1]
-    if not flat[-1].all():
-        series = series.compress(flat[-1] > 0, axis=1)
-    series = series[:, : max(_MOST_VALUES // len(series), _ENOUGH_SAMPLES)]
-    filters, variances = prediction_filters(_autocovariances(series))
-    shares = variances[:, -1]  # Over the whole recording, each component has a variance of 1.
-    is_white = shares > _WHITE * variances[:, 0]
-    filters /= np.sqrt(shares)[:, None]
-    irregular = np.flatnonzero(shares > _LEAST_SHARE)
-    values = np.empty((len(irregular), series.shape[1] - _ORDER), np.float32)
+    usable = _have_a_past(frames)
+    count = max(_MOST_VALUES // (len(flat) - 1), _ENOUGH_SAMPLES)
+    usable = usable[: np.searchsorted(usable.cumsum(), count) + 1]
+    series = flat[:-1, : len(usable)]
+    filters, variances = prediction_filters(_autocovariances(series, flat[-1, : len(usable)].sum()))
+    irregular = np.flatnonzero(variances[:, -1] > _LEAST_SHARE)
+    values = np.empty((len(irregular), np.count_nonzero(usable)), np.float32)
     for row, component in enumerate(irregular):
-        values[row] = np.convolve(series[component], filters[component].astype(np.float32), "valid")
+        filtered = np.convolve(series[component], filters[component].astype(np.float32))
+        values[row] = filtered[: len(usable)][usable]
+    # Over the whole recording, each component has a variance of 1.
+    shares = np.vecdot(values, values).astype(np.float64) / max(values.shape[1], 1) + _WHITE_NOISE
+    values /= np.sqrt(shares)[:, None]
+    filters = filters[irregular] / np.sqrt(shares)[:, None]
+    is_white = variances[irregular, -1] > _WHITE * variances[irregular, 0]
 
     # By Stein's lemma, g(y) - E[g'] y is uncorrelated with any Gaussian part of y, for any g.
-    n_samples = values.shape[1]
+    n_samples = max(values.shape[1], 1)
     scores = np.tanh(values)
     scores -= (1 - np.vecdot(scores, scores) / n_samples)[:, None] * values
     own = np.vecdot(scores, values)
     sharp = np.vecdot(scores, scores) < (_VAGUEST * own) ** 2
     scores = scores[sharp]
     scores *= n_samples / own[sharp, None]
-    components = irregular[sharp]
-    gains = filters[components] @ filters[components].T
+    gains = filters[sharp] @ filters[sharp].T
     return Innovations(
-        components, values[sharp], scores, shares[components], is_white[components], gains
+        irregular[sharp], values[sharp], scores, shares[sharp], is_white[sharp], gains
     )
 
 
-def _autocovariances(series: Array) -> Floats:
+def _have_a_past(frames: Frames) -> Booleans:
+    """Mark the samples that follow no gap and no start of a stretch, where all jump at once."""
+    present = frames.values[-1].reshape(frames.n_stretches, -1) > 0
+    usable = present.copy()
+    usable[:, :_ORDER] = False
+    for lag in range(1, _ORDER + 1):
+        usable[:, lag:] &= present[:, :-lag]
+    return usable.ravel()
+
+
+def _autocovariances(series: Array, n_samples: float) -> Floats:
     """Return those at lags 0 to the order, of shape (k, lags)."""
     length = series.shape[1]
     sums = [np.vecdot(series[:, lag:], series[:, : length - lag]) for lag in range(_ORDER + 1)]
-    covariances = np.array(sums, np.float64).T / length
+    covariances = np.array(sums, np.float64).T / max(n_samples, 1)
     covariances[:, 0] += _WHITE_NOISE
     return covariances
