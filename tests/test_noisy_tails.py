@@ -114,6 +114,12 @@ def test_clean_sources_cost_no_pass_for_their_cumulants():
         assert not tails_show_noise(data.reshape(-1, 250, 4), separate(data).unmixing)
 
 
+def test_sources_that_swell_slowly_cost_none_either():
+    for rng in np.random.default_rng(0).spawn(5):
+        envelopes = np.exp(0.5 * rng.standard_normal((8, 1, 8))).repeat(4, axis=0)
+        assert not tails_show_noise(envelopes * rng.standard_normal((32, 78, 8)), np.eye(8))
+
+
 def test_offsets_gaps_and_chunks_change_nothing():
     data, mixing, _ = noisy(seed=2)
     data += 1e9

@@ -10,7 +10,7 @@ from typing import Self
 
 import numpy as np
 
-from lagsep.arrays import TINY, Floats, Integers, to_numpy
+from lagsep.arrays import TINY, Booleans, Floats, Integers, to_numpy
 from lagsep.chance import chi_squared_deviations, chi_squared_limit
 from lagsep.methods.base import Model, Refits
 from lagsep.methods.whitening import Whitening
@@ -35,14 +35,12 @@ def tails_show_noise(frames: Floats, unmixing: Floats) -> bool:
     sources = frames @ unmixing.T
     present = ~np.isnan(sources[:, :, 0])
     sources[~present] = 0.0
-    means = present[:, None] @ sources / np.maximum(present.sum(axis=1), 1)[:, None, None]
-    sources = (sources - means).astype(np.float32)
-    sources[~present] = 0.0
+    sources = _centred(sources, present)
     scores = np.tanh(sources)
     loudness = scores**2
     mean_loudness = np.einsum("fts->s", loudness) / np.count_nonzero(present)
-    loudness -= mean_loudness
-    loudness[~present] = 0.0
+    # Sources that swell are loud together by chance, for longer than a frame.
+    loudness = _centred(loudness, present)
 
     of_scores = (scores.mT @ sources).astype(np.float64)
     of_sources = (sources.mT @ sources).astype(np.float64)
@@ -51,6 +49,14 @@ def tails_show_noise(frames: Floats, unmixing: Floats) -> bool:
     excess = 1 - mean_loudness - slopes
     nonlinear = excess[:, None] * (of_scores - slopes[:, None] * of_sources)
     return _beyond_chance(nonlinear + nonlinear.mT) or _beyond_chance(loudness.mT @ loudness)
+
+
+def _centred(frames: Floats, present: Booleans) -> Floats:
+    """Subtract each frame's means from values that are zero unless `present`, in float32."""
+    means = present[:, None] @ frames / np.maximum(present.sum(axis=1), 1)[:, None, None]
+    centred: Floats = (frames - means).astype(np.float32)
+    centred[~present] = 0.0
+    return centred
 
 
 def _beyond_chance(by_frame: Floats) -> bool:
