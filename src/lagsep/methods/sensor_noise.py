@@ -81,8 +81,9 @@ class _Signals:
     sensors : ndarray of shape (rank, sensors)
         How noise of that size in each shows in the signals.
     frames : ndarray of shape (frames, length, channels)
+        None of them if the signals are too many for their cumulants.
     spectra : Spectra
-        Those of the signals in the frames.
+        Those of the signals in the sample's frames.
     whole : bool
         Whether the sample is all of the recording.
     """
@@ -116,6 +117,8 @@ class _Signals:
         frames, share = read_frames(recording, n_rows)
         spectra = Spectra.of(frames, whitening.forward)
         sensors = sensors * deviations
+        if len(sensors) > MOST_SIGNALS:  # Only the cumulants need the frames, which are large.
+            frames = frames[:0].copy()
         return cls(recording, whitening, varying, deviations, sensors, frames, spectra, share == 1)
 
     @cached_property
