@@ -79,6 +79,7 @@ def test_line_noise_out_of_phase_is_a_misfit_on_white_sources(seed):
     line = np.sin(0.4 * np.pi * np.arange(20_000)[:, None] + [0, 1, 2])
     fit = separate(laplace(seed) @ conditioned(3).T + line)
     assert "clear" not in fit.diagnostics.grades
+    assert fit.diagnostics.interference.max() > 0.1
 
 
 def test_unmixed_white_sources_are_not_suspected_of_noise():
