@@ -59,8 +59,8 @@ def suspicious(
     if any(peaks * peaks > _DRIFTING**2 * steps):
         return True
     # What neither the other channels nor the row before predict, at unit length.
-    filters = precision / np.sqrt(precision.diagonal())[:, None]
-    innovations = filters[: len(peaks)] @ pairs
+    own = slice(len(peaks))
+    innovations = precision[own] / np.sqrt(precision.diagonal()[own, None]) @ pairs
     if np.isnan(comb.sum()):
         comb = comb[:, ~np.isnan(comb).any(axis=0)]
     if not (pairs.size and comb.size):  # There are too many gaps to judge.
