@@ -2,9 +2,8 @@
 
 Usage: python benchmarks/real.py [RUNS] [CACHE]
 
-The methods have their defaults, with two exceptions. AMICA stops after 400 iterations, not 2,000,
-and is still so slow that it sees only the first draw. UwedgeICA gets 20 partitions and 6 lags,
-since its default of two partitions and no lag separates nothing here.
+The methods have their defaults, but UwedgeICA gets 20 partitions and 6 lags, since its default of
+two partitions and no lag separates nothing here. AMICA is so slow that it sees only the first draw.
 
 With a folder as CACHE, the peers' results are kept there for the next run.
 """
@@ -47,7 +46,7 @@ def with_fast_ica(data):
 
 def with_amica(data):
     data = end_to_end(data)
-    whitener, rotation, _ = amica(data.T / data.std(), whiten=True, random_state=0, max_iter=400)
+    whitener, rotation, _ = amica(data.T / data.std(), whiten=True, random_state=0)
     return rotation @ whitener
 
 
