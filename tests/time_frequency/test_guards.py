@@ -16,8 +16,9 @@ from lagsep.solvers import Stopping
 from lagsep.solvers.time_frequency import Sample, Solution, solve
 from lagsep.solvers.time_frequency.bandwidth import differ_in_detail
 from lagsep.solvers.time_frequency.descent import bounded, descend, moved
+from lagsep.solvers.time_frequency.filter_choice import choose_prefilter
 from lagsep.solvers.time_frequency.likelihood import Point
-from lagsep.solvers.time_frequency.prefilter import Prefilter, choose_prefilter
+from lagsep.solvers.time_frequency.prefilter import Prefilter
 from lagsep.solvers.time_frequency.refits import _conjugate_gradients, refit_steps
 
 SAMPLES = 20_000

@@ -5,6 +5,7 @@ to the optimum of ever larger parts, and one pass over the whole gives the gradi
 The same sums, kept by block of time, give the refits.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial, reduce
 from numbers import Real
@@ -22,7 +23,7 @@ from lagsep.solvers import Stopping
 from lagsep.solvers.time_frequency import PRECISION, Sample, Solution, solve
 from lagsep.solvers.time_frequency.descent import moved
 from lagsep.solvers.time_frequency.gaps import bridged
-from lagsep.solvers.time_frequency.prefilter import Prefilter
+from lagsep.solvers.time_frequency.prefilter import End, Prefilter
 from lagsep.solvers.time_frequency.products import unmixed
 from lagsep.solvers.time_frequency.refits import refit_steps
 from lagsep.solvers.time_frequency.scores import GradientSums, Score
@@ -75,23 +76,24 @@ def estimate(statistics: Statistics, settings: Settings, start: Model | None) ->
     else:
         rough = Whitening.nearest(statistics, start.unmixing)
 
-    sample, bounds = _sample(statistics, rough)
-
     def edges() -> Integers:
         return block_edges(stretches.recording, max(statistics.sums.lags))
 
-    def sum_gradient(solution: Solution) -> GradientSums:
+    def sum_gradient(bounds: Integers, solution: Solution) -> GradientSums:
         return _gradient_sums(_Work(rough, solution, bounds), stretches, edges())
 
-    if len(bounds) == len(stretches.bounds):
-        solution = solve(sample, settings.stopping, precision, sum_gradient)
-    else:
-        solution = solve(sample, settings.stopping, precision).measured()
+    def fit(sample: Sample, bounds: Integers) -> Solution:
+        if len(bounds) < len(stretches.bounds):
+            return solve(sample, settings.stopping, precision).measured()
+        return solve(sample, settings.stopping, precision, partial(sum_gradient, bounds))
+
+    solution, bounds = _fit_to_sample(statistics, rough, fit)
+    if len(bounds) < len(stretches.bounds):
         for part in _growing_parts(stretches, len(bounds)):
             sums = _sum_by_reading(solution, rough, part, edges())
             if sums.counts.sum() > solution.likelihood.samples:  # Gaps may leave it smaller.
                 solution = solution.corrected(sums).measured()
-        solution = solution.corrected(sum_gradient(solution))
+        solution = solution.corrected(sum_gradient(bounds, solution))
     work = _Work(rough, solution, bounds)
     if solution.sums is not None:
         work = replace(work, edges=edges(), sums=solution.sums)
@@ -155,19 +157,35 @@ def _sobi(statistics: Statistics, size: int) -> Whitening:
     return Whitening(model.unmixing, model.mixing)
 
 
-def _sample(statistics: Statistics, rough: Whitening) -> tuple[Sample, Integers]:
-    """Read a sample of the roughly separated sources, and say where its stretches lie."""
-    batch = _stretches(statistics).representative(rough.forward, statistics.sums)
-    return Sample.of(batch.values, batch.mask), batch.bounds
+def _fit_to_sample(
+    statistics: Statistics, rough: Whitening, fit: Callable[[Sample, Integers], Solution]
+) -> tuple[Solution, Integers]:
+    """Fit a sample of the roughly separated sources, and say where its stretches lie.
+
+    If the filter turns out to have dropped sources, fit again with one that spares them.
+    """
+    spared: set[End] = set()
+    while True:
+        batch = _stretches(statistics).representative(rough.forward, statistics.sums)
+        sample = Sample.of(batch.values, batch.mask, spared)
+        bounds = batch.bounds
+        del batch  # It is large, and seldom needed again.
+        solution = fit(sample, bounds)
+        if not (end := solution.end_with_sources()):
+            return solution, bounds
+        spared.add(end)
+        del sample, solution
 
 
 def _restored(statistics: Statistics, model: Model) -> _Work:
     """Set up the likelihood again at a model that was fitted earlier."""
     rough = _sobi(statistics, len(model.unmixing))
-    sample, bounds = _sample(statistics, rough)
-    rows = model.unmixing @ rough.backward @ np.linalg.inv(sample.whitener)
-    rows /= np.linalg.norm(rows, axis=1, keepdims=True)
-    return _Work(rough, Solution.at(sample, rows), bounds)
+
+    def at_the_model(sample: Sample, _: Integers) -> Solution:
+        rows = model.unmixing @ rough.backward @ np.linalg.inv(sample.whitener)
+        return Solution.at(sample, rows / np.linalg.norm(rows, axis=1, keepdims=True))
+
+    return _Work(rough, *_fit_to_sample(statistics, rough, at_the_model))
 
 
 def _gradient_sums(work: _Work, stretches: Stretches, edges: Integers) -> GradientSums:

@@ -4,12 +4,13 @@ Each source is Gaussian, with a variance of its own in each tile of the time-fre
 data come as stretches (k, stretches, length) in single precision, with a mask (stretches, length)
 that is False in gaps and padding. They are sources that a rough fit has already separated.
 
-`gaps` and `prefilter` condition them, and `transform` and `coefficients` divide them into tiles.
-`terms` and `likelihood` give the loss, which `descent` minimises. `scores` sums the gradient over
-more data than the likelihood holds, and `refits` turns parts of that sum into refits.
+`gaps` and `prefilter` condition them, as `filter_choice` decides and `lost` checks. `transform` and
+`coefficients` divide them into tiles. `terms` and `likelihood` give the loss, which `descent`
+minimises, and `hidden` finds the way out of a false minimum. `scores` sums the gradient over more
+data than the likelihood holds, and `refits` turns parts of that sum into refits.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -17,10 +18,12 @@ import numpy as np
 from lagsep.arrays import Array, Booleans, Floats
 from lagsep.solvers.result import Stopping
 from lagsep.solvers.time_frequency.descent import Descent, bounded, descend, moved, pairwise_inverse
+from lagsep.solvers.time_frequency.filter_choice import choose_prefilter
 from lagsep.solvers.time_frequency.gaps import bridged
 from lagsep.solvers.time_frequency.hidden import uncovered
 from lagsep.solvers.time_frequency.likelihood import Likelihood
-from lagsep.solvers.time_frequency.prefilter import Prefilter, choose_prefilter
+from lagsep.solvers.time_frequency.lost import are_sources
+from lagsep.solvers.time_frequency.prefilter import End, Prefilter
 from lagsep.solvers.time_frequency.products import covariance_of, unmixed
 from lagsep.solvers.time_frequency.scores import GradientSums
 
@@ -61,11 +64,11 @@ class Sample:
     mask: Booleans
 
     @classmethod
-    def of(cls, stretches: Array, mask: Booleans) -> "Sample":
-        """Choose the filter, and apply it."""
+    def of(cls, stretches: Array, mask: Booleans, spared: Collection[End] = ()) -> "Sample":
+        """Choose a filter that keeps the `spared` ends of the spectrum, and apply it."""
         size = stretches.shape[0]
         stretches = bridged(stretches, mask)
-        prefilter = choose_prefilter(stretches, mask)
+        prefilter = choose_prefilter(stretches, mask, spared)
         if prefilter.gains is None:
             return cls(prefilter, np.eye(size), stretches, mask)
 
@@ -96,6 +99,14 @@ class Solution:
     def rows(self) -> Floats:
         """The rows that unmix the stretches as they were given."""
         return self.descent.rows @ self.sample.whitener
+
+    def end_with_sources(self) -> End | None:
+        """Return an end of the spectrum that the filter dropped, if only sources lie there."""
+        likelihood = self.likelihood
+        rows = self.rows / np.linalg.norm(self.descent.rows, axis=1, keepdims=True)
+        variances = likelihood.hessian.T / np.maximum(likelihood.samples * likelihood.contrasts, 1)
+        ends = self.sample.prefilter.lost.items()
+        return next((end for end, lost in ends if are_sources(lost, rows, variances)), None)
 
     def refined(self) -> "Solution":
         """Go from a coarse likelihood to that of the whole sample, and take no step."""

@@ -79,7 +79,8 @@ class Coefficients:
         by_band = np.zeros((len(found[0][0]), self.grid.bands, size))
         by_pair = np.zeros((len(found[0][1]), size, size))
         for (bands, _), (sums, products) in zip(self.chunks, found, strict=True):
-            by_band[:, bands] += [to_numpy(each).T for each in sums]
+            for total, each in zip(by_band, sums, strict=True):
+                total[bands] += to_numpy(each).T
             by_pair += [to_numpy(each) for each in products]
         return by_band / self.tiles, by_pair / (self.tiles * self.grid.bands)
 

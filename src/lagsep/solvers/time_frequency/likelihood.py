@@ -106,7 +106,8 @@ class Likelihood:
         merits = {term: self._merit(point, term) for term in tried}
         kurtosis = point.terms[_SPIKY].kurtosis
         assert kurtosis is not None
-        if self.shows_light_tails(kurtosis - 3):
+        # The information in a small excess of kurtosis is its square over 6.
+        if self._is_significant(np.minimum(kurtosis - 3, 0.0) ** 2 / 6):
             light = self._merit(point, _LIGHT)
             if not self._spectra_do_better(point, light.weight > 0):
                 merits[_LIGHT] = light
@@ -118,14 +119,14 @@ class Likelihood:
         self.shares = _shares(self._useful_weights(merits), len(point.rows))
         self.hessian = self._hessian(point, self.shares)
 
-    def shows_light_tails(self, excess: Floats) -> bool:
-        """Say whether some sources' excess kurtoses are below zero by more than chance."""
-        # The information in a small excess of kurtosis is its square over 6.
-        return self._is_significant(np.minimum(excess, 0.0) ** 2 / 6)
-
     def curve_at(self, point: Point) -> None:
         """Measure the Hessian again, at a thorough evaluation, and keep the loss as it is."""
         self.hessian = self._hessian(point, self.shares)
+
+    @property
+    def contrasts(self) -> Floats:
+        """The determinant of each pair's Hessian, of shape (k, k)."""
+        return self.hessian * self.hessian.T - 1
 
     @property
     def least_contrast(self) -> float:
@@ -213,13 +214,20 @@ class Likelihood:
         return merit
 
     def _merit_of_skewness(self, point: Point, others: dict[Term, Merit]) -> Merit:
-        """Return it for the steady sources. Of one that bursts, the loudest bursts would decide."""
+        """Return it for steady sources. Of one that bursts, the loudest bursts would decide.
+
+        It fades as the bursts grow, since a term that came and went would never let a fit settle.
+        """
         merit = self._merit(point, _SKEWED)
-        is_steady = np.ones(len(point.rows), bool)
+        steadiness = np.ones(len(point.rows))
         for term, other in others.items():
             if term.grid != "samples":
-                is_steady &= other.weight < _BURSTS
-        return merit._replace(weight=merit.weight * is_steady)
+                steadiness = np.minimum(steadiness, 1 - other.weight / _BURSTS)
+        weight = merit.weight * np.maximum(steadiness, 0.0)
+        if light := others.get(_LIGHT):
+            # A source with two values merits any weight, however little skewed it is.
+            weight *= (light.weight <= 0) | (merit.information >= _WORTHWHILE * light.information)
+        return merit._replace(weight=weight)
 
     def _useful_weights(self, merits: dict[Term, Merit]) -> dict[Term, Floats]:
         """Return the weights of those terms that are worth a pass over the data."""

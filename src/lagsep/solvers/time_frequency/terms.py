@@ -220,7 +220,7 @@ def tile_energies(sources: Array) -> Array:
 
 def light_tailed(samples: Coefficients, bands: Bands, thorough: bool) -> Evaluation:
     """Evaluate sources with the density exp(-y^4). The score is y^3 over the fourth moment."""
-    means, matrices = samples.means(partial(sum_powers, bands.single, thorough))
+    means, matrices = samples.means(partial(_sum_powers, bands.single, thorough))
     fourth = matrices[0].diagonal()
     loss = np.log(fourth) / 4
     gradient = matrices[0] / fourth[:, None]
@@ -233,7 +233,7 @@ def light_tailed(samples: Coefficients, bands: Bands, thorough: bool) -> Evaluat
     return Evaluation(loss, gradient, 1 / fourth[None], hessian=hessian, merit=merit)
 
 
-def sum_powers(
+def _sum_powers(
     rows: Array, thorough: bool, _: slice, chunk: Array
 ) -> tuple[list[Array], list[Array]]:
     """Sum y^6, the products of y^3 with y and, if `thorough`, those of y^2 with y^2."""
