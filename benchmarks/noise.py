@@ -24,6 +24,8 @@ FITS = {"SOBI": {"method": "sobi"}, "Tiles alone": {"sensor_noise": False}, "Def
 #: The sources that are steady and Gaussian, for which the bound holds, and the bands that it uses.
 BOUNDED = ("Rhythms", "AR(1)", "Random AR(4)")
 BANDS = 50
+#: More channels, with any condition number, for the sources that need cumulants.
+LARGER = {"White, Laplace": [(20, None), (32, None)], "Laplace, one Gaussian": [(20, None)]}
 
 
 def filtered(rng, denominators):
@@ -41,6 +43,18 @@ def swelling(rng, count):
     return envelopes * rng.standard_normal((SAMPLES, count))
 
 
+def one_gaussian(rng, count):
+    return np.c_[rng.laplace(size=(SAMPLES, count - 1)), rng.standard_normal(SAMPLES)]
+
+
+def autoregressive(rng, count):
+    return filtered(rng, [[1, a] for a in np.linspace(-0.85, 0.7, count)])
+
+
+def half_coloured(rng, count):
+    return np.c_[rng.laplace(size=(SAMPLES, count // 2)), autoregressive(rng, count - count // 2)]
+
+
 def shifted(series, rng, count):
     chosen = [series[index % len(series)] for index in range(count)]
     return np.array([np.roll(each, rng.integers(len(each)))[:SAMPLES] for each in chosen]).T
@@ -50,7 +64,7 @@ def source_makers():
     """Return, by name, functions from a generator and a count to sources (samples, count)."""
     makers = {
         "Rhythms": rhythms,
-        "AR(1)": lambda rng, count: filtered(rng, [[1, a] for a in np.linspace(-0.85, 0.7, count)]),
+        "AR(1)": autoregressive,
         "Random AR(4)": lambda rng, count: simulate.mixture(count, SAMPLES, rng=rng).sources,
         "White, swelling": swelling,
         "White, Laplace": lambda rng, count: rng.laplace(size=(SAMPLES, count)),
@@ -101,10 +115,11 @@ def square(name, make, count, condition, runs):
                 minimum_distance_index(lagsep.separate(data, **options).unmixing, mixing)
             )
         seconds.append(time.perf_counter() - start)
-        leaks = least_variances(sources, mixing, deviations, [np.linalg.inv(mixing)] * count)
-        bounds.append(np.sqrt((leaks.sum() - leaks.trace()) / (count - 1)))
+        if name in BOUNDED:
+            leaks = least_variances(sources, mixing, deviations, [np.linalg.inv(mixing)] * count)
+            bounds.append(np.sqrt((leaks.sum() - leaks.trace()) / (count - 1)))
     medians = [f"{index:.3f}" for index in np.median(np.reshape(indices, (runs, -1)), axis=0)]
-    bound = f"{np.median(bounds):.3f}" if name in BOUNDED else ""
+    bound = f"{np.median(bounds):.3f}" if bounds else ""
     return [*medians, bound, duration(np.median(seconds))]
 
 
@@ -138,10 +153,11 @@ def main():
     runs, makers = int(sys.argv[1]) if sys.argv[1:] else 20, source_makers()
     warnings.simplefilter("ignore", lagsep.LagsepWarning)
     print(f"As many sources as channels, noise of 0.25 s.d.: median index over {runs} runs\n")
+    mixtures = {"Laplace, one Gaussian": one_gaussian, "Half Laplace, half AR(1)": half_coloured}
     rows = (
         [name, k, condition or "any", *square(name, make, k, condition, runs)]
-        for name, make in makers.items()
-        for k, condition in [(4, None), (8, None), (4, 3)]
+        for name, make in (makers | mixtures).items()
+        for k, condition in [(4, None), (8, None), *LARGER.get(name, []), (4, 3)]
     )
     print_table(["Sources", "Channels", "Condition", *FITS, "Bound", "Time"], rows)
     print("3 to 8 sources in 12 to 30 channels at 10 dB: median error of a weight\n")

@@ -11,6 +11,8 @@ import numpy as np
 
 from lagsep.arrays import TINY, Floats
 from lagsep.asymptotics import RANDOM_LEAK, expected_leaks, sampled_freedom
+from lagsep.solvers.sensor_noise import varying_sources
+from lagsep.solvers.sensor_noise.cumulants import unit_columns
 from lagsep.solvers.sensor_noise.information import power_covariances
 from lagsep.solvers.sensor_noise.model import NoisyMixture
 from lagsep.solvers.sensor_noise.scoring import refit_mixings
@@ -22,10 +24,14 @@ _CHANCE_CONTRAST = 2.0
 
 
 class Candidate(NamedTuple):
-    """A mixing matrix (r, k), and the variance (k,) of the angle by which each column errs."""
+    """A mixing matrix (r, k), and the variance (k,) of the angle by which each column errs.
+
+    If each `is_shown` to be a source, a group of arbitrary ones still spans the right space.
+    """
 
     mixing: Floats
     variances: Floats
+    is_shown: bool = False
 
     @classmethod
     def plain(cls, mixing: Floats, refits: Floats, n_lags: int) -> Self:
@@ -54,19 +60,29 @@ def errs_less(noisy: Candidate, plain: Candidate, probability: float) -> bool:
     what its variance falls short by (Hausman 1978). If there is none, `noisy` is the worse by that
     whole distance. `plain` may have more columns, and those nearest to the other's count.
     """
-    squared_cosines = (_unit_columns(noisy.mixing).T @ _unit_columns(plain.mixing)) ** 2
+    squared_cosines = (unit_columns(noisy.mixing).T @ unit_columns(plain.mixing)) ** 2
     others = plain.variances[squared_cosines.argmax(axis=1)]
     # Between columns that are arbitrary in both, the distance says nothing. And only in `noisy` do
     # they cost the others anything: those of `plain` stay at right angles, and amplify no noise.
     judged = np.minimum(noisy.variances, others) < RANDOM_LEAK / 2
     distance = np.sum(1 - squared_cosines.max(axis=1), where=judged)
-    excess = noisy.variances.sum() - others.sum(where=judged)
+    excess = noisy.variances.sum(where=judged if noisy.is_shown else True) - others.sum(
+        where=judged
+    )
     return bool(probability * (distance - 2 * excess) > (1 - probability) * distance)
+
+
+def has_lookalikes(model: NoisyMixture, cells: Cells) -> bool:
+    """Say whether any source's powers are, within chance, like another's or like white noise's."""
+    first, second = np.triu_indices(model.mixing.shape[1], 1)
+    contrasts = _contrasts(model, cells)[first, second]
+    differ = np.all(contrasts > _CHANCE_CONTRAST * len(cells.counts))
+    return not (differ and varying_sources(model, cells).all())
 
 
 def _leaks(mixing: Floats, refits: Floats) -> Floats:
     """Return the jackknife's variance (k, k) of each column's turn towards each other one."""
-    cosines = _unit_columns(mixing).T @ _unit_columns(refits)
+    cosines = unit_columns(mixing).T @ unit_columns(refits)
     return (len(refits) - 1) * cosines.var(axis=0)
 
 
@@ -80,7 +96,3 @@ def _contrasts(model: NoisyMixture, cells: Cells) -> Floats:
     # A difference that is the same in every cell may as well be noise.
     differences -= np.average(differences, axis=0, weights=weights)
     return np.sum(weights * differences**2, axis=0)
-
-
-def _unit_columns(matrices: Floats) -> Floats:
-    return matrices / np.linalg.norm(matrices, axis=-2, keepdims=True)

@@ -1,28 +1,40 @@
 """Sensor noise among sources that differ only in their tails, where no covariance shows it.
 
-The cumulants give the directions of the mixing matrix. What those leave of the covariance is noise.
+This reads the cumulants that then join the model's likelihood, and tests what they show.
 """
 
 import math
-from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from dataclasses import dataclass
+from functools import partial
 from typing import Self
 
 import numpy as np
 
 from lagsep.arrays import TINY, Booleans, Floats, Integers, to_numpy
 from lagsep.chance import chi_squared_deviations, chi_squared_limit
-from lagsep.methods.base import Model, Refits
-from lagsep.methods.whitening import Whitening
-from lagsep.solvers.sensor_noise.cumulants import Decomposition, Powers, cumulants_of, moments_of
+from lagsep.solvers.sensor_noise import FEW_ENTRIES
+from lagsep.solvers.sensor_noise.cumulants import (
+    Cumulants,
+    Tails,
+    jackknife_variances,
+    moments_of,
+    unit_columns,
+)
 from lagsep.solvers.sensor_noise.evidence import DEVIATIONS
 from lagsep.statistics.stretches import Batch, Stretches
 
-#: The cumulants cost the fourth power of the number of signals.
-MOST_SIGNALS = 16
-#: Sources and noise must make up the whitened covariance to within this. Sampling error leaves a
-#: few hundredths, and two columns that share one source leave most of a direction.
-_UNEXPLAINED = 0.2
+#: The search measures the cumulants at every step, in a sample of at most so many values.
+_HELD_VALUES = 1 << 21
+
+
+def have_tails(frames: Floats, unmixing: Floats) -> Booleans:
+    """Test on frames (frames, length, channels) which components are not Gaussian."""
+    sources, present = _components(frames, unmixing)
+    squares = sources[present] ** 2 / np.mean(sources[present] ** 2, axis=0)
+    # A bell curve, less what a Gaussian of any nearby variance gives it. Bursts would swamp u^4.
+    bells = np.zeros(sources.shape)
+    bells[present] = np.exp(-squares / 2) - (5 - squares) / (4 * math.sqrt(2))
+    return _squared_scores(bells.sum(axis=1)) > chi_squared_limit(1, DEVIATIONS)
 
 
 def tails_show_noise(frames: Floats, unmixing: Floats) -> bool:
@@ -31,24 +43,36 @@ def tails_show_noise(frames: Floats, unmixing: Floats) -> bool:
     Noise makes the nonlinear part of one source's score correlate with another source. A fit can
     turn a pair so as to cancel the difference of its two correlations, but not their sum. And if
     noise hides what tells two sources apart, their two components are loud at the same times.
+    Among many sources that adds little, and a loudness that all share would cost a long fit.
     """
-    sources = frames @ unmixing.T
-    present = ~np.isnan(sources[:, :, 0])
-    sources[~present] = 0.0
-    sources = _centred(sources, present)
+    sources, present = _components(frames, unmixing)
     scores = np.tanh(sources)
     loudness = scores**2
     mean_loudness = np.einsum("fts->s", loudness) / np.count_nonzero(present)
-    # Sources that swell are loud together by chance, for longer than a frame.
-    loudness = _centred(loudness, present)
 
     of_scores = (scores.mT @ sources).astype(np.float64)
     of_sources = (sources.mT @ sources).astype(np.float64)
     slopes = of_scores.sum(axis=0).diagonal() / (of_sources.sum(axis=0).diagonal() + TINY)
     # By Stein's lemma, this is zero for a Gaussian source, and its sign is that of the kurtosis.
     excess = 1 - mean_loudness - slopes
-    nonlinear = excess[:, None] * (of_scores - slopes[:, None] * of_sources)
-    return _beyond_chance(nonlinear + nonlinear.mT) or _beyond_chance(loudness.mT @ loudness)
+    # In this sum of a pair's two correlations and its covariance, any small leak cancels.
+    nonlinear = excess * (of_scores - (slopes + excess / 2)[:, None] * of_sources)
+    first, second = np.triu_indices(len(unmixing), 1)
+    if _beyond_chance(nonlinear[:, first, second] + nonlinear[:, second, first]):
+        return True
+    if len(unmixing) ** 2 > FEW_ENTRIES:
+        return False
+    # Sources that swell are loud together by chance, for longer than a frame.
+    loudness = _centred(loudness, present)
+    return _beyond_chance((loudness.mT @ loudness)[:, first, second].astype(np.float64))
+
+
+def _components(frames: Floats, unmixing: Floats) -> tuple[Floats, Booleans]:
+    """Unmix and centre the frames, with zeros in their gaps, and say where there are none."""
+    sources = frames @ unmixing.T
+    present = ~np.isnan(sources[:, :, 0])
+    sources[~present] = 0.0
+    return _centred(sources, present), present
 
 
 def _centred(frames: Floats, present: Booleans) -> Floats:
@@ -60,139 +84,77 @@ def _centred(frames: Floats, present: Booleans) -> Floats:
 
 
 def _beyond_chance(by_frame: Floats) -> bool:
-    """Say whether symmetric matrices (frames, k, k) have a mean off their diagonal."""
-    first, second = np.triu_indices(by_frame.shape[1], 1)
-    pairs = by_frame[:, first, second].astype(np.float64)
-    squares = pairs.sum(axis=0) ** 2 / (np.sum(pairs**2, axis=0) + TINY)
-    return bool(squares.sum() > chi_squared_limit(len(first), DEVIATIONS))
+    """Say whether statistics (frames, count) have a mean."""
+    return bool(_squared_scores(by_frame).sum() > chi_squared_limit(by_frame.shape[1], DEVIATIONS))
+
+
+def _squared_scores(by_frame: Floats) -> Floats:
+    return by_frame.sum(axis=0) ** 2 / (np.sum(by_frame**2, axis=0) + TINY)
 
 
 @dataclass(frozen=True, eq=False)
 class NoisyTails:
-    """A fit to the cumulants of whitened signals, and its refits without each block of time.
+    """What measures the cumulants of a recording's whitened signals.
 
     Attributes
     ----------
     stretches : Stretches
-    edges : ndarray
-        Those of the blocks.
-    whitening : Whitening
-    sensors : ndarray of shape (k, sensors)
-        How each one's noise shows in the signals.
-    blocks : ndarray
-        The `moments_of` each block that is not all gaps.
-    fit : Decomposition
+    whitener : ndarray of shape (k, channels)
+    variance : float
+        See `Cumulants`. It is the same for all mixing matrices, so that their losses compare.
     """
 
     stretches: Stretches
-    edges: Integers
-    whitening: Whitening
-    sensors: Floats
-    blocks: Floats
-    fit: Decomposition
+    whitener: Floats
+    variance: float
 
     @classmethod
-    def of(
-        cls,
-        stretches: Stretches,
-        edges: Integers,
-        whitening: Whitening,
-        sensors: Floats,
-        start: Floats,
-    ) -> Self:
-        """Read the recording, and fit from a mixing matrix (k, k) as the `start`."""
-        blocks = _read(stretches, edges, whitening)
-        fit = Decomposition.near(cumulants_of(blocks.sum(axis=0), len(start)), start)
-        return cls(stretches, edges, whitening, sensors, blocks, fit)
+    def sampled(cls, stretches: Stretches, whitener: Floats, mixing: Floats) -> tuple[Self, Tails]:
+        """Weigh the cumulants along a rough `mixing`. Also return those of a sample."""
+        batch = stretches.transformed(whitener)
+        stride = math.ceil(batch.mask.sum() * len(whitener) / _HELD_VALUES)
+        signals = to_numpy(batch.values)[:, batch.mask][:, ::stride].astype(np.float64, order="C")
 
-    @cached_property
-    def powers(self) -> Powers:
-        """The fit's sources and noise."""
-        return self._powers(self.fit, np.zeros(self.sensors.shape[1]))
+        def measure(mixing: Floats, variance: float) -> Cumulants:
+            return Cumulants(mixing, moments_of(unit_columns(mixing), signals)[None], variance)
 
-    @cached_property
-    def by_time(self) -> Floats:
-        """The refits' mixing matrices, of shape (blocks, k, k).
+        variance = measure(mixing, 1.0).measured_variance
+        return cls(stretches, whitener, variance), partial(measure, variance=variance)
 
-        Each guesses anew at the noise that does not show, so that a jackknife finds it as uncertain
-        as the noise is large.
-        """
-        variances = self.powers.variances
-        draws = np.random.default_rng(0).standard_normal((len(self.blocks), len(variances)))
-        guesses = variances.max() * draws / math.sqrt(len(draws))
-        pairs = zip(self._refitted, guesses, strict=True)
-        return np.array([self._powers(refit, guess).mixing for (refit, _), guess in pairs])
-
-    def holds(self) -> bool:
-        """Say whether the cumulants are those of k independent sources, none of them Gaussian."""
-        size = len(self.sensors)
-        mixing, variances = self.powers
-        covariance = mixing @ mixing.T + self.sensors * variances @ self.sensors.T
-        if np.linalg.norm(covariance - np.eye(size), 2) > _UNEXPLAINED:
-            return False
-        cumulants = cumulants_of(self.blocks.sum(axis=0), size)
-        freedom = math.comb(size + 3, 4) - size**2
-        residuals = [refit.residual(rest) for refit, rest in self._refitted]
-        variance = _jackknife(residuals).sum() / freedom
-        misfit = self.fit.misfit(cumulants)
-        if misfit >= variance * chi_squared_limit(freedom, DEVIATIONS):
-            return False
-        # A Gaussian source's column fits chance, or takes half of another source. It gains less
-        # than all the k * k parameters would by chance.
-        needed = misfit + variance * chi_squared_limit(size**2, DEVIATIONS)
-        fewer = (self.fit.without(source).fitted(cumulants) for source in range(size))
-        return all(each.misfit(cumulants) > needed for each in fewer)
-
-    def deviations(self) -> float:
-        """Return by how many standard errors noise shows: only that makes the columns oblique."""
-        squares = _cosines(self.fit) ** 2 / self._variances_of_cosines
-        return max(chi_squared_deviations(squares.sum(), len(squares)), 0.0)
-
-    def refits(self, model: Model, edges: Integers) -> Refits:
-        """Return those for blocks between any edges, in the channels and in a model's order."""
-        tails = self
-        if not np.array_equal(edges, self.edges):
-            tails = replace(self, edges=edges, blocks=_read(self.stretches, edges, self.whitening))
-        backward = self.whitening.backward
-        reordering = np.linalg.inv(model.unmixing @ backward @ self.powers.mixing)
-        counts = tails.blocks[:, 0, 0]
-        return Refits(backward @ tails.by_time @ reordering, counts / counts.sum())
-
-    def _powers(self, fit: Decomposition, guess: Floats) -> Powers:
-        # The covariance holds each pair twice.
-        error = math.sqrt(2 * np.median(self._variances_of_cosines))
-        return Powers.of(fit.columns, error, self.sensors, guess)
-
-    @cached_property
-    def _variances_of_cosines(self) -> Floats:
-        return _jackknife([_cosines(refit) for refit, _ in self._refitted]) + TINY
-
-    @cached_property
-    def _refitted(self) -> list[tuple[Decomposition, Floats]]:
-        """Each refit, with the cumulants that it was fitted to."""
-        others = self.blocks.sum(axis=0) - self.blocks
-        cumulants = [cumulants_of(moments, len(self.sensors)) for moments in others]
-        return [(self.fit.fitted(each), each) for each in cumulants]
+    def read(self, edges: Integers, mixing: Floats) -> Cumulants:
+        """Measure them in the whole recording, by block of time."""
+        measure = partial(_moments_by_block, unit_columns(mixing), edges)
+        blocks = self.stretches.total(measure, self.whitener, "Cumulants")
+        return Cumulants(mixing, blocks, self.variance)
 
 
-def _read(stretches: Stretches, edges: Integers, whitening: Whitening) -> Floats:
-    blocks = stretches.total(partial(_moments_by_block, edges), whitening.forward, "Cumulants")
-    return blocks[blocks[:, 0, 0] > 0]
+def no_nearer_singular(mixing: Floats, by_time: Floats) -> Floats:
+    """Raise each singular value of the columns' directions to their standard error along it.
+
+    One that is smaller would have the unmixing amplify those errors, and the noise, without bound.
+    """
+    left, values, right = np.linalg.svd(unit_columns(mixing), full_matrices=False)
+    variances = jackknife_variances(left.T @ unit_columns(by_time))
+    # A median ignores sources that cannot be told apart, whose refits only turn among themselves.
+    errors = np.sqrt(len(values) * np.median(variances, axis=1))
+    return left * np.maximum(values, errors) @ right * np.linalg.norm(mixing, axis=0)
 
 
-def _moments_by_block(edges: Integers, batch: Batch) -> Floats:
+def deviations(mixing: Floats, by_time: Floats) -> float:
+    """Return by how many standard errors noise shows: only that makes the columns oblique."""
+    size = mixing.shape[1]
+    square = _obliqueness(mixing) ** 2 / jackknife_variances(_obliqueness(by_time))
+    return max(chi_squared_deviations(float(square), min(size, size * (size - 1) // 2)), 0.0)
+
+
+def _moments_by_block(directions: Floats, edges: Integers, batch: Batch) -> Floats:
     signals = to_numpy(batch.values)[:, batch.mask].astype(np.float64)
     rows = (batch.bounds[:, :1] + np.arange(batch.mask.shape[1]))[batch.mask]
     parts = np.split(signals, rows.searchsorted(edges[1:-1]), axis=1)
-    return np.array([moments_of(part) for part in parts])
+    return np.array([moments_of(directions, part) for part in parts])
 
 
-def _cosines(fit: Decomposition) -> Floats:
-    """Return those between the columns of each pair."""
-    directions = fit.columns / np.linalg.norm(fit.columns, axis=0)
-    return (directions.T @ directions)[np.triu_indices(len(directions), 1)]
-
-
-def _jackknife(refits: list[Floats]) -> Floats:
-    """Return the variances of an estimate's entries."""
-    return (len(refits) - 1) * np.var(refits, axis=0)
+def _obliqueness(mixings: Floats) -> Floats:
+    """Return the root of the sum of the squared cosines between columns."""
+    directions = unit_columns(mixings)
+    return np.linalg.norm(np.triu(directions.mT @ directions, 1), axis=(-2, -1))

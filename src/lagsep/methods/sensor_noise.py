@@ -2,12 +2,12 @@
 
 With fewer components than the rank, the noise model finds their subspace, in place of principal
 components. It also separates within that subspace, or at full rank, if it does so better than the
-tiles, which take noise for signal. Where the sources differ only in their tails, cumulants stand in
-for that model. If the tiles separate, the fit says what noise they ignored.
+tiles, which take noise for signal. Where the sources differ only in their tails, cumulants join
+that model. If the tiles separate, the fit says what noise they ignored.
 """
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Self
 
 import numpy as np
@@ -16,8 +16,14 @@ from lagsep.arrays import Booleans, Floats, Integers
 from lagsep.errors import LagsepError
 from lagsep.methods import time_frequency as tiles
 from lagsep.methods.base import Model, Refits, Settings
-from lagsep.methods.noise_choice import Candidate, errs_less
-from lagsep.methods.noisy_tails import MOST_SIGNALS, NoisyTails, tails_show_noise
+from lagsep.methods.noise_choice import Candidate, errs_less, has_lookalikes
+from lagsep.methods.noisy_tails import (
+    NoisyTails,
+    deviations,
+    have_tails,
+    no_nearer_singular,
+    tails_show_noise,
+)
 from lagsep.methods.whitening import Whitening
 from lagsep.recording import Recording
 from lagsep.solvers import sensor_noise as solver
@@ -44,6 +50,8 @@ _LOOKED_AT = 48
 _FEWEST_CELLS = 4
 #: Noise that is less probable is not mentioned. It would only make clean components seem less so.
 _LEAST_PROBABILITY = 0.05
+#: A fit to a sample's cumulants takes at most so many steps on the whole recording's, a pass each.
+_PASSES = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,7 +89,7 @@ class _Signals:
     sensors : ndarray of shape (rank, sensors)
         How noise of that size in each shows in the signals.
     frames : ndarray of shape (frames, length, channels)
-        None of them if the signals are too many for their cumulants.
+        None of them if the signals are only some of the sources.
     spectra : Spectra
         Those of the signals in the sample's frames.
     whole : bool
@@ -117,7 +125,7 @@ class _Signals:
         frames, share = read_frames(recording, n_rows)
         spectra = Spectra.of(frames, whitening.forward)
         sensors = sensors * deviations
-        if len(sensors) > MOST_SIGNALS:  # Only the cumulants need the frames, which are large.
+        if some is not None:  # Only the cumulants need the frames, which are large.
             frames = frames[:0].copy()
         return cls(recording, whitening, varying, deviations, sensors, frames, spectra, share == 1)
 
@@ -130,6 +138,12 @@ class _Signals:
     def by_band(self) -> _Sample | None:
         """The sample's bands, or None if it is too short to have enough."""
         return _Sample.of(self.division, self.spectra)
+
+    @property
+    def pooled(self) -> _Sample:
+        """All bands as one cell."""
+        division = Division.by_band(self.whitening.forward, self.spectra, most=1)
+        return _Sample(division, np.ones(1, bool), division.cells(self.spectra))
 
     def by_source(self, plain: Model) -> _Sample | None:
         """Return the bands, divided by which of a fit's sources is the loudest if they swell."""
@@ -176,6 +190,8 @@ class _Work:
         If the model separates the sources, the directions of any components beyond them.
     separated : Model or None
         The tiles' fit, if that is what separates the sources within their subspace.
+    tails : NoisyTails or None
+        What reads the cumulants, if the fit is to those too.
     """
 
     signals: _Signals
@@ -185,6 +201,7 @@ class _Work:
     blocks: list[Cells]
     spare: Floats | None = None
     separated: Model | None = None
+    tails: NoisyTails | None = None
 
     @classmethod
     def of(
@@ -259,39 +276,61 @@ def _after_tiles(statistics: Statistics, signals: _Signals, sample: _Sample, pla
     evidence = weigh_evidence(cells, signals.sensors, rows)
     is_square = len(rows) == len(signals.sensors)
     model = _with_suspicion(signals, cells, evidence, plain)
+    fitted = None
     if is_square and solver.is_worth_fitting(evidence, cells, signals.sensors):
         fitted = solver.fit_square(cells, signals.sensors, evidence, signals.deviations)
         if fitted and (solver.holds(fitted, cells) or not is_oversampled):
             model = _better(statistics, _Work.of(statistics, signals, sample, fitted), plain)
-    if is_square and not model.noise.any() and solver.is_mostly_explained(evidence):
-        return _by_tails(statistics, signals, sample, model)
+    if not (is_square and solver.is_mostly_explained(evidence)):
+        return model
+
+    # Tails may tell apart what the cells cannot, whichever of the two shows the noise.
+    if model.noise.any() and fitted and not has_lookalikes(fitted, cells):
+        return model
+    is_shown = model.noise.any() or as_probability(evidence.deviations, cells) > 1 / 2
+    if not (is_shown or tails_show_noise(signals.frames, plain.unmixing)):
+        return model
+    with_tails = have_tails(signals.frames, plain.unmixing)
+    if with_tails.mean() > 1 / 2 or (
+        with_tails.any() and solver.is_affordable(cells, signals.sensors)
+    ):
+        return _by_tails(statistics, signals, sample, plain, model)
     return model
 
 
-def _by_tails(statistics: Statistics, signals: _Signals, sample: _Sample, plain: Model) -> Model:
-    """Separate by the cumulants, if the tails show noise and they are expected to err less."""
+def _by_tails(
+    statistics: Statistics, signals: _Signals, sample: _Sample, plain: Model, so_far: Model
+) -> Model:
+    """Fit the cumulants too. Keep the model `so_far` unless that holds, and beats the tiles."""
     assert isinstance(statistics.samples, Stretches)
-    if len(plain.unmixing) > MOST_SIGNALS or not tails_show_noise(signals.frames, plain.unmixing):
-        return plain
-    whitening = signals.whitening
-    mixing = whitening.forward @ plain.mixing
+    if solver.are_alike(sample.cells):
+        sample = signals.pooled
     edges = block_edges(signals.recording, max(statistics.sums.lags))
-    tails = NoisyTails.of(statistics.samples, edges, whitening, signals.sensors, mixing)
-    if not tails.holds():
-        return plain
+    blocks = sample.read(signals.recording, edges)
+    cells = _total(blocks)
+    forward = signals.whitening.forward
+    mixing = forward @ plain.mixing
+    tails, in_sample = NoisyTails.sampled(statistics.samples, forward, mixing)
+    best = solver.fit_with_tails(cells, signals.sensors, mixing, in_sample)
+    fitted, _, _, cumulants = descend(best.model, cells, _PASSES, partial(tails.read, edges))
+    assert cumulants
+    by_time = refit_mixings(fitted, cells, blocks, cumulants)
+    if not solver.holds_with_tails(fitted, cells, cumulants, by_time):
+        return so_far
 
-    fitted = tails.powers
     n_lags = len(statistics.sums.lags)
-    by_time = whitening.forward @ tiles.refits(statistics, plain, edges, False).by_time
-    of_tiles = Candidate.plain(mixing, by_time, n_lags)
-    of_tails = Candidate.plain(fitted.mixing, tails.by_time, n_lags)
-    probability = as_probability(tails.deviations(), sample.cells)
-    if not (fitted.variances.any() and errs_less(of_tails, of_tiles, probability)):
-        suspected = signals.noise(probability * fitted.variances)
-        return replace(plain, ignored_noise=np.maximum(plain.ignored_noise, suspected))
-    unmixing = least_squares_unmixing(fitted.mixing, np.eye(len(mixing))) @ whitening.forward
-    noise = signals.noise(fitted.variances)
-    return Model(whitening.backward @ fitted.mixing, unmixing, noise, {}, work=tails)
+    of_tails = Candidate.plain(fitted.mixing, by_time, n_lags)._replace(is_shown=True)
+    of_tiles = Candidate.plain(
+        mixing, forward @ tiles.refits(statistics, plain, edges, False).by_time, n_lags
+    )
+    probability = as_probability(deviations(fitted.mixing, by_time), cells)
+    if not errs_less(of_tails, of_tiles, probability):
+        if so_far.noise.any():
+            return so_far
+        suspected = signals.noise(probability * fitted.noise_variances())
+        return replace(so_far, ignored_noise=np.maximum(so_far.ignored_noise, suspected))
+    fitted = replace(fitted, mixing=no_nearer_singular(fitted.mixing, by_time))
+    return _by_model(_Work(signals, sample, fitted, edges, blocks, tails=tails), mixing.shape[1])
 
 
 def _too_large(statistics: Statistics, settings: Settings, plain: Model) -> Model:
@@ -339,10 +378,16 @@ def _better(statistics: Statistics, work: _Work, plain: Model) -> Model:
     fitted = solver.without_spurious_sources(work.fitted, cells)
     if not errs_less(Candidate.noisy(fitted, cells, work.blocks), of_tiles, probability):
         return _by_tiles(work, plain, probability)
+    return _by_model(replace(work, fitted=fitted), len(rows))
+
+
+def _by_model(work: _Work, n_components: int) -> Model:
+    """Separate by the noise model."""
+    mixing = work.fitted.mixing
     # Components beyond the sources are at right angles to them, so as to take nothing from them.
-    spare = np.linalg.qr(fitted.mixing, mode="complete").Q[:, fitted.mixing.shape[1] : len(rows)]
-    model = signals.model(fitted, np.hstack([fitted.mixing, spare]), cells)
-    return replace(model, work=replace(work, fitted=fitted, spare=spare))
+    spare = np.linalg.qr(mixing, mode="complete").Q[:, mixing.shape[1] : n_components]
+    model = work.signals.model(work.fitted, np.hstack([mixing, spare]), _total(work.blocks))
+    return replace(model, work=replace(work, spare=spare))
 
 
 def _by_tiles(work: _Work, plain: Model, probability: float) -> Model:
@@ -363,13 +408,12 @@ def refits(
     if not model.noise.any():
         return tiles.refits(statistics, model, edges, exact)
     work = model.work or estimate(statistics, settings, None).work
-    if isinstance(work, NoisyTails):
-        return work.refits(model, edges)
     blocks = work.blocks
     if not np.array_equal(edges, work.edges):
         blocks = work.sample.read(work.signals.recording, edges)
+    cumulants = work.tails.read(edges, work.fitted.mixing) if work.tails else None
     counts = np.array([block.counts.sum() for block in blocks])
-    by_time = refit_mixings(work.fitted, _total(blocks), blocks)
+    by_time = refit_mixings(work.fitted, _total(blocks), blocks, cumulants)
     whitening = work.signals.whitening
     centre = work.fitted.mixing
 

@@ -15,8 +15,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from lagsep.arrays import TINY, Floats
+from lagsep.arrays import TINY, Booleans, Floats
 from lagsep.chance import chi_squared_deviations, chi_squared_limit
+from lagsep.solvers.sensor_noise.cumulants import Cumulants, Tails
 from lagsep.solvers.sensor_noise.evidence import (
     DEVIATIONS,
     Evidence,
@@ -32,6 +33,7 @@ from lagsep.solvers.sensor_noise.start import (
     moved_start,
     noise_shares,
     restart,
+    shrunk_start,
     stands_out,
     tightest_bounds,
 )
@@ -43,6 +45,10 @@ MOST_ENTRIES = 2500
 _TERMS = 4
 #: The log variances of sensors that are alike differ by this much.
 _ALIKE = 0.15
+#: Those of sensors that are only of a kind differ by this much, relative to their signals.
+_OF_A_KIND = 1.0
+#: A sample's cumulants weigh about this share of its covariance, for sources like Laplace's.
+_LOOSE = 0.01
 #: Sources that are not Gaussian raise the residual by about this much, though the model holds.
 _SLACK = 0.15
 #: What lies outside the sources' subspace is noise if its residual is under this.
@@ -93,9 +99,13 @@ def is_worth_fitting(evidence: Evidence, cells: Cells, sensors: Floats) -> bool:
     if len(sensors) ** 2 <= FEW_ENTRIES:
         # The regression is linear, and blind to a noise that hides a source. That shows as misfit.
         return is_probable or not _is_chance(evidence.residual, evidence.freedom)
-    if not (is_probable and is_mostly_explained(evidence)):
-        return False
-    # Where most directions hold no source, a fit wanders for long.
+    return is_probable and is_mostly_explained(evidence) and is_affordable(cells, sensors)
+
+
+def is_affordable(cells: Cells, sensors: Floats) -> bool:
+    """Say whether a square fit is. Where most directions hold no source, it wanders for long."""
+    if len(sensors) ** 2 <= FEW_ENTRIES:
+        return True
     shares = noise_shares(cells, sensors, tightest_bounds(cells, sensors))
     return bool(np.median(shares) < _ALL_NOISE)
 
@@ -140,6 +150,36 @@ def fit_square(
     return best.model
 
 
+def fit_with_tails(cells: Cells, sensors: Floats, mixing: Floats, tails: Tails) -> Descent:
+    """Fit the cells and the cumulants, from the square `mixing` of a noise-free fit.
+
+    If the true one is almost singular, that spends a column on a direction that holds only noise.
+    So a second start moves the weakest column to where most is left unexplained. Columns that
+    gain no more than chance are then dropped: they would take half a source, or a sensor's noise.
+    """
+    start = shrunk_start(cells, sensors, mixing)
+    # Noise along a source's column passes for that source, so even its common level needs a prior.
+    start = replace(start, spread=_OF_A_KIND, levels=start.cepstra[0], shift=_OF_A_KIND)
+    best = descend(start, cells, tails=tails)
+    if _is_in_doubt(best, tails):
+        assert best.cumulants
+        moved = best.model.mixing.copy()
+        moved[:, best.model.weakest] = best.cumulants.least_explained()
+        # The cells would hold it to a narrow, curved valley, so at first they count for little.
+        loose = Cells(_LOOSE * cells.products, _LOOSE * cells.counts, cells.frequencies)
+        rough = descend(restart(cells, start, moved), loose, tails=tails).model
+        best = _best([best, descend(rough, cells, tails=tails)])
+    best = _coloured_if_needed(best, cells, tails)
+    dropped = len(sensors) + len(cells.counts)
+    while best.model.mixing.shape[1] > 2 and _is_in_doubt(best, tails):
+        fewer = restart(cells, best.model, _without_weakest(best.model))
+        trial = descend(fewer, cells, _TRIAL_ITERATIONS, tails)
+        if 2 * (trial.loss - best.loss) > chi_squared_limit(dropped, DEVIATIONS):
+            break
+        best = trial
+    return best
+
+
 def fit_tall(cells: Cells, sensors: Floats, size: int) -> NoisyMixture | None:
     """Fit fewer sources than signals, or return None unless all the rest is sensor noise."""
     least = fewest_sources(cells, sensors)
@@ -158,6 +198,25 @@ def fit_near(cells: Cells, model: NoisyMixture, mixing: Floats) -> NoisyMixture:
 def holds(model: NoisyMixture, cells: Cells) -> bool:
     """Say whether the model fits, the sources' independence included."""
     return _is_chance(model.residual(cells), model.freedom)
+
+
+def holds_with_tails(
+    model: NoisyMixture, cells: Cells, cumulants: Cumulants, by_time: Floats
+) -> bool:
+    """Say whether it fits the cumulants too, given the mixing matrices of its refits."""
+    # The cumulants fix an angle for each pair, which the cells then cannot spend on their own fit.
+    pairs = math.comb(model.mixing.shape[1], 2)
+    freedom = model.freedom + pairs
+    of_cells = model.residual(cells) * model.freedom / freedom
+    # A pair's two residuals are correlated, and count as one.
+    return _is_chance(of_cells, freedom) and _is_chance(cumulants.misfit(by_time), pairs)
+
+
+def are_alike(cells: Cells) -> bool:
+    """Say whether all cells have one covariance, so that a power for each would fit only chance."""
+    n_cells, size, _ = cells.products.shape
+    freedom = (n_cells - 1) * size * (size + 1) // 2
+    return _colour(cells) * cells.products.size / 2 < chi_squared_limit(freedom, DEVIATIONS)
 
 
 def probability_of_noise(model: NoisyMixture, cells: Cells, unmixing: Floats) -> float:
@@ -198,11 +257,16 @@ def count_sources(cells: Cells, sensors: Floats) -> int | None:
     return size if n_signals - size >= _SPARE or _is_testable(cells, sensors, size) else None
 
 
-def without_spurious_sources(model: NoisyMixture, cells: Cells) -> NoisyMixture:
-    """Drop the sources that are alike in all cells, if noise in the sensors does as well."""
+def varying_sources(model: NoisyMixture, cells: Cells) -> Booleans:
+    """Say which sources' powers differ among the cells by more than chance."""
     weights = 1 / np.einsum("bii->bi", power_covariances(model, cells.counts))
     changes = model.powers - np.average(model.powers, axis=0, weights=weights)
-    varies = np.sum(weights * changes**2, axis=0) / 2 > _spurious_gain(cells)
+    return np.sum(weights * changes**2, axis=0) / 2 > _spurious_gain(cells)
+
+
+def without_spurious_sources(model: NoisyMixture, cells: Cells) -> NoisyMixture:
+    """Drop the sources that are alike in all cells, if noise in the sensors does as well."""
+    varies = varying_sources(model, cells)
     if varies.all() or not varies.any():
         return model
     fewer = descend(restart(cells, model, model.mixing[:, varies]), cells)
@@ -210,6 +274,19 @@ def without_spurious_sources(model: NoisyMixture, cells: Cells) -> NoisyMixture:
     if 2 * (fewer.loss - model.loss(cells)) < chi_squared_limit(dropped, DEVIATIONS):
         return fewer.model
     return model
+
+
+def _is_in_doubt(fit: Descent, tails: Tails) -> bool:
+    """Say whether to try moving or dropping the weakest source, which is dear if there are many."""
+    assert fit.cumulants
+    if fit.model.mixing.size <= FEW_ENTRIES:
+        return True
+    gain = tails(_without_weakest(fit.model)).loss - fit.cumulants.loss
+    return 2 * gain < chi_squared_limit(len(fit.model.mixing), DEVIATIONS)
+
+
+def _without_weakest(model: NoisyMixture) -> Floats:
+    return np.delete(model.mixing, model.weakest, axis=1)
 
 
 def _spurious_gain(cells: Cells) -> float:
@@ -231,10 +308,14 @@ def _is_testable(cells: Cells, sensors: Floats, size: int) -> bool:
     So few always pass for coloured noise, and for white noise if the sources are white too.
     """
     white = descend(blind_start(cells, sensors, size), cells).model
-    errors = np.linalg.solve(cells.covariance, cells.covariances) - np.eye(len(sensors))
-    colour = cells.counts @ np.einsum("bij,bji->b", errors, errors) / cells.products.size
     only_noise = _is_chance(white.residual_outside(cells), white.freedom)
-    return bool(only_noise and colour > _COLOURED)
+    return bool(only_noise and _colour(cells) > _COLOURED)
+
+
+def _colour(cells: Cells) -> float:
+    """Return how much the cells differ, over what chance gives."""
+    errors = np.linalg.solve(cells.covariance, cells.covariances) - np.eye(len(cells.covariance))
+    return float(cells.counts @ np.einsum("bij,bji->b", errors, errors) / cells.products.size)
 
 
 def _coloured_fit(cells: Cells, sensors: Floats, size: int) -> Descent:
@@ -247,10 +328,10 @@ def _best(fits: list[Descent]) -> Descent:
     return min(fits, key=lambda fit: fit.loss)
 
 
-def _coloured_if_needed(white: Descent, cells: Cells) -> Descent:
+def _coloured_if_needed(white: Descent, cells: Cells, tails: Tails | None = None) -> Descent:
     if len(np.unique(cells.frequencies)) < 2 * _TERMS:
         return white
-    coloured = descend(white.model.with_terms(_TERMS), cells)
+    coloured = descend(white.model.with_terms(_TERMS), cells, tails=tails)
     added = coloured.model.cepstra.size - white.model.cepstra.size
     if 2 * (white.loss - coloured.loss) > chi_squared_limit(added, DEVIATIONS):
         return coloured

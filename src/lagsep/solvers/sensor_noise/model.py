@@ -35,6 +35,8 @@ class NoisyMixture:
         In radians a sample.
     spread, levels : float, and ndarray of shape (p,) or 0
         A priori, the sensors' log variances lie within `spread` of `levels`, up to one constant.
+    shift : float
+        That constant's prior standard deviation.
     """
 
     mixing: Floats
@@ -44,6 +46,7 @@ class NoisyMixture:
     frequencies: Floats
     spread: float = _ANY_LEVELS
     levels: Floats | float = 0.0
+    shift: float = np.inf
 
     @cached_property
     def cosines(self) -> Floats:
@@ -56,6 +59,7 @@ class NoisyMixture:
         n_sensors = self.sensors.shape[1]
         precision = np.eye(self.cepstra.size) / _COLOUR**2
         precision[:n_sensors, :n_sensors] = (np.eye(n_sensors) - 1 / n_sensors) / self.spread**2
+        precision[:n_sensors, :n_sensors] += 1 / (n_sensors * self.shift) ** 2
         return precision
 
     @cached_property
@@ -88,6 +92,11 @@ class NoisyMixture:
     def filters(self) -> Floats:
         """The precisions times the columns, of shape (cells, r, k + p)."""
         return self.precisions @ self.columns
+
+    @property
+    def weakest(self) -> int:
+        """Which source has the shortest column."""
+        return int(np.linalg.norm(self.mixing, axis=0).argmin())
 
     @property
     def freedom(self) -> int:
@@ -135,7 +144,9 @@ class NoisyMixture:
 
     def standardised(self, cells: Cells) -> "NoisyMixture":
         """Return the same model, with sources of unit variance over all cells."""
-        variances = np.maximum(cells.shares @ self.powers, np.finfo(float).eps)
+        # A column with no power would otherwise shrink at every step, until it underflows.
+        least = np.finfo(float).eps / np.sum(self.mixing**2, axis=0)
+        variances = np.maximum(cells.shares @ self.powers, least)
         return replace(
             self, mixing=self.mixing * np.sqrt(variances), powers=self.powers / variances
         )

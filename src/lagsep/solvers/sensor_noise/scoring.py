@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lagsep.arrays import Floats
+from lagsep.arrays import Booleans, Floats
+from lagsep.solvers.sensor_noise.cumulants import Cumulants, Tails
 from lagsep.solvers.sensor_noise.information import LEAST_DAMPING, Gradient, Information, Step
 from lagsep.solvers.sensor_noise.model import NoisyMixture
 from lagsep.statistics.cells import Cells
@@ -28,60 +29,86 @@ class Descent(NamedTuple):
     model: NoisyMixture
     loss: float
     n_iter: int
+    cumulants: Cumulants | None
 
 
-def descend(model: NoisyMixture, cells: Cells, max_iter: int = 40) -> Descent:
-    """Maximise the likelihood from a start."""
-    loss = model.loss(cells)
+def descend(
+    model: NoisyMixture, cells: Cells, max_iter: int = 40, tails: Tails | None = None
+) -> Descent:
+    """Maximise the likelihood from a start, with what any `tails` add to it."""
+
+    def measured(model: NoisyMixture, n_iter: int) -> Descent:
+        cumulants = tails(model.mixing) if tails else None
+        loss = model.loss(cells) + (cumulants.loss if cumulants else 0.0)
+        return Descent(model, loss, n_iter, cumulants)
+
+    best = measured(model, 0)
     damping = LEAST_DAMPING
     least_gain = _LEAST_GAIN * (model.mixing.size + model.cepstra.size)
     for n_iter in range(max_iter):
-        gradient = Gradient.at(model, cells)
+        model = best.model
+        gradient = _gradient(model, cells, best.cumulants)
         free = (model.powers > 0) | (gradient.powers > 0)
-        information = Information.at(model, cells.counts, free)
+        information = _information(model, cells, free, best.cumulants)
         misfit = (model.residual(cells) - 1.2) * model.freedom / 2
         enough = max(least_gain, _SHARE_OF_MISFIT * misfit)
         while True:
             (step,) = information.steps([gradient], damping)
-            trial = _moved(model, step).standardised(cells)
-            trial_loss = trial.loss(cells)
-            if trial_loss < loss:
+            trial = measured(_moved(model, step).standardised(cells), n_iter + 1)
+            if trial.loss < best.loss:
                 break
             damping = max(10 * damping, _FIRST_DAMPING)
             if damping > _MOST_DAMPING or step.gain < enough:
-                return Descent(model, loss, n_iter)
-        if max(loss - trial_loss, step.gain) < enough:
-            return Descent(trial, trial_loss, n_iter + 1)
-        model = trial
-        loss = trial_loss
+                return best
+        if max(best.loss - trial.loss, step.gain) < enough:
+            return trial
+        best = trial
         damping = max(damping / 10, LEAST_DAMPING)
-    return Descent(model, loss, max_iter)
+    return best
 
 
-def refit_mixings(model: NoisyMixture, cells: Cells, blocks: list[Cells]) -> Floats:
+def refit_mixings(
+    model: NoisyMixture, cells: Cells, blocks: list[Cells], cumulants: Cumulants | None = None
+) -> Floats:
     """Return the mixing matrices (blocks, r, k) that leaving out each block of the cells gives.
 
     What only the prior says of the noise is the same in all blocks, and would seem certain. So each
     refit also draws the prior's mean anew, by as much as makes a jackknife count it in full.
     """
-    whole = Gradient.at(model, cells)
+    whole = _gradient(model, cells, cumulants)
     doubts = np.random.default_rng(0).multivariate_normal(
         np.zeros(model.cepstra.size), model.prior / (len(blocks) - 1), len(blocks)
     )
     gradients = []
-    for block, doubt in zip(blocks, doubts, strict=True):
-        rest = Gradient.at(model, cells - block)
+    for index, (block, doubt) in enumerate(zip(blocks, doubts, strict=True)):
+        rest = _gradient(model, cells - block, cumulants and cumulants.without(index))
         kept = 1 - block.counts.sum() / cells.counts.sum()
         shared = rest.shared / kept - whole.shared
         shared[model.mixing.size :] += doubt
         gradients.append(Gradient(shared, rest.powers / kept - whole.powers))
-    steps = Information.at(model, cells.counts, model.powers > 0).steps(gradients)
+    steps = _information(model, cells, model.powers > 0, cumulants).steps(gradients)
     return np.array(
         [
             _moved(model, step).standardised(cells - block).mixing
             for step, block in zip(steps, blocks, strict=True)
         ]
     )
+
+
+def _gradient(model: NoisyMixture, cells: Cells, cumulants: Cumulants | None) -> Gradient:
+    gradient = Gradient.at(model, cells)
+    if cumulants:
+        gradient.shared[: model.mixing.size] += cumulants.gradient
+    return gradient
+
+
+def _information(
+    model: NoisyMixture, cells: Cells, free: Booleans, cumulants: Cumulants | None
+) -> Information:
+    information = Information.at(model, cells.counts, free)
+    if cumulants:
+        information.reduced[: model.mixing.size, : model.mixing.size] += cumulants.information
+    return information
 
 
 def _moved(model: NoisyMixture, step: Step) -> NoisyMixture:

@@ -73,9 +73,17 @@ def moved_start(cells: Cells, model: NoisyMixture) -> NoisyMixture:
     ratios, directions = np.linalg.eigh(whiteners @ cells.covariances @ whiteners.mT)
     worst = np.argmax((ratios[:, -1] - 1) * np.sqrt(cells.counts))
     mixing = model.mixing.copy()
-    weakest = np.linalg.norm(mixing, axis=0).argmin()
-    mixing[:, weakest] = roots[worst] @ directions[worst, :, -1]
+    mixing[:, model.weakest] = roots[worst] @ directions[worst, :, -1]
     return restart(cells, model, mixing)
+
+
+def shrunk_start(cells: Cells, sensors: Floats, mixing: Floats) -> NoisyMixture:
+    """Give all sensors half the most noise that they can share, and take it out of a square fit."""
+    patterns = np.linalg.solve(mixing, sensors)
+    shares, directions = np.linalg.eigh(patterns @ patterns.T)
+    level = 1 / (2 * shares[-1])
+    root = directions * np.sqrt(1 - level * shares) @ directions.T
+    return _start_at(cells, sensors, mixing @ root, np.full(sensors.shape[1], level))
 
 
 def restart(cells: Cells, model: NoisyMixture, mixing: Floats) -> NoisyMixture:
