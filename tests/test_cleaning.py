@@ -12,6 +12,7 @@ from support import COEFFICIENTS, autoregressions, conditioned, mixed
 
 import lagsep
 from lagsep import LagsepError, separate
+from lagsep.cleaning.survey import Survey
 from lagsep.cleaning.weights import Weights
 from lagsep.recording import as_recording, locate
 
@@ -401,3 +402,44 @@ def test_the_data_of_the_fit_are_known_by_their_means_and_spared_the_checks(
     monkeypatch.setattr("lagsep.cleaning.checks.check_sizes", lambda *_: checked.append(True))
     separate(fitted, 10).remove(cleaned, [0])
     assert bool(checked) == is_checked
+
+
+def changing():
+    """Sources that trade their loudness just where a fit takes its variogram."""
+    sources = autoregressions([0.8, 0.6], 40_000)
+    inside = np.arange(40_000) % 12_992 < 1024
+    return (sources * np.where(inside[:, None], [3, 1], [1, 3])) @ [[1, 0.05], [0.05, 1]]
+
+
+def rare_events():
+    """A channel whose events all fall between the rows of the excerpt."""
+    data = 0.01 * autoregressions([0.8, 0.6, 0.1], 40_000)
+    data[3::160, 0] += 10
+    return data
+
+
+@pytest.mark.filterwarnings("ignore:.*components:lagsep.LagsepWarning")
+@pytest.mark.parametrize("make", [changing, rare_events])
+@pytest.mark.parametrize("form", ["centred", "with a gap", "filtered", "a list", "with zeros"])
+def test_the_data_of_the_fit_are_never_refused(make, form):
+    data = make()
+    data -= data.mean(axis=0)
+    if form in ("with a gap", "with zeros"):
+        data[[0, 5000]] = np.nan
+    given = np.split(data, 2) if form == "a list" else data
+    fitted = lagsep.highpass(given, 1, sampling_rate=RATE) if form == "filtered" else given
+    fit = separate(fitted, 10, keep_glitches=True)
+    if form == "with zeros":
+        fit = lagsep.infer(fit, data).select_pattern().separation()
+    fit.remove(given, 0)
+
+
+@pytest.mark.parametrize("data", [DATA + 1, OTHER + 1], ids=["its own", "another"])
+def test_a_recording_of_the_fits_length_is_surveyed_once(data, monkeypatch):
+    calls = []
+    survey = Survey.of
+    monkeypatch.setattr(
+        Survey, "of", lambda *args, **how: calls.append(how) or survey(*args, **how)
+    )
+    separate(DATA + 1, 10).remove(data, 0)
+    assert calls == [{} if np.array_equal(data, DATA + 1) else {"peaks": True}]

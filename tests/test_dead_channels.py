@@ -1,10 +1,14 @@
+import json
+
 import dask.array as da
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from scipy import signal
 from support import autoregressions, conditioned, error, has_note, mixed
 
 import lagsep
+from lagsep.recording import as_recording
 
 DATA, MIXING = mixed(samples=20_000)
 
@@ -124,3 +128,128 @@ LIVE = {
 def test_what_is_not_dead(name):
     fit = lagsep.separate(LIVE[name], 12)
     assert (fit.dying, has_note(fit, "dead")) == ([], False)
+
+
+def highpassed(data, cutoff=1.0):
+    return signal.sosfiltfilt(signal.butter(2, cutoff, "high", fs=250, output="sos"), data, axis=0)
+
+
+def in_16_bits(data):
+    step = np.abs(data).max(axis=0) / 32767
+    return np.round(data / step) * step
+
+
+def noisy(rows, channels=1, data=DATA):
+    """A disconnected input, with 1% of its live size left."""
+    shape = data[rows, channels].shape
+    noise = 0.01 * data[:, channels].std() * np.random.default_rng(1).standard_normal(shape)
+    return held(rows, noise, channels, data)
+
+
+DEAD = slice(8000, 14_000)
+UNHELD = {
+    "noise": lambda: noisy(DEAD),
+    "zero-phase filter": lambda: highpassed(held(DEAD, 1.0)),
+    "causal filter": lambda: np.float32(signal.lfilter([1, -1], [1, -0.99], held(DEAD, 1.0), 0)),
+    "notch": lambda: signal.lfilter(*signal.iirnotch(50, 30, 250), noisy(DEAD), axis=0),
+    "a filtered step to the rail": lambda: in_16_bits(highpassed(held(DEAD, 100.0), 0.5)),
+    "a filtered fill value": lambda: highpassed(held(DEAD, -9999.0)),
+}
+
+
+@pytest.mark.parametrize("name", UNHELD)
+def test_a_dead_stretch_need_not_hold_a_value(name):
+    data = UNHELD[name]()
+    fit = lagsep.separate(data, 12)
+    assert fit.dying == [1]
+    assert 12_500 < fit.n_samples <= 14_000
+    assert error(fit, MIXING) < 0.05
+    for cleaner in fit, lagsep.separate(DATA, 12):
+        cleaned = cleaner.remove(data, 0)
+        assert np.array_equal(cleaned[DEAD, 1], data[DEAD, 1])
+        assert np.all(cleaned[:7000, 1] != data[:7000, 1])
+
+
+def test_noise_is_seen_in_an_orthogonal_mixture_and_when_it_lasts_for_most_of_the_time():
+    data = autoregressions(samples=20_000) @ conditioned(5, 1.0).T
+    assert lagsep.separate(noisy(slice(3000, None), 1, data), 12).dying == [1]
+
+
+def test_noise_is_seen_in_channels_that_die_together():
+    assert lagsep.separate(noisy(DEAD, [1, 3]), 12).dying == [1, 3]
+
+
+@pytest.mark.filterwarnings("ignore::lagsep.LagsepWarning")
+def test_noise_is_seen_beside_a_far_louder_event():
+    data = noisy(DEAD)
+    data[:1500] *= 1 + 50 * signal.windows.tukey(1500)[:, None]
+    assert lagsep.separate(data, 12).dying == [1]
+
+
+def test_the_stretches_do_not_depend_on_how_rows_are_read(tmp_path):
+    data = np.c_[np.full(len(DATA), np.nan), noisy(DEAD)]
+    fit = lagsep.separate(data, 12)
+    ((channel, start, stop),) = fit.dead_stretches
+    assert (channel, 7800 < start <= 8000, 14_000 <= stop < 14_200) == (2, True, True)  # 1%
+    chunked = da.from_array(data, (7010, 6))
+    assert lagsep.separate(chunked, 12).dead_stretches == fit.dead_stretches
+    fit.save(tmp_path / "fit.npz")
+    gaps = np.isnan(lagsep.load(tmp_path / "fit.npz").as_fitted(chunked).load()[:, 2])
+    assert np.flatnonzero(gaps).tolist() == list(range(start, stop))
+
+
+def test_cleaning_spares_the_very_rows_that_the_fit_left_out():
+    data = noisy(DEAD)
+    fit = lagsep.separate(data, 12)
+    ((_, start, stop),) = fit.dead_stretches
+    spared = fit.stream_remove(as_recording(data), 0).load()[:, 1] == data[:, 1]
+    assert np.flatnonzero(spared).tolist() == list(range(start, stop))
+
+
+def test_a_fit_of_format_2_opens(tmp_path):
+    data = held(DEAD, 0.0)
+    lagsep.separate(data, 12).save(tmp_path / "fit.npz")
+    with np.load(tmp_path / "fit.npz") as archive:
+        arrays = dict(archive)
+    header = json.loads(arrays.pop("header").item()) | {"format": 2}
+    del header["fields"]["dead_stretches"], header["fields"]["first_row"]
+    np.savez(tmp_path / "old.npz", header=json.dumps(header), **arrays)
+    old = lagsep.load(tmp_path / "old.npz")
+    assert np.isnan(old.as_fitted(data).load()).sum() == 6000
+    assert not old.remove(data, 0)[DEAD, 1].any()
+
+
+def quiet_but_live(name):
+    first, second, third = autoregressions([0.8, 0.3, -0.4], 20_000).T
+    times = np.arange(20_000)
+    early = times < 12_000
+    late_burst = np.where(times < 19_000, 0.3, 3.0)
+    channels = {
+        "a source that stops": [first * early, first * early + second],
+        "one that reaches no other channel": [first * early, second],
+        # The first channel is quiet while the second goes on, but it still holds the same source.
+        "two that take turns": [
+            np.where(early, first, 0.03 * second),
+            np.where(early, first, second),
+        ],
+        "a much louder one takes over": [first * early, np.where(early, first, 4 * second)],
+        "a brief one takes over": [first * early, np.where(early, first, second * late_burst)],
+        "slow waves": [np.sin(times / 400), np.sin(times / 400) + np.sin(times / 450 + 1)],
+    }[name]
+    return np.column_stack(channels) + 1e-3 * np.c_[third, third[::-1]]
+
+
+@pytest.mark.filterwarnings("ignore::lagsep.LagsepWarning")
+@pytest.mark.parametrize(
+    "name",
+    [
+        "a source that stops",
+        "one that reaches no other channel",
+        "two that take turns",
+        "a much louder one takes over",
+        "a brief one takes over",
+        "slow waves",
+    ],
+)
+def test_what_is_quiet_but_not_dead(name):
+    assert lagsep.separate(quiet_but_live(name), 12).dying == []

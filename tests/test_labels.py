@@ -141,6 +141,7 @@ def true_fit(sources, maps, names=NAMES, reference=0.0):
         unmixing=unmixing,
         mean=data.mean(axis=0),
         deviations=data.std(axis=0),
+        first_row=data[0],
         noise=np.zeros(len(mixing)),
         variogram=lambda: np.array([np.cov((data[lag:] - data[:-lag]).T) for lag in (1, 2, 4, 8)]),
         layout=recording.layout,

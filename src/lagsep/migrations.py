@@ -34,6 +34,13 @@ def _from_version_1(kind: str, fields: dict[str, Any]) -> dict[str, Any]:
     }
 
 
+def _from_version_2(kind: str, fields: dict[str, Any]) -> dict[str, Any]:
+    """Add that a channel was dead only where it held a value, and that no row was kept."""
+    if kind != "Separation":
+        return fields
+    return fields | {"dead_stretches": [], "first_row": np.full(len(fields["mean"]), np.nan)}
+
+
 def _deviations(fields: dict[str, Any]) -> Any:
     """Recover the channels' sizes. With fewer components than the rank, only their ratios show."""
     explained = np.linalg.norm(fields["mixing"], axis=1)
@@ -64,4 +71,7 @@ def _modelled_variogram(fields: dict[str, Any]) -> Any:
 
 
 #: By the version that each starts from: ``migrate(kind, fields)`` returns the next one's fields.
-MIGRATIONS: dict[int, Callable[[str, dict[str, Any]], dict[str, Any]]] = {1: _from_version_1}
+MIGRATIONS: dict[int, Callable[[str, dict[str, Any]], dict[str, Any]]] = {
+    1: _from_version_1,
+    2: _from_version_2,
+}

@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, fields, replace
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
 
 from lagsep import cleaning
-from lagsep.arrays import TINY, Array, Floats, Integers, namespace, on_device_of
+from lagsep.arrays import EPSILON, TINY, Array, Floats, Integers, namespace, on_device_of
 from lagsep.cleaning.fitted import Fitted
 from lagsep.conventions import component_numbers
 from lagsep.deferred import Deferred
@@ -16,13 +16,18 @@ from lagsep.diagnostics import FAIR, GRADES, Diagnostics
 from lagsep.display import bullets, paragraphs, table, wrapped
 from lagsep.errors import LagsepError, counted, listing
 from lagsep.recording import Layout, Recording, as_recording, in_kind, locate, map_rows
+from lagsep.recording.highpass import highpass
 from lagsep.result import Result
-from lagsep.statistics import Moments, describe_lags
+from lagsep.statistics import LaggedSums, Moments, describe_lags, survey
 from lagsep.statistics.dead import without_dead_stretches
 from lagsep.storage import PathLike, load_record
 
 #: A summary has a line for so many components, and so fits on a screen.
 _MOST_LINES = 12
+#: Autocorrelations from the same data agree to within this, whatever the order of the sums.
+_SAME = 1e-5
+#: An ill-conditioned mixture multiplies the rounding of those sums, which is about this.
+_ROUNDING = 50 * EPSILON
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -42,6 +47,8 @@ class Separation(Result):
         Each sensor's own noise, as a standard deviation. Zeros where none was fitted.
     mean, deviations : ndarray of shape (channels,)
         Each channel's mean and standard deviation, in the data as they were fitted.
+    first_row : ndarray of shape (channels,)
+        An early row of the data as they were fitted, or NaN. By it `remove` knows them again.
     variogram : ndarray of shape (4, channels, channels)
         The covariances of the channels' steps over 1, 2, 4 and 8 samples, or zeros where unknown.
         By them `remove` checks the order of channels that have no names.
@@ -65,6 +72,8 @@ class Separation(Result):
         Samples that were left out as glitches.
     dying : list of int
         The channels that are dead at times. Their long runs of one value were left out.
+    dead_stretches : list of [channel, start, stop]
+        The other rows that were left out, in which such a channel is dead but still moves a little.
     pattern : str or None
         The criterion that chose them, if `Pattern.separation` imposed zeros.
     diagnostics : Diagnostics
@@ -92,6 +101,7 @@ class Separation(Result):
     noise: Floats
     mean: Floats
     deviations: Floats
+    first_row: Floats
     lags: tuple[int, ...]
     autocorrelations: Floats
     method: str
@@ -104,6 +114,7 @@ class Separation(Result):
     keep_glitches: bool
     glitches: list[int]
     dying: list[int]
+    dead_stretches: list[list[int]]
     pattern: str | None
     layout: Layout
     notes: list[str]
@@ -181,7 +192,9 @@ class Separation(Result):
         >>> fit.sources(cleaned).std(axis=0).round(2)
         array([0., 1., 1.])
         """
-        without = partial(self.stream_remove, components=self._indices(components))
+        # The items of a list are cleaned one by one, but only together are they the fit's data.
+        is_own = cache(partial(self._was_made_on, data))
+        without = partial(self._without, self._indices(components), is_own)
         return in_kind(data, without, self.channel_names)
 
     def stream_sources(self, recording: Recording) -> Recording:
@@ -215,24 +228,8 @@ class Separation(Result):
         >>> recording = lagsep.read("long.npy")
         >>> lagsep.write("cleaned.npy", lagsep.separate(recording).stream_remove(recording, [0]))
         """
-        used = self.used
-        fitted = Fitted(
-            names=[self.channel_names[channel] for channel in used],
-            mixing=self.mixing[used],
-            unmixing=self.unmixing[:, used],
-            noise=self.noise[used],
-            mean=self.mean[used],
-            deviations=self.deviations[used],
-            variogram=lambda: self.variogram[:, used[:, None], used],
-            is_tall=self.n_components < self.rank,
-            n_samples=self.n_samples,
-            glitches=self.glitches,
-            keep_glitches=self.keep_glitches,
-            highpass=self.highpass,
-            layout=self.layout,
-            columns_in=self.columns_in,
-        )
-        return cleaning.stream_remove(fitted, recording, self._indices(components))
+        is_own = cache(partial(self._was_made_on, recording))
+        return self._without(self._indices(components), is_own, recording)
 
     def columns_in(self, recording: Recording) -> list[int]:
         """Find the `used` channels among a recording's columns, or say which are missing.
@@ -266,8 +263,8 @@ class Separation(Result):
         if isinstance(data, Moments):
             raise LagsepError("This needs the samples, not only their moments. Pass the data.")
         recording = as_recording(data, wanted=self.channel_names).with_gaps(self.glitches)
-        columns = np.array(self.columns_in(recording))
-        recording = without_dead_stretches(recording, columns[np.isin(self.used, self.dying)])
+        columns = self.columns_in(recording)
+        recording = without_dead_stretches(recording, *self._deaths(columns))
         offset = np.zeros(recording.n_channels)
         offset[columns] = self.mean[self.used]
         rate = recording.sampling_rate or self.sampling_rate
@@ -350,6 +347,68 @@ class Separation(Result):
             lags = ""
         return f"Method {self.method}{lags}, {outcome} {counted(self.n_iter, 'iteration')}"
 
+    def _without(
+        self, components: list[int], is_own: Callable[[], bool], recording: Recording
+    ) -> Recording:
+        used = self.used
+        dying, dead_stretches = self._deaths(range(len(used)))
+        fitted = Fitted(
+            names=[self.channel_names[channel] for channel in used],
+            mixing=self.mixing[used],
+            unmixing=self.unmixing[:, used],
+            noise=self.noise[used],
+            mean=self.mean[used],
+            deviations=self.deviations[used],
+            variogram=lambda: self.variogram[:, used[:, None], used],
+            is_tall=self.n_components < self.rank,
+            n_samples=self.n_samples,
+            first_row=self.first_row[used],
+            glitches=self.glitches,
+            dying=dying,
+            dead_stretches=dead_stretches,
+            keep_glitches=self.keep_glitches,
+            highpass=self.highpass,
+            layout=self.layout,
+            columns_in=self.columns_in,
+            was_made_on=self._was_made_on,
+            is_own=is_own,
+        )
+        return cleaning.stream_remove(fitted, recording, components)
+
+    def _deaths(self, columns: Iterable[int]) -> tuple[list[int], list[list[int]]]:
+        """Return `dying` and `dead_stretches` with the `used` channels in these columns."""
+        if not self.dying:
+            return [], []
+        places = dict(zip(self.used.tolist(), columns, strict=True))
+        return (
+            [places[channel] for channel in self.dying if channel in places],
+            [
+                [places[channel], *span]
+                for channel, *span in self.dead_stretches
+                if channel in places
+            ],
+        )
+
+    def _was_made_on(self, data: Any) -> bool:
+        """Say whether these are the fit's own data, before or after its filter."""
+        try:
+            recording = as_recording(data, wanted=self.channel_names)
+        except LagsepError:  # The items of a list need not have the same channels.
+            return False
+        if recording.lengths.sum() < self.n_samples:
+            return False
+        rate = recording.sampling_rate or self.sampling_rate
+        if self.highpass and not recording.highpass:
+            recording = highpass(recording, self.highpass, sampling_rate=rate)
+        channels = self.as_fitted(recording).take(self.columns_in(recording))
+        seen = survey(channels, self.lags)
+        # Imposing zeros, or measuring blinks again, changes the components but not these values.
+        found = np.array([seen.first_row, seen.moments.mean])
+        errors = np.abs(found - np.array([self.first_row, self.mean])[:, self.used])
+        if (errors < _SAME * self.deviations[self.used]).all():
+            return seen.moments.n_samples == self.n_samples
+        return not difference_from_fit(self, seen.moments.sums)
+
     def _indices(self, components: int | Iterable[int]) -> list[int]:
         return component_numbers(components, self.n_components)
 
@@ -357,6 +416,18 @@ class Separation(Result):
         used = self.used
         columns = np.array(self.columns_in(recording))
         return partial(_unmix, columns, self.mean[used], self.unmixing[:, used])
+
+
+def difference_from_fit(separation: Separation, sums: LaggedSums) -> str | None:
+    """Say how the sums of a fit's `used` channels differ from its own, or None if they do not."""
+    if sums.n_samples != separation.n_samples:
+        return f"{sums.n_samples:,} usable samples here, {separation.n_samples:,} there"
+    unmixing = separation.unmixing[:, separation.used]
+    difference = sums.at(separation.lags).autocorrelations(unmixing) - separation.autocorrelations
+    amplification = unmixing**2 @ sums.covariance.diagonal()
+    if np.all(np.abs(difference) < _SAME + _ROUNDING * amplification[:, None]):
+        return None
+    return "their autocorrelations differ"
 
 
 def load(path: PathLike) -> Any:

@@ -23,7 +23,7 @@ PathLike: TypeAlias = str | os.PathLike[str]
 
 #: The fields of the saved dataclasses are the format. Changing one takes a new version here, and
 #: a function in `migrations`.
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 _ARRAY = "stored as"
 

@@ -19,7 +19,7 @@ from lagsep.cleaning.survey import Survey
 from lagsep.cleaning.weights import Model
 from lagsep.recording import Recording
 from lagsep.recording.highpass import highpass
-from lagsep.statistics.dead import dying_channels, without_dead_stretches
+from lagsep.statistics.dead import find_deaths, without_dead_stretches
 from lagsep.statistics.glitches import find_glitches, learn_rule, without_glitches
 from lagsep.statistics.variogram import STEP_LAGS
 
@@ -48,16 +48,17 @@ def stream_remove(fit: Fitted, recording: Recording, components: list[int]) -> R
     rate = recording.sampling_rate or fit.layout.sampling_rate or 1.0
     channels = replace(recording.take(columns), sampling_rate=rate)
     by_position = not (fit.layout.named and recording.named)
-    # The fit's own data need no search for glitches if it found none, and no checks.
-    survey = _survey_if_fitted(fit, channels)
-    familiar = survey is not None
+    survey, familiar = _survey(fit, channels, STEP_LAGS if by_position else (1,))
     lags = STEP_LAGS if by_position and not familiar else (1,)
-    survey = survey or Survey.of(channels, lags, peaks=not (fit.glitches or fit.keep_glitches))
     usable = channels
     if not fit.keep_glitches:
         usable = channels if familiar else _without_glitches(fit, channels, survey)
-        dying = dying_channels(survey.excerpt.rows.T, fit.deviations)
-        usable = without_dead_stretches(usable, dying)
+        if fit.dead_stretches and fit.was_made_on(recording):
+            usable = without_dead_stretches(usable, fit.dying, fit.dead_stretches)
+        else:
+            numbers, rows, _ = survey.excerpt
+            deaths = find_deaths(usable, rows.T, numbers, fit.deviations)
+            usable = without_dead_stretches(usable, *deaths)
     whole = OneBand(model, survey if usable is channels else Survey.of(usable, lags))
 
     bands: OneBand | TwoBands = whole
@@ -76,23 +77,32 @@ def stream_remove(fit: Fitted, recording: Recording, components: list[int]) -> R
         if by_position:
             check_order(fit, model, bands.excerpt.steps)
         # Either excerpt may be the one like the fit's, whose data the user may have filtered.
-        checks.check_sizes(model, excerpts)
+        checks.check_sizes(model, excerpts, fit.is_own)
     blanked = None if usable is channels else usable.reader
     reader = Subtraction(recording.reader, columns, bands, blanked, filtered)
     return replace(recording, read=reader, resolution=None)
 
 
-def _survey_if_fitted(fit: Fitted, channels: Recording) -> Survey | None:
-    """Survey the very data that were fitted, if they had no glitches. Their means tell them."""
+def _survey(fit: Fitted, channels: Recording, lags: tuple[int, ...]) -> tuple[Survey, bool]:
+    """Survey the data, and say whether their means show them to be the fit's, with no glitches.
+
+    Those need no search for glitches and no checks, so a briefer survey does. The first row says
+    beforehand which to make.
+    """
     tolerances = _SAME_MEAN * fit.deviations + _SUM_ERROR * np.abs(fit.mean)
     # The means of centred data say nothing, and equal ones nothing of the order.
     distinct = np.diff(np.sort(np.append(fit.mean, 0.0))).min() > tolerances.min()
-    if fit.glitches or channels.lengths.sum() != fit.n_samples or not distinct:
-        return None
-    survey = Survey.of(channels)
-    means = survey.means[np.searchsorted(survey.starts, channels.segments[:, 0])]
-    errors = np.abs(channels.lengths @ means / fit.n_samples - fit.mean)
-    return survey if (errors <= tolerances).all() else None
+    may_be_own = distinct and not fit.glitches and channels.lengths.sum() == fit.n_samples
+
+    def has_its_means(survey: Survey) -> bool:
+        means = survey.means[np.searchsorted(survey.starts, channels.segments[:, 0])]
+        errors = np.abs(channels.lengths @ means / fit.n_samples - fit.mean)
+        return bool((errors <= tolerances).all())
+
+    if may_be_own and fit.starts_like(channels) and has_its_means(survey := Survey.of(channels)):
+        return survey, True
+    survey = Survey.of(channels, lags, peaks=not (fit.glitches or fit.keep_glitches))
+    return survey, bool(may_be_own and has_its_means(survey))
 
 
 def _without_glitches(fit: Fitted, channels: Recording, survey: Survey) -> Recording:

@@ -1,5 +1,7 @@
 """Whether the channels that are to be cleaned have the sizes that they had in the fit."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from lagsep.arrays import Floats
@@ -59,10 +61,13 @@ def _odd_channels(model: Model, excerpt: Excerpt) -> dict[str, float]:
     return {model.names[channel]: factors[channel] for channel in np.flatnonzero(odd)}
 
 
-def check_sizes(model: Model, excerpts: list[Excerpt]) -> None:
-    """Refuse data in whose every excerpt some channel is unlike the fit's, and name it."""
+def check_sizes(model: Model, excerpts: list[Excerpt], is_own: Callable[[], bool]) -> None:
+    """Refuse data in whose every excerpt some channel is unlike the fit's, and name it.
+
+    An excerpt can miss a channel's rare events, so the fit's own data are spared by `is_own`.
+    """
     odd = min((_odd_channels(model, excerpt) for excerpt in excerpts), key=len)
-    if not odd:
+    if not odd or is_own():
         return
     changes = [f"{name} is {float(f'{factor:.2g}'):g} times" for name, factor in odd.items()]
     raise LagsepError(

@@ -33,7 +33,8 @@ _MATTERS = 0.02
 def check_order(fit: Fitted, model: Model, steps: Floats) -> None:
     """Refuse channels that suit the fit better in another order, and warn if that is left open.
 
-    `steps` are those of the data's `Excerpt`.
+    `steps` are those of the data's `Excerpt`. They lie elsewhere than those of the fit's variogram,
+    so where sources come and go even the fit's own data can differ from it. Those are spared.
     """
     comparison = Comparison.of(fit, steps)
     channels = comparison.channels
@@ -45,6 +46,8 @@ def check_order(fit: Fitted, model: Model, steps: Floats) -> None:
     orders = [*comparison.best_swaps(matters), comparison.best_order()]
     orders = [order for order in orders if matters[as_given, order].any()]
     shares = [comparison.misfit_left(order) for order in orders]
+    if min(shares) >= _RULED_OUT or fit.is_own():
+        return
     moved = channels[orders[np.argmin(shares)] != as_given]
     names = listing(fit.names[channel] for channel in moved)
     if min(shares) < _BELIEVED:
@@ -53,11 +56,10 @@ def check_order(fit: Fitted, model: Model, steps: Floats) -> None:
             "names to match them by. Put them in the fit's order (--channels), or fit this "
             "recording itself."
         )
-    if min(shares) < _RULED_OUT:
-        warn(
-            f"The data cannot confirm the order of their channels, least of all of {names}. The "
-            "result is right if it is the fit's. Channels with names need no such check."
-        )
+    warn(
+        f"The data cannot confirm the order of their channels, least of all of {names}. The "
+        "result is right if it is the fit's. Channels with names need no such check."
+    )
 
 
 @dataclass(frozen=True)

@@ -24,9 +24,10 @@ _GLANCES = 8
 class Excerpt(NamedTuple):
     """Evenly spread rows, centred, and the steps from each to later ones. NaN is what is unusable.
 
-    The shapes are (rows, channels) and (lags, rows, channels). The first lag is 1.
+    The shapes are (rows,), (rows, channels) and (lags, rows, channels). The first lag is 1.
     """
 
+    numbers: Integers
     rows: Floats
     steps: Floats
 
@@ -74,7 +75,9 @@ class Survey:
         rows = joined.rows - means[_piece_of(starts, joined.numbers)]
         steps = joined.steps.swapaxes(0, 1)
         steps[:, np.isnan(rows)] = np.nan
-        return cls(starts, means, distances if peaks else None, Excerpt(rows, steps))
+        return cls(
+            starts, means, distances if peaks else None, Excerpt(joined.numbers, rows, steps)
+        )
 
     def may_hold_glitches(self, recording: Recording) -> bool:
         """Say whether the extremes are beyond those of Gaussian data."""

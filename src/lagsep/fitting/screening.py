@@ -18,7 +18,7 @@ from lagsep.recording.devices import on_device
 from lagsep.recording.kept import KeptRows
 from lagsep.recording.layout import hertz
 from lagsep.statistics import Moments, Survey, describe_lags, resolve_lags, survey
-from lagsep.statistics.dead import dying_channels, without_dead_stretches
+from lagsep.statistics.dead import find_deaths, without_dead_stretches
 from lagsep.statistics.glitches import SEVERAL, Blanking, find_glitches, learn_rule, suspicious
 from lagsep.statistics.lags import ALL_CANDIDATES, CANDIDATES, is_auto
 from lagsep.statistics.stretches import Stretches
@@ -54,7 +54,7 @@ class Screened:
         None if only moments were given.
     lags : tuple of int
         The lags to use or, if `automatic`, to choose from.
-    glitches, dying : list of int
+    glitches, dying, dead_stretches : list
         As in `Separation`.
     notes, warnings : list of str
     kept : KeptRows or None
@@ -69,6 +69,7 @@ class Screened:
     automatic: bool = False
     glitches: list[int] = field(default_factory=list)
     dying: list[int] = field(default_factory=list)
+    dead_stretches: list[list[int]] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     kept: KeptRows | None = None
@@ -222,16 +223,18 @@ def _without_dead_stretches(screened: Screened, read: Callable[..., Survey]) -> 
     assert seen.comb is not None
     if not seen.moments.n_samples:
         return screened
-    dying = dying_channels(seen.comb, np.sqrt(seen.moments.covariance.diagonal()))
+    rows = range(0, recording.n_samples, seen.stride)
+    deviations = np.sqrt(seen.moments.covariance.diagonal())
+    dying, stretches = find_deaths(recording, seen.comb, rows, deviations)
     if not dying:
         return screened
-    alive = without_dead_stretches(recording, dying)
+    alive = without_dead_stretches(recording, dying, stretches)
     again = read(alive)
     if again.absences is None or again.moments.n_gaps == seen.moments.n_gaps:
         return screened
 
-    names = listing(recording.channel_names[channel] for channel in dying)
-    note = f"Taken as NaN where it is dead, holding one value while its sources go on: {names}."
+    names = listing(recording.channel_names[channel] for channel in sorted(dying))
+    note = f"Taken as NaN where it is dead, falling quiet while its sources go on: {names}."
     unexplained = np.array([1 - dying.get(channel, 0.0) for channel in range(alive.n_channels)])
     own_shares = unexplained * (1 - again.absences) / alive.n_channels
     stays = (again.absences <= _MOST_ABSENT) | (own_shares > _INDISPENSABLE)
@@ -246,7 +249,8 @@ def _without_dead_stretches(screened: Screened, read: Callable[..., Survey]) -> 
         survey=again,
         columns=[screened.columns[channel] for channel in present],
         recording=alive,
-        dying=[screened.columns[channel] for channel in dying],
+        dying=[screened.columns[channel] for channel in sorted(dying)],
+        dead_stretches=[[screened.columns[channel], *span] for channel, *span in stretches],
         notes=[*screened.notes, note],
         kept=None,
     )

@@ -4,22 +4,16 @@ from typing import Any
 
 import numpy as np
 
-from lagsep.arrays import EPSILON
 from lagsep.errors import LagsepError
 from lagsep.fitting.replicates import Fit
 from lagsep.fitting.screening import Screened
 from lagsep.methods import METHODS, Model, Settings
 from lagsep.recording import Recording
 from lagsep.recording.devices import on_device
-from lagsep.separation import Separation
+from lagsep.separation import Separation, difference_from_fit
 from lagsep.solvers import Stopping
 from lagsep.statistics import LaggedSums, Statistics, survey
 from lagsep.statistics.time_blocks import block_edges
-
-#: Autocorrelations from the same data agree to within this, whatever the order of the sums.
-_SAME = 1e-5
-#: An ill-conditioned mixture multiplies the rounding of those sums, which is about this.
-_ROUNDING = 50 * EPSILON
 
 
 def fitted_recording(separation: Separation, data: Any, device: str | None) -> Recording:
@@ -57,17 +51,8 @@ def restore_fit(separation: Separation, recording: Recording, blocks: int | None
 
 def check_same_data(separation: Separation, sums: LaggedSums) -> None:
     """Refuse sums that are not the fit's own, since error bars from other data mean nothing."""
-    if sums.n_samples != separation.n_samples:
-        reason = f"{sums.n_samples:,} usable samples here, {separation.n_samples:,} there"
-    else:
-        unmixing = separation.unmixing[:, separation.used]
-        difference = (
-            sums.at(separation.lags).autocorrelations(unmixing) - separation.autocorrelations
-        )
-        amplification = unmixing**2 @ sums.covariance.diagonal()
-        if np.all(np.abs(difference) < _SAME + _ROUNDING * amplification[:, None]):
-            return
-        reason = "their autocorrelations differ"
+    if not (reason := difference_from_fit(separation, sums)):
+        return
     remedy = "Pass the same data to separate() and infer()."
     if separation.highpass:
         remedy = f"It was made on lagsep.highpass(data, {separation.highpass:g}). Pass that."

@@ -43,6 +43,8 @@ class Survey:
         seams, else 1.
     comb : ndarray of shape (channels, rows), or None
         Centred rows at even steps through the whole recording, with NaN for gaps.
+    stride : int
+        The step between those rows, of which the first is row 0.
     segment_means : ndarray of shape (segments, channels), or None
         Without the offset of any filter.
     blocks : list of TimeBlock
@@ -53,8 +55,17 @@ class Survey:
     absences: Floats | None = None
     excerpt: Floats | None = None
     comb: Floats | None = None
+    stride: int = 1
     segment_means: Floats | None = None
     blocks: list[TimeBlock] = field(default_factory=list)
+
+    @property
+    def first_row(self) -> Floats:
+        """The comb's first row without a gap, about the first segment's means. NaN if unknown."""
+        if self.comb is None or self.segment_means is None:
+            return np.full(len(self.moments.mean), np.nan)
+        first = np.isnan(self.comb).any(axis=0).argmin() if self.moments.n_gaps else 0
+        return self.comb[:, first] + self.segment_means[0]
 
     def unmixed_excerpt(self, unmixing: Floats) -> Floats | None:
         """Return the excerpt with components (k, channels) in place of the channels."""
@@ -116,6 +127,7 @@ def survey(
         absences=_absences(spans, n_rows),
         excerpt=places.excerpt(pieces, recording, means, moments.n_gaps > 0),
         comb=places.comb(pieces, recording, means),
+        stride=places.stride,
         segment_means=means,
         blocks=blocks if by_block else [],
     )
