@@ -159,6 +159,12 @@ def test_noise_along_a_column_is_taken_to_be_like_the_rest():
         assert_allclose(separate(data).noise, deviations, rtol=0.5)
 
 
+def test_a_gaussian_source_among_four_does_not_lead_the_fit_astray():
+    for seed in range(6):
+        data, mixing, _ = noisy(one_gaussian, condition=3, level=0.5, seed=seed)
+        assert error(separate(data), mixing) < 0.35
+
+
 def test_more_sources_than_channels_are_not_taken_for_noise():
     for rng in np.random.default_rng(0).spawn(4):
         assert not separate(laplace(rng, 7) @ rng.standard_normal((7, 4))).noise.any()

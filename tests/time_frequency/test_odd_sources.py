@@ -50,6 +50,7 @@ def mixture(kinds, seed):
     ("kinds", "seed"),
     [
         pytest.param(["square wave", "Gaussian"], 34, id="a source is silent in a cell"),
+        pytest.param(["square wave", "Laplace", "square wave", "noise"], 3, id="so is its model"),
         pytest.param(["binary", "sparse", "Gaussian", "Laplace"], 41, id="cumulants fit chance"),
         pytest.param(["sparse", "binary", "counts", "coin", "Laplace"], 39, id="skew shows late"),
     ],
@@ -132,3 +133,8 @@ def test_a_saved_fit_that_spared_a_slow_source_has_the_same_error_bars(tmp_path)
     fit.save(tmp_path / "fit.npz")
     restored = lagsep.infer(lagsep.load(tmp_path / "fit.npz"), data)
     assert np.allclose(restored.standard_errors, lagsep.infer(fit, data).standard_errors, rtol=0.3)
+
+
+def test_a_sparse_source_among_steady_ones_is_seldom_taken_for_glitches():
+    mixtures = (mixture(["noise", "sparse", "uniform"], seed)[0] for seed in range(150))
+    assert np.mean([len(lagsep.separate(data, 1).glitches) > 10 for data in mixtures]) < 0.05

@@ -14,6 +14,10 @@ _COLOUR = 0.5
 #: A prior this wide on the log variances only keeps one that the data hardly show from vanishing.
 _ANY_LEVELS = 3.0
 
+#: The signals have unit variance, and less than this in a cell is rounding. A noise-free source can
+#: be quite silent in one, as a square wave is between its edges.
+ROUNDING = 1e-12
+
 
 @dataclass(frozen=True, eq=False)
 class NoisyMixture:
@@ -81,7 +85,8 @@ class NoisyMixture:
     def covariances(self) -> Floats:
         """Those of the cells, of shape (cells, r, r)."""
         variances = np.hstack([self.powers, self.noise])
-        return (self.columns * variances[:, None, :]) @ self.columns.T
+        covariances = (self.columns * variances[:, None, :]) @ self.columns.T
+        return covariances + ROUNDING * np.eye(len(self.columns))
 
     @cached_property
     def precisions(self) -> Floats:

@@ -7,7 +7,7 @@ import numpy as np
 from lagsep.arrays import TINY, Floats
 from lagsep.solvers import fast
 from lagsep.solvers.result import ROUGHLY
-from lagsep.solvers.sensor_noise.model import NoisyMixture, least_squares_powers
+from lagsep.solvers.sensor_noise.model import ROUNDING, NoisyMixture, least_squares_powers
 from lagsep.statistics.cells import Cells
 
 #: The noise starts at this share of its upper bound.
@@ -19,8 +19,6 @@ _FACTOR_ROUNDS = 10
 _LEAST_NOISE = 0.01
 #: So few rounds may leave the strongest direction of noise so many times the weakest.
 _UNEVEN = 1.5
-#: The signals have unit variance, and less than this in a cell is rounding.
-_ROUNDING = 1e-12
 
 
 def noise_shares(cells: Cells, sensors: Floats, variances: Floats) -> Floats:
@@ -121,8 +119,7 @@ def _subspace(cells: Cells, sensors: Floats, size: int) -> tuple[Floats, Floats,
 
 def _noise_bounds(covariances: Floats, sensors: Floats) -> Floats:
     """Return the variance of each sensor that the others do not predict, which bounds its noise."""
-    # A noise-free source can be quite silent in a cell, as a square wave is between its edges.
-    covariances = covariances + _ROUNDING * np.eye(len(sensors))
+    covariances = covariances + ROUNDING * np.eye(len(sensors))
     return 1 / np.sum(np.linalg.solve(covariances, sensors) * sensors, axis=-2)
 
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from lagsep.arrays import TINY, Array, Booleans, Floats, Integers
 from lagsep.chance import NORMAL_MEDIAN
-from lagsep.statistics.glitches.recurrence import of_sources
+from lagsep.statistics.glitches.recurrence import of_sources, share_a_pattern
 from lagsep.statistics.glitches.robust import (
     FAR,
     ROOM,
@@ -90,7 +90,7 @@ class Predictor:
         if quiet and _is_gaussian(innovations[0]):
             sizes = np.abs(np.where(np.isnan(innovations), departures, innovations))
             limits = _limits(values, departures, scales, sizes)
-            if limits is not None:
+            if limits is not None and not predictor._sees_a_source(innovations[0], scales):
                 return replace(predictor, limits=limits)
         # Real signals hold a few small spikes. Those matter once they double a variance.
         spikes = predictor._lone_spikes(innovations[0])
@@ -123,12 +123,25 @@ class Predictor:
         innovations[..., 1:-1] = flat.reshape(2, *departures.shape[:2], -1)
         return innovations
 
+    def _sees_a_source(self, innovations: Floats, scales: Floats) -> bool:
+        """Say whether the far spikes among innovations (channels, stretches, length) are signal."""
+        sizes = np.abs(innovations)
+        stretches, rows = _peaks(sizes, FAR)
+        # A spike shows in the innovations of three rows, and a burst in more.
+        beyond = np.clip(rows + np.array([[-2], [2]]), 0, sizes.shape[2] - 1)
+        alone = ~np.any(sizes[:, stretches, beyond] > FAR, axis=(0, 1))
+        times = (stretches * sizes.shape[2] + rows)[alone]
+        if np.count_nonzero(np.diff(times) > _NEAR) < _FEW:  # They may be a burst or two.
+            return False
+        spikes = innovations[:, stretches[alone], rows[alone]]
+        of_the_row = self.filters[0, :, 1]
+        roots = of_the_row.diagonal()[:, None]
+        return share_a_pattern(roots * spikes, roots * of_the_row, scales)
+
     def _lone_spikes(self, innovations: Floats) -> Positions:
         """Find where one wrong value explains all that is unusual in its row and the two beside."""
         sizes = np.abs(innovations)
-        before, here, after = _shifted(np.fmax.reduce(sizes, axis=0, initial=0.0))
-        stretches, rows = np.nonzero((here > _LONE * UNUSUAL) & (here >= before) & (here > after))
-        channels, stretches, rows = _leading(sizes, stretches, rows + 1)
+        channels, stretches, rows = _leading(sizes, *_peaks(sizes, _LONE * UNUSUAL))
         heights = innovations[channels, stretches, rows]
 
         # How each spike shows in all channels, in the rows before, at and after it.
@@ -244,6 +257,13 @@ def _are_confined(departures: Floats, outliers: Positions) -> bool:
     louder = np.nansum(others, axis=1) / counts - np.nanmean(squares, axis=(1, 2))
     spreads = np.nanstd(np.minimum(squares, UNUSUAL**2), axis=(1, 2))
     return bool(np.all(louder < TRIMMED * spreads / np.sqrt(counts)))
+
+
+def _peaks(sizes: Floats, least: float) -> tuple[Integers, Integers]:
+    """Find the stretches and rows where the largest of the sizes peaks, above a `least` height."""
+    before, here, after = _shifted(np.fmax.reduce(sizes, axis=0, initial=0.0))
+    stretches, rows = np.nonzero((here > least) & (here >= before) & (here > after))
+    return stretches, rows + 1
 
 
 def _shifted(values: Array) -> list[Array]:

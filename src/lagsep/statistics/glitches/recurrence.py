@@ -6,7 +6,7 @@ import numpy as np
 
 from lagsep.arrays import TINY, Booleans, Floats, Integers
 from lagsep.chance import chi_squared_limit
-from lagsep.statistics.glitches.robust import UNUSUAL
+from lagsep.statistics.glitches.robust import RIDGE, UNUSUAL
 
 #: In standard errors, the evidence that there are sources at all, and then that one is among them.
 _EVIDENCE = 3.5
@@ -91,6 +91,39 @@ def _regression(rests: Floats, heights: Floats) -> tuple[float, Floats]:
     slopes = heights @ rests / (heights @ heights)
     unexplained = np.sum((rests - np.outer(heights, slopes)) ** 2) / (np.sum(rests**2) + TINY)
     return -(len(rests) - 1.5) * math.log(max(unexplained, _SLACK)), slopes
+
+
+def share_a_pattern(pulls: Floats, precision: Floats, scales: Floats) -> bool:
+    """Say whether one pattern explains some spikes better than faults do, of sensors or reference.
+
+    Low spikes show in no channel by itself, so this weighs them by all that predicts their rows.
+
+    Parameters
+    ----------
+    pulls : ndarray of shape (channels, spikes)
+        The `precision` times each spike's departures from their prediction.
+    precision : ndarray of shape (channels, channels)
+        That of such departures in the usual rows.
+    scales : ndarray of shape (channels, 1, 1)
+        The departures' units.
+    """
+    n_channels, count = pulls.shape
+    if n_channels < 2:
+        return False
+    faults = np.eye(n_channels)
+    if n_channels > 2:  # Otherwise too many sources would look like the reference.
+        faults = np.vstack([faults, 1 / scales.ravel()])
+    # How much of its squared distance from the usual rows each spike loses by either account.
+    as_faults = (faults @ pulls) ** 2 / np.vecdot(faults @ precision, faults)[:, None]
+    sharpnesses, axes = np.linalg.eigh(precision)
+    whitened = axes.T @ pulls / np.sqrt(np.maximum(sharpnesses, RIDGE * sharpnesses[-1]))[:, None]
+    as_a_source = (np.linalg.eigh(whitened @ whitened.T).eigenvectors[:, -1] @ whitened) ** 2
+    left = np.vecdot(whitened.T, whitened.T) - as_a_source
+    fits = left < chi_squared_limit(n_channels - 1, UNUSUAL) + _SLACK * as_a_source
+    if np.count_nonzero(fits) <= count / 2:
+        return False
+    gain = np.sum(as_a_source - as_faults.max(axis=0), where=fits)
+    return bool(gain > chi_squared_limit(n_channels - 1, _EVIDENCE))
 
 
 def is_louder_signal(rows: Floats, loud: Booleans) -> bool:
