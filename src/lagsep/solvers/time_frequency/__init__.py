@@ -128,7 +128,7 @@ class Solution:
     def descended(self, stopping: Stopping, precision: float) -> "Solution":
         """Go down to the optimum."""
         found = descend(self.likelihood, self.descent.point, stopping, precision)
-        return replace(self, descent=found)
+        return replace(self, descent=found._replace(n_iter=self.descent.n_iter + found.n_iter))
 
     def searched(self, stopping: Stopping, precision: float) -> "Solution":
         """Go down to the optimum, and once more if two components there hide a source."""
@@ -138,7 +138,9 @@ class Solution:
             return first
         point = self.likelihood.evaluate(rows, thorough=True)
         self.likelihood.adapt(point)
-        return replace(self, descent=Descent(rows, point, 0)).descended(stopping, precision)
+        return replace(self, descent=Descent(rows, point, first.descent.n_iter)).descended(
+            stopping, precision
+        )
 
     def corrected(self, sums: GradientSums) -> "Solution":
         """Take a Newton step to the optimum of a longer recording, given the sums of its gradient.

@@ -17,8 +17,8 @@ from lagsep.solvers.time_frequency.terms import Bands
 #: Any angle is within 12 degrees of one of these, or of a quarter turn, which only swaps the pair.
 _TURNS = np.radians([22.5, 45, 67.5])
 #: A turn must promise this many times the information that the pair has. Where sources hide it is
-#: 4 or more, and the dependent components of real EEG stay below 2.
-_PROMISE = 2
+#: mostly 4 or more, and the dependent components of real EEG and ECG reach 2.
+_PROMISE = 3
 #: It must also gain this much over all samples. Chance gives a Gaussian pair about 4.
 _BEYOND_CHANCE = 20
 #: A source with two values has no end of information. Rounding leaves it about 1 over this.
