@@ -71,18 +71,17 @@ def choose_prefilter(stretches: Array, mask: Booleans, spared: Collection[End] =
     # If all sources are slow, what looks like drift may be all that there is to go by.
     is_empty = is_all_drift and shares[:, top // 2 :].sum(axis=1).max() < _EMPTY
     drops_drift = "drift" not in spared and not is_empty
-    are_alike = decimation == 1 and differ_only_when_slow(spectra, windows)
-    if drops_drift and are_alike and is_slow.all():
-        return Prefilter(shares.mean(axis=0) ** -0.5, is_sharp=True)
-
     shapes = spectra / spectra[:, edge if drops_drift else 0 : top].mean(axis=1, keepdims=True)
     # Whitening the common spectrum would sharpen spikes, and also let the weakest bands, where
     # noise lives, count as much as the strongest. Go halfway: to the square root of the spectrum.
     gains = _common_spectrum(shapes) ** -0.25
     is_flat = gains.max() < _NEARLY_FLAT * gains.min()
+    are_alike = decimation == 1 and not is_flat and differ_only_when_slow(spectra, windows)
+    if drops_drift and are_alike and is_slow.all():
+        return Prefilter(shares.mean(axis=0) ** -0.5, is_sharp=True)
+
     # Sources that are still mixed look alike, and hide the detail in which they differ.
-    is_sharp = decimation == 1 and differ_in_detail(spectra * gains**2, windows)
-    is_sharp |= are_alike and not is_flat
+    is_sharp = are_alike or (decimation == 1 and differ_in_detail(spectra * gains**2, windows))
     lost = _lost_as_noise(shares[:, top:].sum(axis=1))
 
     if drops_drift:

@@ -223,11 +223,11 @@ class Likelihood:
         for term, other in others.items():
             if term.grid != "samples":
                 steadiness = np.minimum(steadiness, 1 - other.weight / _BURSTS)
-        weight = merit.weight * np.maximum(steadiness, 0.0)
+        share = np.maximum(steadiness, 0.0)
         if light := others.get(_LIGHT):
             # A source with two values merits any weight, however little skewed it is.
-            weight *= (light.weight <= 0) | (merit.information >= _WORTHWHILE * light.information)
-        return merit._replace(weight=weight)
+            share *= (light.weight <= 0) | (merit.information >= _WORTHWHILE * light.information)
+        return Merit(share * merit.weight, share * merit.information)
 
     def _useful_weights(self, merits: dict[Term, Merit]) -> dict[Term, Floats]:
         """Return the weights of those terms that are worth a pass over the data."""

@@ -22,9 +22,10 @@ _NINE_TENTHS = 1.645
 
 def quantiles(values: Floats, share: float = 0.5) -> Floats:
     """Return what this share of the values lie below, on an axis of length 1."""
+    if not np.isnan(values).any():
+        place = int(share * values.shape[-1])
+        return np.partition(values, place)[..., place, None]
     ordered = np.sort(values)  # Gaps go last. This is faster than np.nanquantile.
-    if not np.isnan(ordered[..., -1]).any():
-        return ordered[..., int(share * values.shape[-1]), None]
     counts = np.count_nonzero(~np.isnan(ordered), axis=-1, keepdims=True)
     return np.take_along_axis(ordered, (share * counts).astype(np.intp), axis=-1)
 
