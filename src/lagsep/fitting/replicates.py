@@ -155,6 +155,7 @@ def _error_axes(covariance: Floats) -> Floats:
     as long as the column that errs. Its own axis stays, since that is its size.
     """
     values, vectors = np.linalg.eigh(covariance)
+    values = np.maximum(values, EPSILON * values[-1])  # Noise may swamp a faint component.
     root = vectors * np.sqrt(values) @ vectors.T
     lengths = np.sqrt(vectors**2 @ (1 / values))
     identity = np.eye(len(covariance))

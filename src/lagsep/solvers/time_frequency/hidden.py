@@ -16,9 +16,9 @@ from lagsep.solvers.time_frequency.terms import Bands
 
 #: Any angle is within 12 degrees of one of these, or of a quarter turn, which only swaps the pair.
 _TURNS = np.radians([22.5, 45, 67.5])
-#: A turn must promise this many times the information that the pair has. Where sources hide it is
-#: mostly 4 or more, and the dependent components of real EEG and ECG reach 2.
-_PROMISE = 3
+#: A turn must promise this many times the information that the pair has, plus its square: two
+#: cumulants estimate it only to first order, and overrate the dependent components of a heart.
+_PROMISE = 2
 #: It must also gain this much over all samples. Chance gives a Gaussian pair about 4.
 _BEYOND_CHANCE = 20
 #: A source with two values has no end of information. Rounding leaves it about 1 over this.
@@ -52,7 +52,7 @@ def uncovered(likelihood: Likelihood, rows: Floats) -> Floats | None:
     known = np.maximum(own[:, None] + own, likelihood.contrasts)
     promised = turned.max(axis=0)
     gains = likelihood.samples * (promised - known)
-    hides = np.triu((promised > _PROMISE * known) & (gains > _BEYOND_CHANCE), 1)
+    hides = np.triu((promised > (_PROMISE + known) * known) & (gains > _BEYOND_CHANCE), 1)
 
     free = np.ones(len(rows), bool)
     for pair in sorted(np.argwhere(hides), key=lambda pair: -gains[*pair]):
