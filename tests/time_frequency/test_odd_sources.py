@@ -85,6 +85,14 @@ def test_nor_are_slow_tones_that_leave_the_rest_of_the_band_empty():
     assert np.median(errors(["slow tone", "slow tone"], runs=20)) < 0.2
 
 
+def test_nor_is_a_slow_tone_that_leaves_only_sensor_noise_above_it():
+    def noisy(data, rng):
+        return data + 0.02 * rng.standard_normal(data.shape)
+
+    kinds = ["slow tone", "Laplace", "uniform"]
+    assert np.median(errors(kinds, noisy)) < 1.4 * np.median(errors(kinds, noisy, method="jade"))
+
+
 def test_white_sources_beside_a_tone_are_not_taken_for_the_noise_of_oversampling():
     assert errors(["tone", "coin", "uniform"]).max() < 0.1
 

@@ -5,6 +5,7 @@ carry something. It also tames drift and evens out the spectrum, so that the mea
 measure for the floor.
 """
 
+import math
 from collections.abc import Collection
 
 import numpy as np
@@ -30,6 +31,8 @@ _SAMPLES_PER_SOURCE = 50
 _ALL_DRIFT = 4 * _SPREAD
 #: Power below this share of the occupied band, 1 Hz of EEG at 128 Hz, may be drift.
 _DRIFT = 1 / 64
+#: So many cosines, of up to one and a half cycles, hold four fifths of a random walk's power.
+_TREND_COSINES = 3
 #: By chance, a white source's power there is up to so many times that just above.
 _CHANCE_RISE = 5
 #: A signal with less than this share of its power in the upper half has only rounding there.
@@ -85,15 +88,29 @@ def choose_prefilter(stretches: Array, mask: Booleans, spared: Collection[End] =
     lost = _lost_as_noise(shares[:, top:].sum(axis=1))
 
     if drops_drift:
-        # The strongest drift is lowered as far below the rest as it was above.
+        # Drift is what most sources show, or any trend. It is lowered as far below the rest as it
+        # was above. A few slow waves keep their power, without which their weights are lost.
         above = slice(edge, 2 * edge + 1)
-        rise = (spectra[:, : edge + 1] / spectra[:, above].mean(axis=1, keepdims=True)).max(axis=0)
+        rises = spectra[:, : edge + 1] / spectra[:, above].mean(axis=1, keepdims=True)
+        of_most = np.quantile(rises, 0.5, axis=0, method="lower")
+        rise = np.vstack([of_most, rises[_are_trends(stretches)]]).max(axis=0)
         gains[: edge + 1] = gains[above].mean() / np.maximum(rise, 1.0)
         is_flat &= rise.max() < _CHANCE_RISE
         lost["drift"] = is_slow
     if is_flat and decimation == 1:
         return Prefilter(is_sharp=is_sharp)
     return Prefilter(gains, decimation, is_sharp, lost)
+
+
+def _are_trends(stretches: Array) -> Booleans:
+    """Say which signals have most of their power in a stretch's slowest cosines."""
+    xp = namespace(stretches)
+    length = stretches.shape[2]
+    angles = np.outer(np.arange(length) + 0.5, np.arange(1, _TREND_COSINES + 1)) * np.pi / length
+    cosines = np.cos(angles.astype(np.float32)) * math.sqrt(2 / length)
+    slowest = to_numpy(stretches @ on_device_of(cosines, stretches))
+    energies = to_numpy(xp.vecdot(stretches, stretches))
+    return np.sum(slowest**2, axis=(1, 2)) > energies.sum(axis=1) / 2
 
 
 def _lost_as_noise(dropped: Floats) -> dict[End, Booleans]:
