@@ -181,9 +181,10 @@ def solve(
         coarse.likelihood.least_contrast >= _ONE_STEP_CONTRAST and not coarse.descent.shortfall
     )
     if sum_gradient and is_good and stride <= _ONE_STEP_STRIDE and precision >= PRECISION:
-        corrected = coarse.corrected(sum_gradient(coarse))
+        sums = sum_gradient(coarse)
+        corrected = coarse.corrected(sums)
         step = corrected.descent.rows @ np.linalg.inv(coarse.descent.rows) - np.eye(size)
-        if np.abs(step).max() <= _ONE_STEP_TURN:
+        if np.abs(step).max() <= _ONE_STEP_TURN and sums.mean.diagonal().max() <= _LOUDER:
             return corrected
     return coarse.refined().descended(stopping, precision)
 

@@ -95,6 +95,7 @@ def choose_prefilter(stretches: Array, mask: Booleans, spared: Collection[End] =
         of_most = np.quantile(rises, 0.5, axis=0, method="lower")
         rise = np.vstack([of_most, rises[_are_trends(stretches)]]).max(axis=0)
         gains[: edge + 1] = gains[above].mean() / np.maximum(rise, 1.0)
+        gains[0] = 0.0  # What is slower than a window is mostly the sensors' baselines.
         is_flat &= rise.max() < _CHANCE_RISE
         lost["drift"] = is_slow
     if is_flat and decimation == 1:

@@ -227,7 +227,7 @@ class Likelihood:
         if light := others.get(_LIGHT):
             # A source with two values merits any weight, however little skewed it is.
             share *= (light.weight <= 0) | (merit.information >= _WORTHWHILE * light.information)
-        return Merit(share * merit.weight, share * merit.information)
+        return merit._replace(weight=share * merit.weight)
 
     def _useful_weights(self, merits: dict[Term, Merit]) -> dict[Term, Floats]:
         """Return the weights of those terms that are worth a pass over the data."""
