@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from scipy.signal import butter, sosfiltfilt
+from scipy.signal import butter, resample_poly, sosfiltfilt
 from support import autoregressions, error
 
 import lagsep
@@ -91,6 +91,16 @@ def test_nor_is_a_slow_tone_that_leaves_only_sensor_noise_above_it():
 
     kinds = ["slow tone", "Laplace", "uniform"]
     assert np.median(errors(kinds, noisy)) < 1.4 * np.median(errors(kinds, noisy, method="jade"))
+
+
+def test_the_model_of_noise_does_not_turn_oversampled_sources_that_it_cannot_tell_apart():
+    def oversampled(data, rng):
+        fine = resample_poly(data, 5, 1)
+        return fine + 0.05 * rng.standard_normal(fine.shape)
+
+    kinds = ["Laplace", "uniform"]
+    tiles = errors(kinds, oversampled, runs=20, sensor_noise=False)
+    assert np.all(errors(kinds, oversampled, runs=20) < np.maximum(2 * tiles, 0.2))
 
 
 def test_white_sources_beside_a_tone_are_not_taken_for_the_noise_of_oversampling():

@@ -9,7 +9,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from lagsep.arrays import TINY, Floats
+from lagsep.arrays import TINY, Booleans, Floats
 from lagsep.asymptotics import RANDOM_LEAK, expected_leaks, sampled_freedom
 from lagsep.solvers.sensor_noise import varying_sources
 from lagsep.solvers.sensor_noise.cumulants import unit_columns
@@ -27,11 +27,13 @@ class Candidate(NamedTuple):
     """A mixing matrix (r, k), and the variance (k,) of the angle by which each column errs.
 
     If each `is_shown` to be a source, a group of arbitrary ones still spans the right space.
+    The sources that it finds `alike` may be turned any way among themselves.
     """
 
     mixing: Floats
     variances: Floats
     is_shown: bool = False
+    alike: Booleans | None = None
 
     @classmethod
     def plain(cls, mixing: Floats, refits: Floats, n_lags: int) -> Self:
@@ -50,7 +52,7 @@ class Candidate(NamedTuple):
         differ = contrasts > _CHANCE_CONTRAST * len(cells.counts)
         leaks = np.where(differ, np.minimum(leaks, RANDOM_LEAK), RANDOM_LEAK)
         np.fill_diagonal(leaks, 0.0)
-        return cls(model.mixing, leaks.sum(axis=0))
+        return cls(model.mixing, leaks.sum(axis=0), alike=np.any(leaks == RANDOM_LEAK, axis=0))
 
 
 def errs_less(noisy: Candidate, plain: Candidate, probability: float) -> bool:
@@ -61,14 +63,20 @@ def errs_less(noisy: Candidate, plain: Candidate, probability: float) -> bool:
     whole distance. `plain` may have more columns, and those nearest to the other's count.
     """
     squared_cosines = (unit_columns(noisy.mixing).T @ unit_columns(plain.mixing)) ** 2
-    others = plain.variances[squared_cosines.argmax(axis=1)]
+    nearest = squared_cosines.argmax(axis=1)
+    others = plain.variances[nearest]
     # Between columns that are arbitrary in both, the distance says nothing. And only in `noisy` do
     # they cost the others anything: those of `plain` stay at right angles, and amplify no noise.
     judged = np.minimum(noisy.variances, others) < RANDOM_LEAK / 2
-    distance = np.sum(1 - squared_cosines.max(axis=1), where=judged)
-    excess = noisy.variances.sum(where=judged if noisy.is_shown else True) - others.sum(
-        where=judged
-    )
+    nearness = squared_cosines.max(axis=1)
+    if noisy.alike is not None and noisy.alike.any():
+        # A turn among those is no sign of bias, so they are as near as the space that they span.
+        space = np.linalg.qr(noisy.mixing[:, noisy.alike]).Q
+        within = np.sum((space.T @ unit_columns(plain.mixing)) ** 2, axis=0)
+        nearness = np.where(noisy.alike, within[nearest], nearness)
+    distance = np.sum(1 - nearness, where=judged)
+    counted = judged if noisy.is_shown else True
+    excess = noisy.variances.sum(where=counted) - others.sum(where=judged)
     return bool(probability * (distance - 2 * excess) > (1 - probability) * distance)
 
 
