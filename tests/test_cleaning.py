@@ -434,6 +434,12 @@ def test_the_data_of_the_fit_are_never_refused(make, form):
     fit.remove(given, 0)
 
 
+def test_means_and_a_first_row_of_zero_do_not_make_another_order_the_fits_own():
+    data = np.pad(DATA - DATA.mean(axis=0), [(1, 0), (0, 0)])
+    with pytest.raises(LagsepError, match="another order"):
+        separate(data, 10).remove(data[:, ::-1], 0)
+
+
 @pytest.mark.parametrize("data", [DATA + 1, OTHER + 1], ids=["its own", "another"])
 def test_a_recording_of_the_fits_length_is_surveyed_once(data, monkeypatch):
     calls = []

@@ -134,6 +134,14 @@ def test_fill_values_in_several_channels_at_once(channels):
     assert marked_rows(data) == list(range(50, 5000, 100))
 
 
+def test_dropped_rows_of_zeros_share_a_pattern_but_are_no_source():
+    for rng in np.random.default_rng(0).spawn(5):
+        data = DATA + 10 * DATA.std(axis=0) * rng.uniform(-1, 1, DATA.shape[1])
+        rows = rng.choice(len(data), 30, replace=False)
+        data[rows] = 0.0
+        assert set(rows) <= set(marked_rows(data))
+
+
 @pytest.mark.filterwarnings("ignore::lagsep.LagsepWarning")
 def test_a_glitch_hidden_by_drift_is_looked_for():
     data = lively() + 1e4 * np.sin(np.arange(5000)[:, None] * np.linspace(1e-4, 5e-4, 5))

@@ -8,6 +8,7 @@ from scipy.signal import lfilter
 from scipy.stats import kurtosis
 from support import conditioned, error
 
+import lagsep
 from lagsep import infer, separate
 from lagsep.methods.noisy_tails import have_tails, no_nearer_singular, tails_show_noise
 from lagsep.metrics import match_components
@@ -163,6 +164,12 @@ def test_a_gaussian_source_among_four_does_not_lead_the_fit_astray():
     for seed in range(6):
         data, mixing, _ = noisy(one_gaussian, condition=3, level=0.5, seed=seed)
         assert error(separate(data), mixing) < 0.35
+
+
+def test_a_few_sources_among_channels_of_noise_are_left_to_the_tiles(shared_data):
+    eeg = np.asarray(lagsep.highpass(lagsep.read(shared_data / "biosemi_16ch_status.bdf"), 1.0))
+    for start in range(0, 8000, 1000):
+        assert not separate(eeg[start : start + 7000, :16]).noise.any()
 
 
 def test_more_sources_than_channels_are_not_taken_for_noise():

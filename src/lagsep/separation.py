@@ -405,7 +405,10 @@ class Separation(Result):
         # Imposing zeros, or measuring blinks again, changes the components but not these values.
         found = np.array([seen.first_row, seen.moments.mean])
         errors = np.abs(found - np.array([self.first_row, self.mean])[:, self.used])
-        if (errors < _SAME * self.deviations[self.used]).all():
+        tolerances = _SAME * self.deviations[self.used]
+        # Values that are all about zero would match in any order.
+        are_distinct = np.all(np.diff(np.sort(found)).max(axis=0) > tolerances.min())
+        if are_distinct and (errors < tolerances).all():
             return seen.moments.n_samples == self.n_samples
         return not difference_from_fit(self, seen.moments.sums)
 

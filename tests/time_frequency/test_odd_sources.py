@@ -109,11 +109,12 @@ def test_white_sources_beside_a_tone_are_not_taken_for_the_noise_of_oversampling
 
 @pytest.mark.parametrize("size", [2, 10, 100])
 @pytest.mark.parametrize(
-    "kinds", [["Laplace", "uniform", "counts"], ["Gaussian", "rhythm", "coin"]]
+    "kinds",
+    [["Laplace", "uniform", "counts"], ["Gaussian", "rhythm", "coin"], ["sparse", "skewed"] * 2],
 )
 def test_drift_in_one_sensor_costs_little(kinds, size):
     def drifting(data, _):
-        return data + size * np.outer(np.linspace(-2, 2, SAMPLES), [1, 0, 0])
+        return data + size * np.outer(np.linspace(-2, 2, SAMPLES), np.eye(len(kinds))[0])
 
     assert np.median(errors(kinds, drifting)) < 1.4 * np.median(errors(kinds))
 

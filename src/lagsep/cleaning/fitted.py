@@ -52,7 +52,7 @@ class Fitted:
     is_own: Callable[[], bool]
 
     def starts_like(self, channels: Recording) -> bool:
-        """Say whether the fit's channels in a recording have its first row."""
+        """Say whether the fit's channels in a recording start with its `first_row`."""
         row = to_numpy(channels.unfiltered().read(0, 1))[0]
         return bool(
             np.all(np.abs(row - self.first_row) <= _SAME_VALUE * (np.abs(row) + self.deviations))

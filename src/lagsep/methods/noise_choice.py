@@ -12,7 +12,7 @@ import numpy as np
 from lagsep.arrays import TINY, Booleans, Floats
 from lagsep.asymptotics import RANDOM_LEAK, expected_leaks, sampled_freedom
 from lagsep.solvers.sensor_noise import varying_sources
-from lagsep.solvers.sensor_noise.cumulants import unit_columns
+from lagsep.solvers.sensor_noise.cumulants import jackknife_variances, unit_columns
 from lagsep.solvers.sensor_noise.information import power_covariances
 from lagsep.solvers.sensor_noise.model import NoisyMixture
 from lagsep.solvers.sensor_noise.scoring import refit_mixings
@@ -91,7 +91,7 @@ def has_lookalikes(model: NoisyMixture, cells: Cells) -> bool:
 def _leaks(mixing: Floats, refits: Floats) -> Floats:
     """Return the jackknife's variance (k, k) of each column's turn towards each other one."""
     cosines = unit_columns(mixing).T @ unit_columns(refits)
-    return (len(refits) - 1) * cosines.var(axis=0)
+    return jackknife_variances(cosines)
 
 
 def _contrasts(model: NoisyMixture, cells: Cells) -> Floats:

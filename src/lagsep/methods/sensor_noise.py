@@ -13,6 +13,7 @@ from typing import Self
 import numpy as np
 
 from lagsep.arrays import Booleans, Floats, Integers
+from lagsep.asymptotics import RANDOM_LEAK
 from lagsep.errors import LagsepError
 from lagsep.methods import time_frequency as tiles
 from lagsep.methods.base import Model, Refits, Settings
@@ -290,26 +291,32 @@ def _after_tiles(statistics: Statistics, signals: _Signals, sample: _Sample, pla
     is_shown = model.noise.any() or as_probability(evidence.deviations, cells) > 1 / 2
     if not (is_shown or tails_show_noise(signals.frames, plain.unmixing)):
         return model
-    with_tails = have_tails(signals.frames, plain.unmixing)
-    if with_tails.mean() > 1 / 2 or (
-        with_tails.any() and solver.is_affordable(cells, signals.sensors)
-    ):
-        return _by_tails(statistics, signals, sample, plain, model)
-    return model
+    return _by_tails(statistics, signals, sample, plain, model)
 
 
 def _by_tails(
     statistics: Statistics, signals: _Signals, sample: _Sample, plain: Model, so_far: Model
 ) -> Model:
     """Fit the cumulants too. Keep the model `so_far` unless that holds, and beats the tiles."""
+    with_tails = have_tails(signals.frames, plain.unmixing)
+    are_few = with_tails.mean() < 1 / 2
+    if are_few and not (with_tails.any() and solver.is_affordable(sample.cells, signals.sensors)):
+        return so_far
     assert isinstance(statistics.samples, Stretches)
-    if solver.are_alike(sample.cells):
-        sample = signals.pooled
     edges = block_edges(signals.recording, max(statistics.sums.lags))
-    blocks = sample.read(signals.recording, edges)
-    cells = _total(blocks)
+    n_lags = len(statistics.sums.lags)
     forward = signals.whitening.forward
     mixing = forward @ plain.mixing
+    refitted = forward @ tiles.refits(statistics, plain, edges, False).by_time
+    of_tiles = Candidate.plain(mixing, refitted, n_lags)
+    # Where nothing marks many components, the fit would call some of them noise at random.
+    if are_few and np.any(of_tiles.variances > RANDOM_LEAK / 2):
+        return so_far
+
+    if solver.are_alike(sample.cells):
+        sample = signals.pooled
+    blocks = sample.read(signals.recording, edges)
+    cells = _total(blocks)
     tails, in_sample = NoisyTails.sampled(statistics.samples, forward, mixing)
     best = solver.fit_with_tails(cells, signals.sensors, mixing, in_sample)
     fitted, _, _, cumulants = descend(best.model, cells, _PASSES, partial(tails.read, edges))
@@ -318,11 +325,7 @@ def _by_tails(
     if not solver.holds_with_tails(fitted, cells, cumulants, by_time):
         return so_far
 
-    n_lags = len(statistics.sums.lags)
     of_tails = Candidate.plain(fitted.mixing, by_time, n_lags)._replace(is_shown=True)
-    of_tiles = Candidate.plain(
-        mixing, forward @ tiles.refits(statistics, plain, edges, False).by_time, n_lags
-    )
     probability = as_probability(deviations(fitted.mixing, by_time), cells)
     if not errs_less(of_tails, of_tiles, probability):
         if so_far.noise.any():

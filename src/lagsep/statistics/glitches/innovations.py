@@ -12,7 +12,7 @@ import numpy as np
 
 from lagsep.arrays import TINY, Array, Booleans, Floats, Integers
 from lagsep.chance import NORMAL_MEDIAN
-from lagsep.statistics.glitches.recurrence import of_sources, share_a_pattern
+from lagsep.statistics.glitches.recurrence import are_unique, of_sources, share_a_pattern
 from lagsep.statistics.glitches.robust import (
     FAR,
     ROOM,
@@ -90,7 +90,7 @@ class Predictor:
         if quiet and _is_gaussian(innovations[0]):
             sizes = np.abs(np.where(np.isnan(innovations), departures, innovations))
             limits = _limits(values, departures, scales, sizes)
-            if limits is not None and not predictor._sees_a_source(innovations[0], scales):
+            if limits is not None and not predictor._sees_a_source(values, innovations[0], scales):
                 return replace(predictor, limits=limits)
         # Real signals hold a few small spikes. Those matter once they double a variance.
         spikes = predictor._lone_spikes(innovations[0])
@@ -123,13 +123,14 @@ class Predictor:
         innovations[..., 1:-1] = flat.reshape(2, *departures.shape[:2], -1)
         return innovations
 
-    def _sees_a_source(self, innovations: Floats, scales: Floats) -> bool:
+    def _sees_a_source(self, values: Floats, innovations: Floats, scales: Floats) -> bool:
         """Say whether the far spikes among innovations (channels, stretches, length) are signal."""
         sizes = np.abs(innovations)
         stretches, rows = _peaks(sizes, FAR)
         # A spike shows in the innovations of three rows, and a burst in more.
         beyond = np.clip(rows + np.array([[-2], [2]]), 0, sizes.shape[2] - 1)
         alone = ~np.any(sizes[:, stretches, beyond] > FAR, axis=(0, 1))
+        alone &= are_unique(values[:, stretches, rows].sum(axis=0))
         times = (stretches * sizes.shape[2] + rows)[alone]
         if np.count_nonzero(np.diff(times) > _NEAR) < _FEW:  # They may be a burst or two.
             return False

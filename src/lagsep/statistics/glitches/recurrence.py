@@ -37,10 +37,7 @@ def of_sources(values: Floats, departures: Floats, scales: Floats, rows: Integer
     patterns = np.nan_to_num(departures.reshape(n_channels, -1).T[rows])
     channels = np.abs(patterns).argmax(axis=1)
     patterns *= np.sign(patterns[np.arange(len(rows)), channels])[:, None]
-    # A source adds to what is there, so a peak that comes again exactly is a fill value.
-    peaks = values.reshape(n_channels, -1)[channels, rows]
-    _, kinds, repeats = np.unique(peaks, return_inverse=True, return_counts=True)
-    unique = repeats[kinds] == 1
+    unique = are_unique(values.reshape(n_channels, -1)[channels, rows])
     witnesses = unique & ~_of_the_reference(values, patterns, scales, channels)
 
     evidence = []
@@ -52,6 +49,12 @@ def of_sources(values: Floats, departures: Floats, scales: Floats, rows: Integer
         strength, leaning = _lean(patterns[own], others)
         found[own] = leaning & (strength > _SOME_EVIDENCE**2)
     return found & (sum(evidence) > chi_squared_limit(max(len(evidence), 1), _EVIDENCE))
+
+
+def are_unique(peaks: Floats) -> Booleans:
+    """Mark the peaks that do not come again exactly, as fill values do and no source's would."""
+    _, kinds, repeats = np.unique(peaks, return_inverse=True, return_counts=True)
+    return repeats[kinds] == 1
 
 
 def _of_the_reference(
