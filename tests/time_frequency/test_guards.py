@@ -10,14 +10,16 @@ from scipy.linalg import hadamard
 from scipy.signal import lfilter, resample_poly, welch
 from support import autoregressions, conditioned, error
 
-from lagsep import separate
+from lagsep import highpass, read, separate
 from lagsep.metrics import minimum_distance_index
 from lagsep.solvers import Stopping
 from lagsep.solvers.time_frequency import Sample, Solution, solve
 from lagsep.solvers.time_frequency.bandwidth import differ_in_detail
 from lagsep.solvers.time_frequency.descent import bounded, descend, moved
 from lagsep.solvers.time_frequency.filter_choice import choose_prefilter
+from lagsep.solvers.time_frequency.hidden import uncovered
 from lagsep.solvers.time_frequency.likelihood import Point
+from lagsep.solvers.time_frequency.lost import are_sources
 from lagsep.solvers.time_frequency.prefilter import Prefilter
 from lagsep.solvers.time_frequency.refits import _conjugate_gradients, refit_steps
 
@@ -95,6 +97,39 @@ def test_drift_is_lowered_even_where_it_is_quicker_than_a_window():
         return part.var() * prefilter.apply(stretches, mask)[0].var()
 
     assert power_left(drift) < 0.1 * power_left(signals)
+
+
+def test_a_trend_in_one_signal_is_dropped_up_to_the_ends_and_a_slow_wave_is_not():
+    others = autoregressions([0.5, -0.5], 2000, np.random.default_rng(0))
+    times = np.linspace(0, 1, 2000)
+
+    def largest_left(slow):
+        signals = np.c_[slow - slow.mean() + 1e-4 * others[::-1, 0], others]
+        return np.abs(prefilter_of(signals).apply(*one_stretch(signals))[0][0]).max()
+
+    assert largest_left(times) < 0.004
+    assert largest_left(np.sin(2 * np.pi * 20 * times)) > 0.5
+
+
+def test_patterns_agree_to_within_the_rough_fit_however_precise_the_fine_one():
+    def agree(leak):
+        return are_sources(np.array([True, False]), np.array([[1, 0], [leak, 1]]), np.zeros((2, 2)))
+
+    assert agree(0.02)
+    assert not agree(0.1)
+
+
+def test_chance_seldom_turns_a_pair_of_gaussian_twins():
+    samples = (unfiltered(rng.standard_normal((2000, 2))) for rng in draws(60))
+    likelihoods = (Solution.at(sample, np.eye(2)).likelihood for sample in samples)
+    assert np.mean([uncovered(each, np.eye(2)) is not None for each in likelihoods]) < 0.1
+
+
+def test_the_dependent_components_of_real_eeg_hide_nothing(shared_data):
+    eeg = np.asarray(highpass(read(shared_data / "eeglab_data.set"), 1.0))
+    fit = Solution.at(Sample.of(*one_stretch(separate(eeg).sources(eeg))), np.eye(32))
+    fit = fit.descended(Stopping(), 0.2)
+    assert uncovered(fit.likelihood, fit.descent.point.rows) is None
 
 
 def test_white_sources_cost_no_pass_of_a_filter():

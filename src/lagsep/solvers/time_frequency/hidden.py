@@ -19,8 +19,9 @@ _TURNS = np.radians([22.5, 45, 67.5])
 #: A turn must promise this many times the information that the pair has, plus its square: two
 #: cumulants estimate it only to first order, and overrate the dependent components of a heart.
 _PROMISE = 2
-#: It must also gain this much over all samples. Chance gives a Gaussian pair about 4.
-_BEYOND_CHANCE = 20
+#: It must also gain this much over all samples. Chance gives a Gaussian 3 from its skewness and 4
+#: from its kurtosis, and one pair in 70 this much more at its best turn.
+_BEYOND_CHANCE = 40
 #: A source with two values has no end of information. Rounding leaves it about 1 over this.
 _SHARPEST = 0.01
 
