@@ -81,6 +81,11 @@ def test_a_slow_source_is_not_taken_for_drift(kinds):
     assert errors(kinds, runs=30).mean() < 1.4 * errors(kinds, runs=30, method="sobi").mean()
 
 
+def test_several_slow_sources_are_told_apart_by_what_is_quicker():
+    kinds = ["slow Gaussian", "slow square wave", "slow square wave", "Laplace"]
+    assert np.median(errors(kinds, runs=20)) < np.median(errors(kinds, runs=20, method="sobi")) / 2
+
+
 def test_nor_are_slow_tones_that_leave_the_rest_of_the_band_empty():
     assert np.median(errors(["slow tone", "slow tone"], runs=20)) < 0.2
 

@@ -37,6 +37,8 @@ _TREND_COSINES = 3
 _CHANCE_RISE = 5
 #: A signal with less than this share of its power in the upper half has only rounding there.
 _EMPTY = 1e-9
+#: Of a slow tone, less than this share is left. Of a spectrum that falls as f^-1.8, more is.
+_NOTHING_LEFT = 0.003
 #: Sensor noise would reach every source. It has not reached one that loses less than this share.
 _NOISE_FREE = 0.05
 #: Below this share of the mean density a band was filtered out, and is raised no further.
@@ -69,7 +71,7 @@ def choose_prefilter(stretches: Array, mask: Booleans, spared: Collection[End] =
     top = (spectra.shape[1] - 1) // decimation + 1
     edge = max(round(top * _DRIFT), _SPREAD)
     shares = spectra / spectra.sum(axis=1, keepdims=True)
-    is_slow = shares[:, : edge + 1].sum(axis=1) > 1 / 2
+    in_drift = shares[:, : edge + 1].sum(axis=1)
 
     # If all sources are slow, what looks like drift may be all that there is to go by.
     is_empty = is_all_drift and shares[:, top // 2 :].sum(axis=1).max() < _EMPTY
@@ -80,7 +82,7 @@ def choose_prefilter(stretches: Array, mask: Booleans, spared: Collection[End] =
     gains = _common_spectrum(shapes) ** -0.25
     is_flat = gains.max() < _NEARLY_FLAT * gains.min()
     are_alike = decimation == 1 and not is_flat and differ_only_when_slow(spectra, windows)
-    if drops_drift and are_alike and is_slow.all():
+    if drops_drift and are_alike and in_drift.min() > 1 / 2:
         return Prefilter(shares.mean(axis=0) ** -0.5, is_sharp=True)
 
     # Sources that are still mixed look alike, and hide the detail in which they differ.
@@ -97,7 +99,7 @@ def choose_prefilter(stretches: Array, mask: Booleans, spared: Collection[End] =
         gains[: edge + 1] = gains[above].mean() / np.maximum(rise, 1.0)
         gains[0] = 0.0  # What is slower than a window is mostly the sensors' baselines.
         is_flat &= rise.max() < _CHANCE_RISE
-        lost["drift"] = is_slow
+        lost |= _lost_as_drift(in_drift)
     if is_flat and decimation == 1:
         return Prefilter(is_sharp=is_sharp)
     return Prefilter(gains, decimation, is_sharp, lost)
@@ -112,6 +114,15 @@ def _are_trends(stretches: Array) -> Booleans:
     slowest = to_numpy(stretches @ on_device_of(cosines, stretches))
     energies = to_numpy(xp.vecdot(stretches, stretches))
     return np.sum(slowest**2, axis=(1, 2)) > energies.sum(axis=1) / 2
+
+
+def _lost_as_drift(dropped: Floats) -> dict[End, Booleans]:
+    """Name the slow sources, if there is but one or if one has nothing else.
+
+    Several correlate by chance in their few cycles, and what is quicker tells them apart better.
+    """
+    is_lost = dropped > 1 / 2
+    return {"drift": is_lost} if is_lost.sum() == 1 or 1 - dropped.max() < _NOTHING_LEFT else {}
 
 
 def _lost_as_noise(dropped: Floats) -> dict[End, Booleans]:
