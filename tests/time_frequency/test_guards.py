@@ -111,6 +111,14 @@ def test_a_trend_in_one_signal_is_dropped_up_to_the_ends_and_a_slow_wave_is_not(
     assert largest_left(np.sin(2 * np.pi * 6 * times)) > 0.2  # Any fit lowers it by about half.
 
 
+def test_several_sources_with_1_over_f_spectra_never_get_the_band_of_drift_back():
+    spectra = np.fft.rfft(np.random.default_rng(0).standard_normal((SAMPLES, 4)), axis=0)
+    slopes = np.arange(1, len(spectra) + 1)[:, None] ** -np.array([0.0, 0.3, 0.7, 0.8])
+    signals = np.fft.irfft(spectra * slopes, axis=0)
+    assert prefilter_of(signals[:, :3]).lost["drift"].tolist() == [False, False, True]
+    assert "drift" not in prefilter_of(signals).lost
+
+
 def test_patterns_agree_to_within_the_rough_fit_however_precise_the_fine_one():
     def agree(leak):
         return are_sources(np.array([True, False]), np.array([[1, 0], [leak, 1]]), np.zeros((2, 2)))

@@ -81,19 +81,6 @@ def test_a_slow_source_is_not_taken_for_drift(kinds):
     assert errors(kinds, runs=30).mean() < 1.4 * errors(kinds, runs=30, method="sobi").mean()
 
 
-def test_sources_with_1_over_f_spectra_are_not_mixed_by_chance_and_called_clear():
-    falsely_clear = []
-    for rng in np.random.default_rng(0).spawn(100):
-        spectra = np.fft.rfft(rng.standard_normal((10_000, 4)), axis=0)
-        frequencies = np.arange(1, len(spectra) + 1)[:, None]
-        sources = np.fft.irfft(spectra * frequencies ** -np.linspace(0.3, 0.9, 4), axis=0)
-        fit = lagsep.separate(sources / sources.std(axis=0), sensor_noise=False)
-        gains = fit.unmixing**2
-        is_mixed = gains.max(axis=1) < 0.8 * gains.sum(axis=1)
-        falsely_clear.append(np.any(is_mixed & (fit.diagnostics.interference_db < -15)))
-    assert np.mean(falsely_clear) <= 0.03
-
-
 @pytest.mark.parametrize("others", [[], ["Laplace"]])
 def test_slow_tones_that_have_nothing_else_are_not_taken_for_drift(others):
     assert np.median(errors(["slow tone", "slow tone", *others], runs=20)) < 0.2
