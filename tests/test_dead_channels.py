@@ -9,6 +9,7 @@ from support import autoregressions, conditioned, error, has_note, mixed
 
 import lagsep
 from lagsep.recording import as_recording
+from lagsep.statistics.dead import find_deaths
 
 DATA, MIXING = mixed(samples=20_000)
 
@@ -27,6 +28,26 @@ def test_a_dead_stretch_is_fitted_as_a_gap(method, rows, value):
     expected = lagsep.separate(held(rows, np.nan), method=method)
     assert_allclose(fit.mixing, expected.mixing, atol=0.01)
     assert (fit.dying, has_note(fit, "dead", "ch1")) == ([1], True)
+
+
+def coarse(data):
+    """Whole numbers with a standard deviation of 5, as from a 16-bit gradiometer."""
+    return np.round(5 * data / data.std(axis=0))
+
+
+@pytest.mark.parametrize(("stride", "band"), [(64, 0.5), (1, 0.03)], ids=["long", "smooth"])
+def test_values_that_recur_in_coarse_data_cost_no_regression(stride, band):
+    noise = np.random.default_rng(0).standard_normal((4000 * stride, 6))
+    data = coarse(signal.lfilter(*signal.butter(4, band), noise, axis=0) @ conditioned(6, 3).T)
+    rows = range(0, len(data), stride)
+    deaths = find_deaths(as_recording(data), data[rows].T, rows, data.std(axis=0))
+    assert not deaths.explained
+
+
+def test_a_dead_stretch_shows_in_coarse_data():
+    fit = lagsep.separate(held(slice(3000, 5000), 2.0, data=coarse(DATA)), 12)
+    assert fit.dying == [1]
+    assert fit.n_samples == pytest.approx(18_000, abs=3)
 
 
 def test_keep_glitches_keeps_it():

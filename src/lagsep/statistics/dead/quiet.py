@@ -14,6 +14,8 @@ SHORTEST = 64
 _TAIL = 1e-4
 #: Fewer held rows in a sample say too little.
 _FEWEST_HELD = 10
+#: A run of one value counts if chance would give one so long to under this share of channels.
+_BY_CHANCE = 0.01
 #: A dead channel is at least so many times smaller than a live one.
 QUIETER = 10
 #: Its windows are so many times more than those up to so many times that limit.
@@ -91,7 +93,18 @@ def held_channels(steps: Floats, deviations: Floats) -> list[tuple[int, Booleans
     thrice = np.pad(same[:, 1:] & same[:, :-1], [(0, 0), (2, 2)])
     held = thrice[:, 2:] | thrice[:, 1:-1] | thrice[:, :-2]
     suspects = np.flatnonzero(np.count_nonzero(held, axis=1) >= _FEWEST_HELD)
-    return [(channel, held) for channel in suspects.tolist()]
+    return [(channel, held) for channel in suspects.tolist() if _beyond_chance(same[channel])]
+
+
+def _beyond_chance(same: Booleans) -> bool:
+    """Say whether enough rows lie in runs of one value that are too long for chance.
+
+    A coarsely stored channel repeats any value with some probability q, and n times with q^n.
+    """
+    lengths = np.diff(np.flatnonzero(np.diff(same, prepend=False, append=False)))[::2]
+    probability = len(lengths) / (np.count_nonzero(~same) + 1)
+    is_long = len(same) * probability**lengths < _BY_CHANCE
+    return bool(np.sum(lengths + 1, where=is_long) >= _FEWEST_HELD)
 
 
 def lulls(

@@ -53,7 +53,7 @@ def explained_unless_paused(sample: Floats, held: Booleans, channel: int) -> flo
         return None
     others = np.nan_to_num(sample[witnesses].T)
     others -= others[live].mean(axis=0)
-    predicted = others @ np.linalg.lstsq(others[live], sample[channel, live])[0]
+    predicted = others @ regression(others[live], sample[channel, live])
     explained = float(min(predicted[live].var() / sample[channel, live].var(), 1.0))
     by_chance = math.exp(-_EVIDENCE * math.sqrt(2 / flat.sum() + 2 / live.sum()))
     line = min(math.sqrt(1 - explained), by_chance)
