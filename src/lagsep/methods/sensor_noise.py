@@ -7,17 +7,18 @@ that model. If the tiles separate, the fit says what noise they ignored.
 """
 
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import partial
 from typing import Self
 
 import numpy as np
 
-from lagsep.arrays import Booleans, Floats, Integers
+from lagsep.arrays import Floats, Integers
 from lagsep.asymptotics import RANDOM_LEAK
 from lagsep.errors import LagsepError
 from lagsep.methods import time_frequency as tiles
 from lagsep.methods.base import Model, Refits, Settings
 from lagsep.methods.noise_choice import Candidate, errs_less, has_lookalikes
+from lagsep.methods.noise_signals import SampledCells, Signals
 from lagsep.methods.noisy_tails import (
     NoisyTails,
     deviations,
@@ -25,155 +26,24 @@ from lagsep.methods.noisy_tails import (
     no_nearer_singular,
     tails_show_noise,
 )
-from lagsep.methods.whitening import Whitening
 from lagsep.recording import Recording
 from lagsep.solvers import sensor_noise as solver
 from lagsep.solvers.sensor_noise.evidence import Evidence, as_probability, weigh_evidence
 from lagsep.solvers.sensor_noise.model import (
     NoisyMixture,
-    least_squares_powers,
-    least_squares_unmixing,
 )
 from lagsep.solvers.sensor_noise.scoring import descend, refit_mixings
 from lagsep.statistics import Statistics
-from lagsep.statistics.cells import Cells, Division, Spectra, read_frames
+from lagsep.statistics.cells import Cells
 from lagsep.statistics.stretches import Stretches
 from lagsep.statistics.time_blocks import block_edges
 
-#: Noise is looked for in a sample of about so many values, or a sixteenth of a long recording,
-_SAMPLE_VALUES = 1 << 18
-_MOST_VALUES = 1 << 22
-#: but never in fewer rows than this for each signal.
-_ROWS_PER_SIGNAL = 256
 #: Where the model is too large to fit, so many components are enough to show the noise.
 _LOOKED_AT = 48
-#: The model needs so many cells to tell sources from noise.
-_FEWEST_CELLS = 4
 #: Noise that is less probable is not mentioned. It would only make clean components seem less so.
 _LEAST_PROBABILITY = 0.05
 #: A fit to a sample's cumulants takes at most so many steps on the whole recording's, a pass each.
 _PASSES = 4
-
-
-@dataclass(frozen=True, eq=False)
-class _Sample:
-    """The cells of a `division` that a sample of the recording has `filled` enough to fit."""
-
-    division: Division
-    filled: Booleans
-    cells: Cells
-
-    @classmethod
-    def of(cls, division: Division, spectra: Spectra) -> Self | None:
-        """Sum the sample's cells, or return None if too few hold enough."""
-        cells = division.cells(spectra)
-        if np.count_nonzero(cells.filled) < _FEWEST_CELLS:
-            return None
-        return cls(division, cells.filled, cells[cells.filled])
-
-    def read(self, recording: Recording, edges: Integers) -> list[Cells]:
-        """Return the same cells of the whole recording, by block of time."""
-        return [block[self.filled] for block in self.division.read(recording, edges)]
-
-
-@dataclass(frozen=True, eq=False)
-class _Signals:
-    """The whitened recording, with a sample of its frames.
-
-    Attributes
-    ----------
-    recording : Recording
-    whitening : Whitening
-    varying : ndarray of bool, shape (channels,)
-    deviations : ndarray of shape (sensors,)
-        The standard deviations of the varying channels.
-    sensors : ndarray of shape (rank, sensors)
-        How noise of that size in each shows in the signals.
-    frames : ndarray of shape (frames, length, channels)
-        None of them if the signals are only some of the sources.
-    spectra : Spectra
-        Those of the signals in the sample's frames.
-    whole : bool
-        Whether the sample is all of the recording.
-    """
-
-    recording: Recording
-    whitening: Whitening
-    varying: Booleans
-    deviations: Floats
-    sensors: Floats
-    frames: Floats
-    spectra: Spectra
-    whole: bool
-
-    @classmethod
-    def of(
-        cls, statistics: Statistics, recording: Recording, rank: int, some: Model | None = None
-    ) -> Self:
-        """Take all principal components as the signals, or else `some` sources of a fit."""
-        principal = Whitening.principal(statistics, rank)
-        whitening = principal if some is None else Whitening(some.unmixing, some.mixing)
-        varying = statistics.varying
-        deviations = np.sqrt(statistics.sums.covariance.diagonal()[varying])
-        sensors = whitening.forward[:, varying]
-        if rank < len(deviations):
-            # An average reference projects each sensor's noise too, orthogonally.
-            basis = np.linalg.qr(principal.backward[varying])[0]
-            sensors = sensors @ basis @ basis.T
-        channels = recording.n_channels
-        values = np.clip(recording.n_samples * channels // 16, _SAMPLE_VALUES, _MOST_VALUES)
-        n_rows = max(values // channels, _ROWS_PER_SIGNAL * len(sensors))
-        frames, share = read_frames(recording, n_rows)
-        spectra = Spectra.of(frames, whitening.forward)
-        sensors = sensors * deviations
-        if some is not None:  # Only the cumulants need the frames, which are large.
-            frames = frames[:0].copy()
-        return cls(recording, whitening, varying, deviations, sensors, frames, spectra, share == 1)
-
-    @cached_property
-    def division(self) -> Division:
-        """Bands that suit the sample."""
-        return Division.by_band(self.whitening.forward, self.spectra)
-
-    @cached_property
-    def by_band(self) -> _Sample | None:
-        """The sample's bands, or None if it is too short to have enough."""
-        return _Sample.of(self.division, self.spectra)
-
-    @property
-    def pooled(self) -> _Sample:
-        """All bands as one cell."""
-        division = Division.by_band(self.whitening.forward, self.spectra, most=1)
-        return _Sample(division, np.ones(1, bool), division.cells(self.spectra))
-
-    def by_source(self, plain: Model) -> _Sample | None:
-        """Return the bands, divided by which of a fit's sources is the loudest if they swell."""
-        division = self.division.by_source(self.spectra, self.rows(plain))
-        if division is self.division:
-            return self.by_band
-        return _Sample.of(division, self.spectra)
-
-    def rows(self, model: Model) -> Floats:
-        """Return a model's unmixing of these signals."""
-        return model.unmixing @ self.whitening.backward
-
-    def noise(self, variances: Floats) -> Floats:
-        """Return the standard deviation of each channel's noise, from the sensors' variances."""
-        noise = np.zeros(len(self.varying))
-        noise[self.varying] = self.deviations * np.sqrt(variances)
-        return noise
-
-    def model(self, fitted: NoisyMixture, mixing: Floats, cells: Cells) -> Model:
-        """Describe a `mixing` of the signals in the channels, with the noise that was `fitted`."""
-        unmixing = least_squares_unmixing(mixing, cells.covariance) @ self.whitening.forward
-        variances = fitted.noise_variances()
-        # The cells lack the slowest frequencies, so the sizes come from the whitened recording.
-        of_sources = np.eye(len(mixing)) - self.sensors * variances @ self.sensors.T
-        # A component that holds only noise is sized for a source that would just fail to show.
-        faintest = cells.counts.sum() ** -0.5
-        powers = np.maximum(least_squares_powers(mixing, of_sources), faintest)
-        model = Model(self.whitening.backward @ mixing, unmixing, self.noise(variances), {})
-        return model.scaled(np.sqrt(powers))
 
 
 @dataclass(frozen=True, eq=False)
@@ -182,8 +52,8 @@ class _Work:
 
     Attributes
     ----------
-    signals : _Signals
-    sample : _Sample
+    signals : Signals
+    sample : SampledCells
     fitted : NoisyMixture
     edges, blocks : ndarray and list of Cells
         The recording's cells by block of time.
@@ -195,8 +65,8 @@ class _Work:
         What reads the cumulants, if the fit is to those too.
     """
 
-    signals: _Signals
-    sample: _Sample
+    signals: Signals
+    sample: SampledCells
     fitted: NoisyMixture
     edges: Integers
     blocks: list[Cells]
@@ -206,7 +76,7 @@ class _Work:
 
     @classmethod
     def of(
-        cls, statistics: Statistics, signals: _Signals, sample: _Sample, fitted: NoisyMixture
+        cls, statistics: Statistics, signals: Signals, sample: SampledCells, fitted: NoisyMixture
     ) -> Self:
         """Read the whole recording, and carry a model that was `fitted` to a sample over to it."""
         edges = block_edges(signals.recording, max(statistics.sums.lags))
@@ -218,7 +88,7 @@ class _Work:
 
 def count_sources(statistics: Statistics, recording: Recording, rank: int) -> int | None:
     """Return how many sources there are, or None unless the rest is shown to be sensor noise."""
-    signals = _Signals.of(statistics, recording, rank)
+    signals = Signals.of(statistics, recording, rank)
     if signals.by_band is None:
         return None
     return solver.count_sources(signals.by_band.cells, signals.sensors)
@@ -242,7 +112,7 @@ def estimate(statistics: Statistics, settings: Settings, start: Model | None) ->
 def _with_noise(statistics: Statistics, settings: Settings, start: Model | None) -> Model | None:
     """Fit the noise and the tiles, or return None if the tiles alone are plainly enough."""
     assert isinstance(statistics.samples, Stretches)
-    signals = _Signals.of(statistics, statistics.samples.recording, settings.rank)
+    signals = Signals.of(statistics, statistics.samples.recording, settings.rank)
     if signals.by_band is None:
         return None
     bands = signals.by_band.cells
@@ -264,7 +134,9 @@ def _with_noise(statistics: Statistics, settings: Settings, start: Model | None)
     return replace(model, options=plain.options, n_iter=plain.n_iter, step=plain.step)
 
 
-def _after_tiles(statistics: Statistics, signals: _Signals, sample: _Sample, plain: Model) -> Model:
+def _after_tiles(
+    statistics: Statistics, signals: Signals, sample: SampledCells, plain: Model
+) -> Model:
     """Look for noise in what the tiles' fit leaves. Fit it if possible, or else own up to it."""
     cells = sample.cells
     rows = signals.rows(plain)
@@ -295,7 +167,7 @@ def _after_tiles(statistics: Statistics, signals: _Signals, sample: _Sample, pla
 
 
 def _by_tails(
-    statistics: Statistics, signals: _Signals, sample: _Sample, plain: Model, so_far: Model
+    statistics: Statistics, signals: Signals, sample: SampledCells, plain: Model, so_far: Model
 ) -> Model:
     """Fit the cumulants too. Keep the model `so_far` unless that holds, and beats the tiles."""
     with_tails = have_tails(signals.frames, plain.unmixing)
@@ -341,7 +213,7 @@ def _too_large(statistics: Statistics, settings: Settings, plain: Model) -> Mode
     assert isinstance(statistics.samples, Stretches)
     size = settings.n_components
     some = plain.reordered(np.linspace(0, size - 1, min(size, _LOOKED_AT), dtype=int))
-    signals = _Signals.of(statistics, statistics.samples.recording, settings.rank, some)
+    signals = Signals.of(statistics, statistics.samples.recording, settings.rank, some)
     if signals.by_band is None or tiles.decimation_of(plain) > 1:
         return plain
     cells = (signals.by_source(some) or signals.by_band).cells
@@ -349,7 +221,7 @@ def _too_large(statistics: Statistics, settings: Settings, plain: Model) -> Mode
     return _with_suspicion(signals, cells, evidence, plain)
 
 
-def _with_suspicion(signals: _Signals, cells: Cells, evidence: Evidence, plain: Model) -> Model:
+def _with_suspicion(signals: Signals, cells: Cells, evidence: Evidence, plain: Model) -> Model:
     """Keep the tiles' fit, and own up to as much noise as the evidence leads one to expect."""
     probability = as_probability(evidence.deviations, cells)
     if probability < _LEAST_PROBABILITY or not solver.is_mostly_explained(evidence):
@@ -358,7 +230,11 @@ def _with_suspicion(signals: _Signals, cells: Cells, evidence: Evidence, plain: 
 
 
 def _in_own_subspace(
-    statistics: Statistics, signals: _Signals, sample: _Sample, plain: Model, subspace: NoisyMixture
+    statistics: Statistics,
+    signals: Signals,
+    sample: SampledCells,
+    plain: Model,
+    subspace: NoisyMixture,
 ) -> Model:
     """Fit the noise again, now that the tiles have separated the sources in its `subspace`."""
     mixing = _in_subspace(subspace.mixing, signals.rows(plain))

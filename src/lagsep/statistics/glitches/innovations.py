@@ -66,7 +66,7 @@ class Predictor:
 
     Attributes
     ----------
-    filters : ndarray of shape (2, channels, 3, channels)
+    filters : ndarray of shape (patterns, channels, 3, channels)
         From three rows to the innovation of each pattern in each channel, at unit variance.
     limits : ndarray of shape (2, channels, 1, 1), or None
         Any innovation beyond these is a glitch. If there are none, only lone spikes are.
@@ -82,7 +82,8 @@ class Predictor:
         `values` and their `departures`, which are in units of the `scales`, have the shape
         (channels, stretches, length). A `quiet` signal has no large events of its own.
         """
-        filters = _filters(departures)
+        # Beside events of the signal's own, an offset cannot be told. That halves the work.
+        filters = _filters(departures, _PATTERNS if quiet else _PATTERNS[:1])
         if filters is None:
             return None
         predictor = cls(filters)
@@ -116,11 +117,11 @@ class Predictor:
         return glitches
 
     def _innovations(self, departures: Floats) -> Floats:
-        """Return (2, channels, stretches, length), with NaN beside gaps and at the ends."""
+        """Return (patterns, channels, stretches, length), NaN beside gaps and at the ends."""
         triples = _triples(departures)
         flat = self.filters.reshape(-1, len(triples)) @ triples
-        innovations = np.full((2, *departures.shape), np.nan)
-        innovations[..., 1:-1] = flat.reshape(2, *departures.shape[:2], -1)
+        innovations = np.full((len(self.filters), *departures.shape), np.nan)
+        innovations[..., 1:-1] = flat.reshape(*innovations.shape[:3], -1)
         return innovations
 
     def _sees_a_source(self, values: Floats, innovations: Floats, scales: Floats) -> bool:
@@ -155,7 +156,7 @@ class Predictor:
         return Positions(channels[lone], stretches[lone], rows[lone])
 
 
-def _filters(departures: Floats) -> Floats | None:
+def _filters(departures: Floats, patterns: Integers) -> Floats | None:
     """Fit `Predictor.filters` to the usual rows, if there are enough."""
     triples = _triples(departures)
     whole = np.flatnonzero(~np.isnan(triples.sum(axis=0)))
@@ -163,9 +164,9 @@ def _filters(departures: Floats) -> Floats | None:
         return None
     # Neighbouring triples share rows, so where there are plenty every third says nearly as much.
     step = 3 if len(whole) > _PLENTY_EACH * len(triples) else 1
-    faults = np.kron(_PATTERNS, np.eye(len(departures)))
+    faults = np.kron(patterns.astype(float), np.eye(len(departures)))
     filters = fault_filters(triples.take(whole[::step], axis=1), faults)
-    return filters.reshape(2, len(departures), 3, len(departures))
+    return filters.reshape(len(patterns), len(departures), 3, len(departures))
 
 
 def _is_gaussian(innovations: Floats) -> bool:

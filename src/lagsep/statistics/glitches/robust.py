@@ -22,12 +22,14 @@ _NINE_TENTHS = 1.645
 
 def quantiles(values: Floats, share: float = 0.5) -> Floats:
     """Return what this share of the values lie below, on an axis of length 1."""
-    if not np.isnan(values).any():
-        place = int(share * values.shape[-1])
+    gaps = np.isnan(values)
+    counts = values.shape[-1] - (gaps.sum(axis=-1, keepdims=True) if gaps.any() else np.intp(0))
+    places = (share * counts).astype(np.intp)
+    # Gaps go last in both orders. Either is faster than np.nanquantile.
+    if np.ptp(places) == 0:
+        place = int(places.max())
         return np.partition(values, place)[..., place, None]
-    ordered = np.sort(values)  # Gaps go last. This is faster than np.nanquantile.
-    counts = np.count_nonzero(~np.isnan(ordered), axis=-1, keepdims=True)
-    return np.take_along_axis(ordered, (share * counts).astype(np.intp), axis=-1)
+    return np.take_along_axis(np.sort(values), places, axis=-1)
 
 
 def less_medians(values: Floats, width: int) -> Floats:
@@ -58,11 +60,12 @@ def fault_filters(vectors: Floats, faults: Floats) -> Floats:
     ndarray of shape (patterns, size)
         Their outputs have unit variance.
     """
-    filters = np.eye(len(vectors))
+    filters = None
     for _ in range(_ROUNDS):
-        largest = np.abs(filters @ vectors).max(axis=0)
+        outputs = vectors if filters is None else filters @ vectors
+        largest = np.maximum(outputs.max(axis=0), -outputs.min(axis=0))
         usual = vectors.compress(largest <= max(TRIMMED, np.median(largest)), axis=1)
         covariance = usual @ usual.T / usual.shape[1] + RIDGE * np.eye(len(usual))
         filters = np.linalg.solve(covariance, faults.T).T
         filters /= np.sqrt(np.vecdot(filters, faults))[:, None]
-    return filters
+    return np.asarray(filters)
