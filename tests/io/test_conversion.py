@@ -247,3 +247,15 @@ def test_a_split_output_overwrites_no_stranger(split, tmp_path, monkeypatch):
         io.write(tmp_path / "y.fif", io.read(parts))
     assert (tmp_path / "y-1.fif").read_text() == "precious"
     assert not (tmp_path / "y.fif").exists()
+
+
+def test_units_stay_with_their_columns_when_one_that_was_left_out_comes_back(tmp_path):
+    table = tmp_path / "a.csv"
+    header = "Gyro X,Fp1,Cz,ECG\nrad/s,uV,uV,mV"
+    np.savetxt(table, VALUES.T, delimiter=",", header=header, comments="")
+    assert io.read(table, channels=["Gyro X", "ECG"]).units == ["rad/s", "mV"]
+
+    options = {"exclude": ["ECG"], "sampling_rate": 100}
+    io.write(tmp_path / "b_raw.fif", io.read(table, **options), original=table, **options)
+    raw = mne.io.read_raw(tmp_path / "b_raw.fif")
+    assert_allclose(raw.get_data(), VALUES * [[1], [1e-6], [1e-6], [1e-3]])

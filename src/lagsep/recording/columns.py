@@ -159,7 +159,7 @@ def find_signals(table: Columns, wanted: Collection[str] = (), skip_rows: bool =
         named=any(names[column] for column in channels),
         seams=time.seams,
         sampling_rate=time.rate,
-        units=[table.units[column] for column in channels] if table.units else None,
+        units=[table.units[column] for column in columns] if table.units else None,
         notes=notes,
     )
     return Signals(recording, columns, rows)
