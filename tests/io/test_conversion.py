@@ -259,3 +259,17 @@ def test_units_stay_with_their_columns_when_one_that_was_left_out_comes_back(tmp
     io.write(tmp_path / "b_raw.fif", io.read(table, **options), original=table, **options)
     raw = mne.io.read_raw(tmp_path / "b_raw.fif")
     assert_allclose(raw.get_data(), VALUES * [[1], [1e-6], [1e-6], [1e-3]])
+
+
+@pytest.mark.parametrize("unit", ["uv", "µV", "\N{GREEK SMALL LETTER MU}V", "microvolts"])
+def test_a_voltage_is_known_in_any_spelling(tmp_path, unit):
+    recording = replace(as_recording(VALUES.T, 100), units=[unit] * 4)
+    io.write(tmp_path / "a_raw.fif", recording)
+    assert_allclose(mne.io.read_raw(tmp_path / "a_raw.fif").get_data("eeg"), 1e-6 * VALUES)
+
+    io.write(tmp_path / "a.edf", recording)
+    copy = io.read(tmp_path / "a.edf")
+    assert copy.units == ["uV"] * 4
+    assert as_recording([recording, copy]).shape == (2000, 4)
+    with pytest.raises(LagsepError, match="but in mV"):
+        as_recording([recording, replace(copy, units=["mV"] * 4)])

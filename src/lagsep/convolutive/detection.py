@@ -11,6 +11,7 @@ import numpy as np
 from lagsep.arrays import TINY, Complexes, Floats, to_numpy
 from lagsep.limits import MAX_MICROPHONES
 from lagsep.recording import Recording
+from lagsep.recording.units import in_volts
 
 #: The telephone's rate, less a margin. Electrodes are rarely sampled so fast.
 _LOWEST_RATE = 7_000
@@ -58,7 +59,7 @@ def has_delays(recording: Recording) -> bool:
     rate = recording.sampling_rate
     if rate is not None and rate < _LOWEST_RATE:
         return False
-    if any(unit.endswith("V") for unit in recording.units or []):
+    if any(map(in_volts, recording.units or [])):
         return False
     if not 2 <= recording.n_channels <= MAX_MICROPHONES:
         return False

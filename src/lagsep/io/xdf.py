@@ -20,9 +20,7 @@ from lagsep.recording import Recording
 from lagsep.recording.annotations import Annotation
 from lagsep.recording.clock import Clock
 from lagsep.recording.timing import timing
-
-#: XDF's conventions spell units out.
-_UNITS = {"microvolts": "µV", "millivolts": "mV", "volts": "V"}
+from lagsep.recording.units import usual_spelling
 
 
 def read(path: Path, options: ReadOptions) -> Recording:
@@ -113,7 +111,7 @@ def _recording(stream: Any) -> Recording:
         named=any(labels),
         seams=time.seams,
         sampling_rate=time.rate,
-        units=[_UNITS.get(unit, unit) for unit in units] if any(units) else None,
+        units=[usual_spelling(unit) for unit in units] if any(units) else None,
         resolution=np.ones(n_channels) if values.dtype.kind == "i" else None,
         notes=time.notes,
     )

@@ -11,6 +11,7 @@ from lagsep.labels.references import reference_kind, shares_with
 from lagsep.labels.rules import Evidence
 from lagsep.labels.windows import SHARP_BAND, Windows
 from lagsep.recording import Layout, Recording
+from lagsep.recording.units import in_volts
 from lagsep.separation import Separation
 
 #: The eyes' power lies below this many hertz, and a muscle's above the next.
@@ -20,7 +21,7 @@ _FAST = 15.0
 _ALPHA = (7.0, 14.0)
 _BETA = (16.0, 26.0)
 _BEYOND = (30.0, 38.0)
-_FIELD_UNITS = {"V", "mV", "uV", "µV", "T", "T/m"}
+_MAGNETIC_UNITS = {"T", "T/m"}
 
 
 def measure(fit: Separation, recording: Recording, windows: Windows) -> list[Evidence]:
@@ -71,7 +72,8 @@ def measure(fit: Separation, recording: Recording, windows: Windows) -> list[Evi
 
     # The rest is what the components say of one another.
     with_blinks = _shares_with_blinks(evidence, windows)
-    of_the_body = scalp is not None or bool(_FIELD_UNITS & set(layout.units or ()))
+    has_fields = any(in_volts(unit) or unit in _MAGNETIC_UNITS for unit in layout.units or ())
+    of_the_body = scalp is not None or has_fields
     of_the_body |= any(rules.shows_blinks(one) for one in evidence)
     return [
         one._replace(with_blinks=with_blinks[component], of_the_body=of_the_body)

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from lagsep.arrays import TINY, Booleans, Floats, Integers
 from lagsep.errors import LagsepError
+from lagsep.recording.units import usual_spelling
 from lagsep.separation import Separation
 
 if TYPE_CHECKING:
@@ -167,7 +168,7 @@ def readable_units(units: list[str], sizes: Floats) -> tuple[list[str], Floats]:
         thousands = -np.floor(np.log10(max(np.median(sizes[alike]), TINY)) / 3)
         prefixes[alike] = np.clip(thousands, 0, len(_PREFIXES) - 1)
     readable = [
-        _PREFIXES[prefix] + unit.replace("uV", "µV")
+        _PREFIXES[prefix] + usual_spelling(unit)
         for prefix, unit in zip(prefixes, units, strict=True)
     ]
     return readable, 1000.0**prefixes

@@ -8,6 +8,7 @@ from numbers import Real
 
 from lagsep.arrays import Floats
 from lagsep.errors import LagsepError, counted, listing
+from lagsep.recording.units import same_unit
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,7 +64,7 @@ class Layout:
         for mine, theirs in columns.items():
             unit = self.units[mine]
             other_unit = other.units[theirs]
-            if unit and other_unit and unit.replace("µ", "u") != other_unit.replace("µ", "u"):
+            if unit and other_unit and not same_unit(unit, other_unit):
                 raise LagsepError(
                     f"Channel {self.channel_names[mine]} is in {unit} in {label} but in "
                     f"{other_unit} in {other_label}."

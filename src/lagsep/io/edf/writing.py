@@ -37,6 +37,7 @@ from lagsep.io.samples import extremes, needed_rate
 from lagsep.progress import track
 from lagsep.recording import Recording
 from lagsep.recording.annotations import SKIPPED, Annotation, with_segments
+from lagsep.recording.units import usual_spelling
 
 _MOST_SIGNALS = 9_999
 _LABEL_LENGTH = 16
@@ -193,7 +194,8 @@ def _new_header(
         return kind.signal(np.zeros(count), count / seconds, label=label, physical_dimension=unit)
 
     labels = _labels(path, recording.channel_names)
-    units = [_ascii(unit)[:_UNIT_LENGTH] for unit in recording.units or [""] * len(labels)]
+    given = recording.units or [""] * len(labels)
+    units = [_ascii(usual_spelling(unit))[:_UNIT_LENGTH] for unit in given]
     signals = [signal(per_record, label, unit) for label, unit in zip(labels, units, strict=True)]
     signals.append(signal(ceiling(room, kind.sample_bytes), kind.letter + ORDINARY_ANNOTATIONS))
     edf = kind.file(signals, data_record_duration=seconds)

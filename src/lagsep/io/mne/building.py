@@ -13,15 +13,10 @@ from lagsep.io.samples import needed_rate
 from lagsep.recording import Recording, locate
 from lagsep.recording.annotations import with_segments
 from lagsep.recording.mne import units_of
+from lagsep.recording.units import in_volts
 from lagsep.recording.unwanted import TRIGGER
 
 _FIFF = mne.io.constants.FIFF
-_TO_VOLTS = {
-    "V": 1.0,
-    **dict.fromkeys(["mV", "mv"], 1e-3),
-    **dict.fromkeys(["uV", "uv", "UV", "µV", "μV"], 1e-6),
-    "nV": 1e-9,
-}
 _BODY_SIGNAL = re.compile("eog|ecg|emg")
 
 
@@ -38,7 +33,7 @@ def to_raw(path: Path, recording: Recording, extras: Extras) -> Any:
             with info._unlock():  # The rate may have been given in place of the file's.
                 info["sfreq"] = rate
         values = recording.load()
-        scales = [_TO_VOLTS.get(unit, 1.0) for unit in units]
+        scales = [in_volts(unit) or 1.0 for unit in units]
         values *= np.where(np.equal(units_of(info), "V"), scales, 1.0)
         raw = mne.io.RawArray(values.T, info)
         if extras.start:
@@ -56,15 +51,15 @@ def _new_info(names: list[str], units: list[str], rate: float, extras: Extras) -
     if "eeg" not in types:  # Then no type tells the signals from the rest.
         info["bads"] = [name for name in extras.left_out if types[names.index(name)] == "misc"]
     for channel, unit in zip(info["chs"], units, strict=True):
-        channel["unit"] = _FIFF.FIFF_UNIT_V if unit in _TO_VOLTS else _FIFF.FIFF_UNIT_NONE
+        channel["unit"] = _FIFF.FIFF_UNIT_V if in_volts(unit) else _FIFF.FIFF_UNIT_NONE
     return info
 
 
 def _type(name: str, unit: str, extras: Extras) -> str:
     """Make voltages EEG, and give what was left out a type that MNE leaves out too."""
     if name not in extras.left_out:
-        return "eeg" if unit in _TO_VOLTS else "misc"
+        return "eeg" if in_volts(unit) else "misc"
     if TRIGGER.search(name):
         return "stim"
     kind = _BODY_SIGNAL.search(name.lower())
-    return kind[0] if kind and unit in _TO_VOLTS else "misc"
+    return kind[0] if kind and in_volts(unit) else "misc"
