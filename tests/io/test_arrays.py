@@ -133,3 +133,10 @@ def test_no_damaged_byte_crashes_scipy(tmp_path, compressed):
 def test_a_saved_fit_is_called_so():
     with pytest.raises(LagsepError, match="saved result"):
         io.read(Path(__file__).parents[1] / "released" / "sobi.npz")
+
+
+def test_a_counter_comes_back_beside_all_the_signals(tmp_path):
+    stored = np.column_stack([np.arange(len(VALUES)), VALUES])
+    np.save(tmp_path / "a.npy", stored)
+    recording = io.read(tmp_path / "a.npy", channels=["ch2", "column 1"])
+    np.testing.assert_array_equal(recording.load(), stored[:, [3, 0]])

@@ -33,7 +33,7 @@ def sort_columns(array: Recording, options: ReadOptions) -> tuple[Recording, Rec
         names, notes = ReadOptions().pick(array.channel_names, reasons)
         return array, replace(array.select(names), notes=[*array.notes, *notes])
     signals, columns, _ = find_signals(Columns.of(array), options.channels or (), skip_rows=False)
-    if len(columns) == array.n_channels:
+    if signals.channel_names == array.channel_names:
         return array, array
     kept = dict(zip(columns, signals.channel_names, strict=True))
     names = [kept.get(at, f"column {at + 1}") for at in range(array.n_channels)]
