@@ -94,3 +94,21 @@ def test_faults_are_named_and_nothing_is_half_written(tmp_path):
     with pytest.raises(LagsepError, match="The source is gone"):
         write(tmp_path / "out.parquet", Recording.from_reader(failing, (N, 3)))
     assert not (tmp_path / "out.parquet").exists()
+
+
+def test_a_copy_takes_no_name_for_a_pattern(tmp_path):
+    frame = pl.DataFrame(VALUES, ["^a$", "*", "c"], orient="row")
+    frame.write_parquet(tmp_path / "a.parquet")
+    options = {"exclude": ["^a$"]}
+    halved = read(tmp_path / "a.parquet", **options).map(lambda rows: rows / 2)
+    write(tmp_path / "b.parquet", halved, original=tmp_path / "a.parquet", **options)
+    copy = read(tmp_path / "b.parquet")
+    assert copy.channel_names == frame.columns
+    assert_array_equal(copy.load(), VALUES * [1, 0.5, 0.5])
+
+
+def test_numbers_as_strings_may_start_late(tmp_path):
+    frame = pd.DataFrame(VALUES, columns=NAMES)
+    frame["c"] = [None] * 150 + list(map(repr, VALUES[150:, 2].tolist()))
+    frame.to_parquet(tmp_path / "a.parquet")
+    assert_array_equal(read(tmp_path / "a.parquet").load(), frame.astype(float))

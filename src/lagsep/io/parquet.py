@@ -24,6 +24,8 @@ from lagsep.recording.texts import GAPS, kind_of
 _BATCH_VALUES = 1 << 21
 #: A group of rows is decoded whole, and PyArrow writes groups of this many.
 _BATCH_ROWS = 1 << 20
+#: How many values tell whether a column of strings holds numbers, dates or words.
+_SAMPLE_ROWS = 100
 
 
 def read(path: Path, options: ReadOptions) -> Recording:
@@ -53,16 +55,20 @@ def rewrite(path: Path, recording: Recording, original: Path, options: ReadOptio
     names = [schema.names()[column] for column in table.columns_of(recording)]
     widened = {name: pl.Float64() for name in names if not schema[name].is_float()}
     schema = pl.Schema({**schema, **widened})
-    kept = [name for name in schema if name not in names]
+    # Polars would take a name such as "*" for a pattern, so columns are chosen by position.
+    kept = [pl.nth(column) for column, name in enumerate(schema) if name not in names]
 
     def frames() -> Iterator[pl.DataFrame]:
         size = max(_BATCH_VALUES // len(schema), 1)
         starts = range(0, table.rows.n_rows, size)
         for start in track(starts, "Writing", len(starts)):
             stop = min(start + size, table.rows.n_rows)
-            new = pl.DataFrame(table.rows.spread(recording, start, stop), names, orient="row")
-            old = file.select(kept).slice(start, stop - start).collect()
-            yield new.fill_nan(None).with_columns(old).select(schema.names()).cast(schema)
+            columns = file.select(kept).slice(start, stop - start).collect().to_dict()
+            for name, values in zip(
+                names, table.rows.spread(recording, start, stop).T, strict=True
+            ):
+                columns[name] = pl.Series(name, values, nan_to_null=True).cast(schema[name])
+            yield pl.DataFrame([columns[name] for name in schema])
 
     metadata = pl.read_parquet_metadata(original)
     if widened:
@@ -76,7 +82,7 @@ def _table(path: Path, options: ReadOptions) -> Table:
     """Decode a file, and say where its channels and samples are."""
     options.refuse(path, "transpose", "variable", "decimal", "encoding")
     file = pl.scan_parquet(path, glob=False)
-    head = file.head(100).collect()
+    head = file.head(_SAMPLE_ROWS).collect()
     names = head.columns
     if names in ([f"{prefix}{at}" for at in range(len(names))] for prefix in ("", "column_")):
         # These are what pandas and polars call columns that have no names.
@@ -91,6 +97,9 @@ def _table(path: Path, options: ReadOptions) -> Table:
         cell = pl.nth(column)
         name = repr(cells.name)
         kind, forms = kind_of(cells if cells.dtype == pl.String else [])
+        if kind == "unknown" and cells.dtype == pl.String:
+            later = file.select(cell).filter(pl.first() != "").head(_SAMPLE_ROWS)
+            kind, forms = kind_of(later.collect().to_series())
         if cells.dtype.is_numeric():
             numeric[column] = cell.cast(pl.Float64)
         elif kind == "number":
