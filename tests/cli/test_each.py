@@ -171,3 +171,10 @@ def test_with_one_fit_for_all_the_table_has_each_files_own_length(run, truth):
     run("separate", "a.npy", "-o", "fit", "--no-report")
     run("clean", "a.npy", "b.npy", "--each", "--fit", "fit/fit.npz", "--remove", 0, "-o", "out")
     assert [row["samples"] for row in table("out").values()] == ["3000", "1000"]
+
+
+def test_a_compressed_file_is_named_without_its_gz_in_any_case(run):
+    subject("in/A.CSV.gz", 0)
+    Path("in/A.CSV.gz").rename("in/A.CSV.GZ")
+    fields = run.json("clean", "in/A.CSV.GZ", "--each", "--remove", "line", "-o", "out")
+    assert fields["results"][0]["files"] == [str(Path("out", "A-cleaned.CSV"))]

@@ -96,7 +96,7 @@ def _distinct(files: list[str]) -> list[str]:
 
 def _places(files: list[str]) -> list[Path]:
     """Give each file a relative path of its own: its stem, in the folders that tell it apart."""
-    paths = [Path(os.path.abspath(file.removesuffix(".gz"))) for file in files]  # noqa: PTH100
+    paths = [Path(os.path.abspath(io.uncompressed(file))) for file in files]  # noqa: PTH100
     common = os.path.commonpath([path.parent for path in paths])
     places = [path.relative_to(common).with_name(path.stem) for path in paths]
     # Some file systems take no notice of case.

@@ -99,7 +99,7 @@ def clean_command(arguments: Namespace, recording: Recording) -> list[str]:
     """
     files = [Path(file).absolute() for file in arguments.files]
     folder = Path(arguments.output).absolute()
-    stem = Path(files[0].name.removesuffix(".gz")).stem
+    stem = io.uncompressed(files[0]).stem
     output = ["-o", str(folder / cleaned_name(stem, files[0]))]
     if len(files) > 1 and len(recording.segments) > 1:
         # Files that are segments are cleaned one by one, so that each keeps its header.
@@ -110,9 +110,7 @@ def clean_command(arguments: Namespace, recording: Recording) -> list[str]:
 
 def cleaned_name(stem: str, file: Path) -> str:
     """Name a file's cleaned copy, in its own format if that can be written, or else as FIF."""
-    suffix = Path(file.name.removesuffix(".gz")).suffix
-    if not io.can_write_like(file):
-        suffix = ".fif"
+    suffix = io.uncompressed(file).suffix if io.can_write_like(file) else ".fif"
     return f"{stem}-cleaned{suffix}"
 
 

@@ -62,7 +62,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> Outcome:
     """Simulate, and write both files together."""
     output = Path(arguments.output)
-    truth = output.parent / f"{Path(output.name.removesuffix('.gz')).stem}-mixing.csv"
+    truth = output.parent / f"{io.uncompressed(output).stem}-mixing.csv"
     for path in (output, truth):
         io.check_output(path, arguments.sounds)
     mixture, rate = _draw(arguments, [io.read(file) for file in arguments.sounds])

@@ -1,6 +1,6 @@
 """Reading and writing recordings. `formats` lists the formats, and says how to add one."""
 
-from lagsep.io.formats import FORMATS, can_write_like, suffix_of
+from lagsep.io.formats import FORMATS, can_write_like, suffix_of, uncompressed
 from lagsep.io.reading import distinct, left_out, read
 from lagsep.io.writing import check_output, write
 
@@ -12,5 +12,6 @@ __all__ = [
     "left_out",
     "read",
     "suffix_of",
+    "uncompressed",
     "write",
 ]

@@ -79,6 +79,12 @@ def suffix_of(path: Path) -> str:
     return suffix
 
 
+def uncompressed(path: PathLike) -> Path:
+    """Return a path without its ".gz", so that its stem and its suffix are the recording's."""
+    path = Path(path)
+    return path.with_suffix("") if path.suffix.lower() == ".gz" else path
+
+
 def module_name(path: Path) -> str:
     """Name the module that reads a file."""
     name = FORMATS.get(suffix_of(path), "mne")
