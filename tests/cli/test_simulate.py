@@ -78,3 +78,7 @@ def test_the_demo_writes_what_infer_would(run):
     found = run.json("infer", "demo/mixture.csv", "-o", "out", "--no-report")
     np.testing.assert_allclose(lagsep.load("demo/fit.npz").mixing, found["mixing"], atol=1e-9)
     assert {"report.html", "weights.csv"} <= {path.name for path in Path("demo").iterdir()}
+
+
+def test_the_sampling_rate_may_have_its_unit(run):
+    assert run.json("simulate", "--sampling-rate", "250Hz", "-o", "x.csv")["sampling_rate"] == 250

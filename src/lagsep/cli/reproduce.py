@@ -13,7 +13,7 @@ import numpy as np
 from lagsep import io
 from lagsep.cli.console import Outcome
 from lagsep.cli.folder import Folder
-from lagsep.cli.values import positive, seed
+from lagsep.cli.values import hertz, positive, seed
 from lagsep.display import bullets, paragraphs, table
 from lagsep.errors import LagsepError, counted
 from lagsep.io.cells import write_csv
@@ -50,7 +50,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--scheduler", metavar="ADDRESS", help="run on this Dask cluster")
     add("--sounds", nargs="+", default=[], metavar="FILE", help="for studies that mix real sounds")
     add("--recording", metavar="FILE", help="for studies on a real recording")
-    add("--highpass", type=float, metavar="HZ", help="filter that recording first")
+    add("--highpass", type=hertz, metavar="HZ", help="filter that recording first")
 
 
 def run(arguments: Namespace) -> Outcome:

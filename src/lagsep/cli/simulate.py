@@ -12,7 +12,7 @@ from lagsep.cli.console import Outcome
 from lagsep.cli.folder import together
 from lagsep.cli.results import write_matrix
 from lagsep.cli.sources import are_sound
-from lagsep.cli.values import seed
+from lagsep.cli.values import hertz, seed
 from lagsep.display import bullets, paragraphs, printable
 from lagsep.errors import LagsepError, counted, listing
 from lagsep.recording import Recording, as_recording
@@ -56,7 +56,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         metavar="FILE",
         help="real sounds for acoustic and hybrid",
     )
-    add("--sampling-rate", type=float, metavar="HZ", help="default: that of any sounds")
+    add("--sampling-rate", type=hertz, metavar="HZ", help="default: that of any sounds")
 
 
 def run(arguments: Namespace) -> Outcome:
