@@ -103,3 +103,10 @@ def test_each_player_has_its_own_talkers_turn_and_names_stay_text(images, tmp_pa
     starts = [float(time) for time in re.findall(r'aside"><span>([0-9.]+) s', page)[:2]]
     assert min(starts) < 1
     assert max(starts) > 16
+
+
+def test_clean_counts_the_samples_that_it_wrote_and_not_the_fits(run, sound, images):
+    run("separate", sound, "-o", "out", "--no-report")
+    soundfile.write("short.wav", images.sum(axis=0)[:5000], RATE, "FLOAT")
+    fields = run.json("clean", "short.wav", "--fit", "out/fit.npz", "--remove", 0, "-o", "a.wav")
+    assert fields["n_cleaned"] == 5000

@@ -9,7 +9,6 @@ import warnings
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from lagsep import io
 from lagsep.cli import each, fitting, labelling, reading, rooms
@@ -18,7 +17,7 @@ from lagsep.cli.results import cleaned_name
 from lagsep.convolutive.result import ConvolutiveSeparation
 from lagsep.display import bullets, paragraphs, printable, table
 from lagsep.errors import LagsepError, LagsepWarning, counted, warn
-from lagsep.labels import LABELS, Findings
+from lagsep.labels import LABELS, Findings, check_rate
 from lagsep.labels.removal import to_remove
 from lagsep.recording import Recording
 from lagsep.recording.layout import candidates
@@ -50,46 +49,57 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> Outcome:
     """Fit or load a fit, and stream the recording through it."""
-    by_number = any(isinstance(choice, int) for choice in arguments.remove)
-    labels = [name for name in LABELS if name in arguments.remove]
     if arguments.each:
-        return _run_each(arguments, by_number)
-
+        return _run_each(arguments)
     output = arguments.output
     saved = [] if arguments.fit is None else [arguments.fit]
     io.check_output(output, arguments.files + saved)
+
     fit = _saved_fit(arguments) if saved else None
+    recording = reading.open_recording(arguments)
     if isinstance(fit, ConvolutiveSeparation):
-        return rooms.clean(reading.open_recording(arguments), arguments, fit)
-    recording = _with_channels_of(fit, arguments) if fit else reading.open_recording(arguments)
-    if fit is None and rooms.wanted(recording, arguments):
-        return rooms.clean(recording, arguments)
-    if labels and not (recording.sampling_rate or (fit and fit.sampling_rate)):
-        raise LagsepError("Labels need the sampling rate. Give it (--sampling-rate).")
+        cleaned, outcome = rooms.clean(recording, arguments, fit)
+    elif fit is not None:
+        cleaned, outcome = _clean(_with_channels_of(fit, recording, arguments), arguments, fit)
+    elif rooms.wanted(recording, arguments):
+        cleaned, outcome = rooms.clean(recording, arguments)
+    else:
+        cleaned, outcome = _clean(recording, arguments)
+
+    io.write(output, cleaned, original=arguments.files, **reading.options(arguments))
+    n_removed = len(outcome.fields["removed"])
+    return each.as_one(outcome, arguments).extended(
+        printable(f"Wrote {output}, with {counted(n_removed, 'component')} removed."),
+        n_cleaned=cleaned.n_samples,  # A saved fit's n_samples is another recording's.
+        files=[output],
+    )
+
+
+def _clean(
+    recording: Recording, arguments: Namespace, fit: Separation | None = None
+) -> tuple[Recording, Outcome]:
+    """Take components out by a saved instantaneous fit, or by a new one."""
+    by_label = any(isinstance(choice, str) for choice in arguments.remove)
+    if by_label:
+        check_rate(recording, fit)
     if fit is None:
         # Another fit would give numbers another meaning.
-        may_filter = bool(labels) and not by_number and arguments.highpass is None
+        may_filter = by_label and not _by_number(arguments) and arguments.highpass is None
         fit, findings = _new_fit(recording, arguments, may_filter)
         notes = fit.notes
     else:
         findings = labelling.find(fit, recording, arguments, own=False)
         notes = recording.notes
-
     cleaner, removed = to_remove(fit, findings, arguments.remove)
-    cleaned = cleaner.stream_remove(recording, removed)
-    io.write(output, cleaned, original=arguments.files, **reading.options(arguments))
 
     summary = paragraphs(fit.headline(), _table(fit, findings, removed), bullets("Notes", notes))
-    fields: dict[str, Any] = {
-        "notes": notes,
-        "labels": findings.labels,
-        "removed": removed,
-        "files": [output],
-    }
-    fields["n_cleaned"] = recording.n_samples  # A saved fit's n_samples is another recording's.
+    fields = {"notes": notes, "labels": findings.labels, "removed": removed}
     outcome = Outcome(summary, fitting.describe(fit).fields | fields)
-    wrote = f"Wrote {output}, with {counted(len(removed), 'component')} removed."
-    return each.as_one(outcome, arguments).extended(printable(wrote))
+    return cleaner.stream_remove(recording, removed), outcome
+
+
+def _by_number(arguments: Namespace) -> bool:
+    return any(isinstance(choice, int) for choice in arguments.remove)
 
 
 def _new_fit(
@@ -109,10 +119,10 @@ def _new_fit(
     return fit, findings
 
 
-def _run_each(arguments: Namespace, by_number: bool) -> Outcome:
+def _run_each(arguments: Namespace) -> Outcome:
     if arguments.fit is not None:
         _saved_fit(arguments)  # A bad one is refused once, and not for every file.
-    elif by_number:
+    elif _by_number(arguments):
         warn("Each file has a fit of its own, so a number may mean another source in each.")
     return each.run(arguments, _output_for)
 
@@ -147,9 +157,8 @@ def _saved_fit(arguments: Namespace) -> Separation | ConvolutiveSeparation:
     return fit
 
 
-def _with_channels_of(fit: Separation, arguments: Namespace) -> Recording:
-    """Open the files with the fit's channels, also those that are left out unless asked for."""
-    recording = reading.open_recording(arguments)
+def _with_channels_of(fit: Separation, recording: Recording, arguments: Namespace) -> Recording:
+    """Open the files again if the fit has channels that are left out unless asked for."""
     if not fit.layout.named:
         return recording
     wanted = [fit.channel_names[channel] for channel in fit.used]

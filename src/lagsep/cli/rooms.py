@@ -5,13 +5,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from lagsep import io
-from lagsep.cli import each, fitting, reading, results, sources
+from lagsep.cli import each, fitting, results, sources
 from lagsep.cli.console import Outcome
 from lagsep.cli.folder import Folder
 from lagsep.convolutive.detection import has_delays
-from lagsep.display import printable
-from lagsep.errors import LagsepError, counted, listing
+from lagsep.errors import LagsepError, listing
 from lagsep.io.cells import write_csv
 from lagsep.recording import Recording
 
@@ -68,19 +66,15 @@ def separate(recording: Recording, arguments: Namespace, inferring: bool) -> Out
 
 def clean(
     recording: Recording, arguments: Namespace, room: "ConvolutiveSeparation | None" = None
-) -> Outcome:
-    """Do ``lagsep clean``, with a saved fit or a new one."""
+) -> tuple[Recording, Outcome]:
+    """Take sources out by a saved fit, or by a new one."""
     if labels := [choice for choice in arguments.remove if isinstance(choice, str)]:
         raise LagsepError(
             f"Sounds in a room have no label such as {listing(labels)}. Give their numbers."
         )
     removed = sorted(set(arguments.remove))
     room = room or fit(recording, arguments)
-    cleaned = room.stream_remove(recording, removed)
-    io.write(arguments.output, cleaned, original=arguments.files, **reading.options(arguments))
-    wrote = f"Wrote {arguments.output}, with {counted(len(removed), 'component')} removed."
-    outcome = each.as_one(_describe(room), arguments)
-    return outcome.extended(printable(wrote), removed=removed, files=[arguments.output])
+    return room.stream_remove(recording, removed), _describe(room).extended("", removed=removed)
 
 
 def fit(recording: Recording, arguments: Namespace) -> "ConvolutiveSeparation":

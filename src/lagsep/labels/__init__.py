@@ -21,7 +21,7 @@ from lagsep.recording.positions import standard_positions
 from lagsep.separation import Separation
 from lagsep.statistics import Moments
 
-__all__ = ["LABELS", "Findings", "clean", "examine", "is_sound", "label"]
+__all__ = ["LABELS", "Findings", "check_rate", "clean", "examine", "is_sound", "label"]
 
 #: The sampling rates of sound, in hertz.
 _SOUND_RATES = (4000, 192_000)
@@ -120,8 +120,7 @@ def _examine_data(
     if isinstance(data, Moments):
         raise LagsepError("Labels need the samples, not only their moments. Pass the data.")
     recording = as_recording(data, sampling_rate, separation.channel_names)
-    if not (recording.sampling_rate or separation.sampling_rate):
-        raise LagsepError("Labels need the sampling rate. Give it (--sampling-rate).")
+    check_rate(recording, separation)
     beside = references_of(data) if references is None else as_recording(references)
     if beside is not None and beside.n_samples != recording.n_samples:
         raise LagsepError(
@@ -129,6 +128,12 @@ def _examine_data(
             f"{recording.n_samples:,}."
         )
     return examine(separation, recording, beside)
+
+
+def check_rate(recording: Recording, fit: Separation | None) -> None:
+    """Refuse to label if neither the data nor a fit know the sampling rate."""
+    if not (recording.sampling_rate or (fit and fit.sampling_rate)):
+        raise LagsepError("Labels need the sampling rate. Give it (--sampling-rate).")
 
 
 def examine(
