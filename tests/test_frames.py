@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from lagsep.errors import LagsepError
-from lagsep.recording import as_recording, clock, map_rows, timing
+from lagsep.recording import as_recording, clock, in_kind, timing
 
 N = 2000
 VALUES = np.random.default_rng(0).normal(size=(N, 3))
@@ -25,7 +25,7 @@ def noise(seed=1):
 
 
 def halve(recording):
-    return lambda rows: rows / 2
+    return recording.map(lambda rows: rows / 2)
 
 
 @pytest.mark.parametrize("library", [pd, pl])
@@ -196,21 +196,21 @@ def test_removal_returns_a_pandas_frame():
     data = frame(time=ROWS / 100).assign(state=pd.Categorical([1, 2] * (N // 2)))
     data = data[["time", "a", "state", "b", "c"]].set_axis([f"row {row}" for row in ROWS])
     expected = data.assign(**dict(zip(NAMES, VALUES.T / 2, strict=True)))
-    pd.testing.assert_frame_equal(map_rows(data, halve, None), expected)
-    pd.testing.assert_series_equal(map_rows(data["a"], halve, None), expected["a"])
+    pd.testing.assert_frame_equal(in_kind(data, halve), expected)
+    pd.testing.assert_series_equal(in_kind(data["a"], halve), expected["a"])
     assert_array_equal(data[NAMES], VALUES)
 
 
 def test_removal_returns_a_polars_frame():
     data = frame(pl, time=ROWS / 100, state=["rest"] * N)
     expected = data.with_columns(pl.col(NAMES) / 2)
-    assert map_rows(data, halve, None).equals(expected)
-    assert map_rows(data["a"], halve, None).equals(expected["a"])
+    assert in_kind(data, halve).equals(expected)
+    assert in_kind(data["a"], halve).equals(expected["a"])
 
 
 @pytest.mark.parametrize("library", [pd, pl])
 def test_sources_are_an_array(library):
-    sources = map_rows(frame(library, time=ROWS / 100), halve, ["s0", "s1", "s2"])
+    sources = in_kind(frame(library, time=ROWS / 100), halve, same_channels=False)
     assert type(sources) is np.ndarray
     assert_array_equal(sources, VALUES / 2)
 
@@ -245,7 +245,7 @@ def test_a_pyarrow_table_goes_in_and_comes_back():
     table = pa.Table.from_pandas(data)
     recording = as_recording(table)
     assert (recording.channel_names, recording.sampling_rate) == (NAMES, 250)
-    halved = map_rows(table, halve, None)
+    halved = in_kind(table, halve)
     assert halved.column_names == table.column_names
     assert_array_equal(halved.select(NAMES).to_pandas(), VALUES / 2)
     assert_array_equal(as_recording(table["a"]), VALUES[:, :1])

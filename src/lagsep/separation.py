@@ -15,7 +15,7 @@ from lagsep.deferred import Deferred
 from lagsep.diagnostics import FAIR, GRADES, Diagnostics
 from lagsep.display import bullets, paragraphs, table, wrapped
 from lagsep.errors import LagsepError, counted, listing
-from lagsep.recording import Layout, Recording, as_recording, in_kind, locate, map_rows
+from lagsep.recording import Layout, Recording, as_recording, in_kind, locate
 from lagsep.recording.highpass import highpass
 from lagsep.result import Result
 from lagsep.statistics import LaggedSums, Moments, describe_lags, survey
@@ -166,7 +166,7 @@ class Separation(Result):
         >>> fit.sources(data).std(axis=0).round(2)
         array([1., 1., 1.])
         """
-        return map_rows(data, self._unmixer, self.component_names, self.channel_names)
+        return in_kind(data, self.stream_sources, self.channel_names, same_channels=False)
 
     def remove(self, data: Any, components: int | Iterable[int]) -> Any:
         """Take some sources out of a recording, and leave all else as it is.
@@ -211,7 +211,10 @@ class Separation(Result):
         >>> recording = lagsep.read("long.npy")
         >>> lagsep.write("sources.npy", lagsep.separate(recording).stream_sources(recording))
         """
-        return recording.map(self._unmixer(recording), self.component_names)
+        used = self.used
+        columns = np.array(self.columns_in(recording))
+        unmix = partial(_unmix, columns, self.mean[used], self.unmixing[:, used])
+        return recording.map(unmix, self.component_names)
 
     def stream_remove(self, recording: Recording, components: int | Iterable[int]) -> Recording:
         """Return `remove` as a recording that is computed block by block as it is read.
@@ -414,11 +417,6 @@ class Separation(Result):
 
     def _indices(self, components: int | Iterable[int]) -> list[int]:
         return component_numbers(components, self.n_components)
-
-    def _unmixer(self, recording: Recording) -> Callable[[Array], Array]:
-        used = self.used
-        columns = np.array(self.columns_in(recording))
-        return partial(_unmix, columns, self.mean[used], self.unmixing[:, used])
 
 
 def difference_from_fit(separation: Separation, sums: LaggedSums) -> str | None:

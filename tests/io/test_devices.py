@@ -12,7 +12,7 @@ from numpy.testing import assert_array_equal
 from lagsep.errors import LagsepError, LagsepWarning
 from lagsep.io import read, write
 from lagsep.io.tables import body
-from lagsep.recording import Recording, as_recording, map_rows, rows
+from lagsep.recording import Recording, as_recording, in_kind, rows
 from lagsep.recording.columns import non_signals
 
 CASES = Path(__file__).parents[1] / "cases"
@@ -119,7 +119,7 @@ def test_a_frame_is_read_as_its_file_and_returned_with_every_row(library, name):
     frame = library.read_csv(CASES / name)
     recording = as_recording(frame)
     assert (recording.n_samples, recording.sampling_rate) == EXPECTED[name][1:]
-    halved = map_rows(frame, lambda _: lambda values: values / 2, None)
+    halved = in_kind(frame, lambda whole: whole.map(lambda values: values / 2))
     assert_array_equal(halved[list("ABCD")].to_numpy(), frame[list("ABCD")].to_numpy() / 2)
 
 

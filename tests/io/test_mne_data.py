@@ -10,7 +10,7 @@ from scipy.io import loadmat
 
 from lagsep import io
 from lagsep.errors import LagsepError
-from lagsep.recording import as_recording, map_rows
+from lagsep.recording import as_recording, in_kind
 
 GOOD = [0, 2, 3]
 
@@ -32,8 +32,8 @@ def raw():
     return raw.set_annotations(mne.Annotations([2, 2.5, 7], [1, 1, 1], ["BAD_a", "bad b", "task"]))
 
 
-def negate(_):
-    return np.negative
+def negate(recording):
+    return recording.map(np.negative)
 
 
 def test_good_data_channels_are_used(raw):
@@ -63,7 +63,7 @@ def test_a_raw_on_disk_is_streamed_with_its_projectors(raw, tmp_path):
     raw.save(tmp_path / "a_raw.fif")
     lazy = mne.io.read_raw(tmp_path / "a_raw.fif").set_eeg_reference(projection=True).apply_proj()
     np.testing.assert_allclose(as_recording(lazy).load().sum(axis=1), 0, atol=1e-18)
-    before, cleaned = lazy.get_data(), map_rows(lazy, negate, None)
+    before, cleaned = lazy.get_data(), in_kind(lazy, negate)
     assert not lazy.preload
     np.testing.assert_array_equal(cleaned.get_data().T, before.T * [-1, 1, -1, -1, 1, 1])
     assert len(cleaned.annotations) == 3
@@ -76,9 +76,9 @@ def test_epochs(raw, preload):
     recording = as_recording(epochs)
     assert recording.segments.tolist() == [[at, at + 100] for at in range(0, 800, 100)]
     np.testing.assert_array_equal(recording.read(110, 120).T, before[1, GOOD, 10:20])
-    sources = map_rows(epochs, lambda _: lambda rows: rows[:, :2], ["s0", "s1"])
+    sources = in_kind(epochs, lambda recording: recording.take([0, 1]), same_channels=False)
     np.testing.assert_array_equal(sources, before[:, GOOD[:2]].mT)
-    cleaned = map_rows(epochs, negate, None)
+    cleaned = in_kind(epochs, negate)
     np.testing.assert_array_equal(cleaned.get_data().mT, before.mT * [-1, 1, -1, -1, 1, 1])
     assert len(epochs.events) == (8 if preload else 10)
     np.testing.assert_array_equal(epochs.get_data(), before)

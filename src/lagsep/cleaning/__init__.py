@@ -42,7 +42,7 @@ def stream_remove(fit: Fitted, recording: Recording, components: list[int]) -> R
     """Survey a recording, and return it without the components, computed as it is read."""
     columns = fit.columns_in(recording)
     if not components or not recording.n_samples:
-        return recording.map(lambda rows: rows)
+        return recording.refusing_infinity()
     model = Model.of(fit, components)
     # Without a sampling rate, frequencies are in cycles per sample.
     rate = recording.sampling_rate or fit.layout.sampling_rate or 1.0

@@ -121,7 +121,7 @@ class ConvolutiveSeparation(Result):
         >>> room.sources(data).shape
         (10000, 2)
         """
-        return in_kind(data, self.stream_sources, names=self.component_names)
+        return in_kind(data, self.stream_sources, same_channels=False)
 
     def images(self, data: Any) -> Floats:
         """Recover each source as it is heard at every microphone.
@@ -211,7 +211,7 @@ class ConvolutiveSeparation(Result):
         """
         removed = component_numbers(components, self.n_components)
         if not removed:  # The filters would leave their rounding in the values.
-            return recording.map(lambda rows: rows)
+            return recording.refusing_infinity()
         return self.stream_images(recording, sorted(set(range(self.n_components)) - set(removed)))
 
     def to_frame(self) -> Any:

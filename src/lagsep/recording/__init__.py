@@ -1,8 +1,8 @@
 """The input layer: every kind of data becomes a `Recording`.
 
 An adapter is a module with two functions. ``to_recording(data)`` wraps the data, and
-``map_rows(data, recording, function, names)`` returns the rows passed through a function, as the
-kind of object that came in. `names` is None when the output has the input's channels.
+``from_recording(data, recording, changed, same_channels)`` goes back: it returns the rows of
+`changed`, which was made from the data's `recording`, as the kind of object that came in.
 """
 
 import os
@@ -16,10 +16,10 @@ import numpy as np
 from lagsep.arrays import Array, to_numpy
 from lagsep.errors import LagsepError
 from lagsep.recording import sliceable
-from lagsep.recording.base import Recording, concatenate, unchanged
+from lagsep.recording.base import Recording, concatenate
 from lagsep.recording.layout import Layout, hertz, locate
 
-__all__ = ["Layout", "Recording", "as_recording", "concatenate", "in_kind", "locate", "map_rows"]
+__all__ = ["Layout", "Recording", "as_recording", "concatenate", "in_kind", "locate"]
 
 #: The adapter for the objects of each library. It is imported only when one of them comes in.
 _ADAPTERS = {
@@ -54,37 +54,24 @@ def as_recording(
     return _adapter(data).to_recording(data)
 
 
-def map_rows(
-    data: Any,
-    function_for: Callable[[Recording], Callable[[Array], Array]],
-    names: list[str] | None,
-    wanted: Collection[str] = (),
-) -> Any:
-    """Apply a row-wise function, which may depend on the data's channels, and return in kind."""
-    if _is_segments(data):
-        return [map_rows(part, function_for, names, wanted) for part in data]
-    recording = as_recording(data, wanted=wanted)
-    if recording is data:
-        return recording.map(function_for(recording), names).load()
-    return _adapter(data).map_rows(data, recording, function_for(recording), names)
-
-
 def in_kind(
     data: Any,
     change: Callable[[Recording], Recording],
     wanted: Collection[str] = (),
-    names: list[str] | None = None,
+    *,
+    same_channels: bool = True,
 ) -> Any:
     """Return data with the values that `change` gives their recording, as the same kind.
 
-    `names` are those of the new columns, if they are not the same channels.
+    Columns that are not the `same_channels`, such as sources, come back as an array.
     """
     if _is_segments(data):
-        return [in_kind(part, change, wanted, names) for part in data]
-    changed = change(as_recording(data, wanted=wanted))
+        return [in_kind(part, change, wanted, same_channels=same_channels) for part in data]
+    recording = as_recording(data, wanted=wanted)
+    changed = change(recording)
     if isinstance(data, Recording):
         return changed.load()
-    return _adapter(data).map_rows(data, changed, unchanged, names)
+    return _adapter(data).from_recording(data, recording, changed, same_channels)
 
 
 def _is_segments(data: Any) -> bool:

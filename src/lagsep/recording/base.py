@@ -219,21 +219,20 @@ class Recording:
 
         `names` are those of the function's output columns, if they are not the same channels.
         """
-        mapped = self if function is unchanged else self.transformed(self.checked(function))
-        mapped = replace(mapped, resolution=None)
-        if names is None:
-            return mapped
-        return replace(mapped, channel_names=list(names), named=True, units=None, positions=None)
-
-    def checked(self, function: Callable[[Array], Array]) -> Transform:
-        """Make a row-wise function a transform that first refuses infinite values."""
         description = self.without_rows()
 
         def transform(rows: Array, start: int) -> Array:
             description.refuse_infinity(rows, start)
             return function(rows)
 
-        return transform
+        mapped = replace(self.transformed(transform), resolution=None)
+        if names is None:
+            return mapped
+        return replace(mapped, channel_names=list(names), named=True, units=None, positions=None)
+
+    def refusing_infinity(self) -> Self:
+        """Return the recording as one that refuses an infinite value when it is read."""
+        return self.map(lambda rows: rows)
 
     def transformed(self, transform: Transform) -> Self:
         """Return the recording with each block passed through a transform as it is read."""
@@ -296,11 +295,6 @@ class Recording:
             f"<Recording: {counted(self.n_channels, 'channel')}, "
             f"{counted(self.n_samples, 'sample')}{rate}, {counted(len(self.segments), 'segment')}>"
         )
-
-
-def unchanged(rows: Array) -> Array:
-    """Stand for no function at all in `Recording.map`, which then does not look at the rows."""
-    return rows
 
 
 def concatenate(parts: Sequence[Recording], labels: Sequence[str]) -> Recording:

@@ -30,14 +30,12 @@ def to_recording(data: Any) -> Recording:
     return replace(sliceable.to_recording(data), read=Chunks(_by_rows(data)))
 
 
-def map_rows(
-    data: Any, recording: Recording, function: Callable[[Array], Array], names: list[str] | None
-) -> Any:
-    """Return the mapped rows as a lazy array in the shape of the input."""
-    mapped = _lazy(recording.map(function, names))
-    if data.ndim == 1 and names is None:
-        return mapped[:, 0]
-    return mapped.reshape(-1, data.shape[1], mapped.shape[1]) if data.ndim == 3 else mapped
+def from_recording(data: Any, recording: Recording, changed: Recording, same_channels: bool) -> Any:
+    """Return the changed rows as a lazy array in the shape of the input."""
+    rows = _lazy(changed)
+    if data.ndim == 1 and same_channels:
+        return rows[:, 0]
+    return rows.reshape(-1, data.shape[1], changed.n_channels) if data.ndim == 3 else rows
 
 
 @dataclass(frozen=True)

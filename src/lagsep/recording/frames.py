@@ -22,18 +22,15 @@ def to_recording(data: Any, wanted: Collection[str] = ()) -> Recording:
     return _signals(_wrap(data), wanted).recording
 
 
-def map_rows(
-    data: Any, recording: Recording, function: Callable[[Array], Array], names: list[str] | None
-) -> Any:
+def from_recording(data: Any, recording: Recording, changed: Recording, same_channels: bool) -> Any:
     """Return sources as an array, and new channels in a frame that keeps everything else."""
     frame = _wrap(data)
     signals = _signals(frame, recording.channel_names)
-    mapped = recording.map(function, names)
     if signals.rows.n_samples == signals.rows.n_rows:
-        rows = mapped.load()
+        rows = changed.load()
     else:
-        rows = signals.rows.spread(mapped, 0, signals.rows.n_rows)
-    return rows if names is not None else frame.replace(signals.columns, rows)
+        rows = signals.rows.spread(changed, 0, signals.rows.n_rows)
+    return frame.replace(signals.columns, rows) if same_channels else rows
 
 
 class _Pandas:

@@ -1,6 +1,6 @@
 """MNE's `Raw` and `Epochs`. Data that are not preloaded are read from disk block by block."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -55,16 +55,13 @@ def picked(data: Any, picks: Any) -> Recording:
     return wrap(data, [name for name in data.ch_names if name in chosen], [])
 
 
-def map_rows(
-    data: Any, recording: Recording, function: Callable[[Array], Array], names: list[str] | None
-) -> Any:
+def from_recording(data: Any, recording: Recording, changed: Recording, same_channels: bool) -> Any:
     """Return sources as an array, and cleaned data as a copy of the `Raw` or `Epochs`."""
-    mapped = recording.map(function, names)
-    if names is None:
-        return with_values(data, mapped)
+    if same_channels:
+        return with_values(data, changed)
     if isinstance(data, mne.BaseEpochs):
-        return mapped.load().reshape(-1, len(data.times), len(names))
-    return mapped.load()
+        return changed.load().reshape(-1, len(data.times), changed.n_channels)
+    return changed.load()
 
 
 def unwanted_channels(info: Any) -> dict[str, str]:

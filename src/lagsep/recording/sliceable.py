@@ -1,6 +1,5 @@
 """Arrays, epochs, and anything that slices like them: memory maps, HDF5, Zarr, GPU tensors."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -45,14 +44,12 @@ def to_recording(data: Any) -> Recording:
     )
 
 
-def map_rows(
-    data: Any, recording: Recording, function: Callable[[Array], Array], names: list[str] | None
-) -> Array:
-    """Return the mapped rows in the shape of the input."""
-    rows = recording.map(function, names).load()
+def from_recording(data: Any, recording: Recording, changed: Recording, same_channels: bool) -> Any:
+    """Return the changed rows in the shape of the input."""
+    rows = changed.load()
     shape = tuple(as_sliceable(data).shape)
-    if names is not None:
-        shape = (*shape[: max(len(shape) - 1, 1)], len(names))
+    if not same_channels:
+        shape = (*shape[: max(len(shape) - 1, 1)], changed.n_channels)
     return namespace(rows).reshape(rows, shape)
 
 
