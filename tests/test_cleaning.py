@@ -63,7 +63,7 @@ def test_epochs_keep_their_means_however_they_are_stored(monkeypatch):
     centred = epochs - epochs.mean(axis=1, keepdims=True)
     expected = epochs - centred @ FIT.unmixing[:1].T @ FIT.mixing[:, :1].T
     assert_allclose(FIT.remove(da.from_array(epochs, (7, 50, 5)), 0).compute(), expected, atol=1e-9)
-    monkeypatch.setattr("lagsep.cleaning.survey.BLOCK_VALUES", 5 * 37)
+    monkeypatch.setattr("lagsep.recording.base.BLOCK_VALUES", 5 * 37)
     assert_allclose(FIT.remove(epochs, 0), expected, atol=1e-9)
 
 

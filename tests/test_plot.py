@@ -70,7 +70,7 @@ def test_envelope_matches_brute_force(n_samples, bins, block, seed):
     segments = segments[segments[:, 1] > segments[:, 0]]
     start = int(rng.integers(n_samples))
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("lagsep.plot.blocks.BLOCK_VALUES", block)
+        patch.setattr("lagsep.recording.base.BLOCK_VALUES", block)
         recording = replace(as_recording(values), segments=segments)
         found = Envelope(2, start, n_samples, bins).over(blocks(recording, start, n_samples))
 
@@ -105,7 +105,7 @@ def test_spectra_and_autocorrelations_match_theory(damage):
 
 
 def test_short_segments_are_centred_exactly_and_a_long_one_gets_no_step(monkeypatch):
-    monkeypatch.setattr("lagsep.plot.blocks.BLOCK_VALUES", 100)
+    monkeypatch.setattr("lagsep.recording.base.BLOCK_VALUES", 100)
     rng = np.random.default_rng(0)
     parts = [rng.standard_normal((size, 1)) + 50 * size for size in (70, 70, 20, 450, 90)]
     found = [block.values[0] for block in centred_blocks(as_recording(parts), 0, 700)]

@@ -154,8 +154,7 @@ def test_sound_gives_one_playable_file_for_each_source(run, truth, options, suff
 def test_long_sources_are_an_array(run, table, truth, monkeypatch, options):
     monkeypatch.setattr("lagsep.cli.sources._TABLE_VALUES", 1000)
     # The file grows as the report reads on, in blocks that a filter makes overlap.
-    for module in "cli.sources", "plot.blocks", "recording.highpass":
-        monkeypatch.setattr(f"lagsep.{module}.BLOCK_VALUES", 900)
+    monkeypatch.setattr("lagsep.recording.base.BLOCK_VALUES", 900)
     run("separate", table, "-o", "out", *options)
     expected = lagsep.load("out/fit.npz").sources(truth.data)
     np.testing.assert_allclose(np.load("out/sources.npy"), expected, atol=1e-6)

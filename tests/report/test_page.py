@@ -110,7 +110,7 @@ def test_events_are_the_largest_however_the_blocks_fall(n_samples, block, reach,
     values[spikes] = [[9, 0], [-8, 0], [7, 0]][: len(spikes)]
     events = Events([True, False], 3, reach, n_samples)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("lagsep.plot.blocks.BLOCK_VALUES", 2 * block)
+        patch.setattr("lagsep.recording.base.BLOCK_VALUES", 2 * block)
         for some in blocks(as_recording(values), 0, n_samples):
             events.add(some)
 

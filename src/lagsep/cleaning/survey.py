@@ -9,7 +9,6 @@ import numpy as np
 from lagsep.arrays import Array, Floats, Integers, to_numpy
 from lagsep.progress import track
 from lagsep.recording import Recording
-from lagsep.recording.base import BLOCK_VALUES
 from lagsep.statistics.glitches import suspicious
 
 #: So many rows give a correlation to within 0.02. Many channels need more, for a full rank.
@@ -57,7 +56,7 @@ class Survey:
         cls, recording: Recording, lags: tuple[int, ...] = (1,), *, peaks: bool = False
     ) -> "Survey":
         """Read a recording once. Finding its `peaks` makes that take twice as long."""
-        starts = np.unique([0, *recording.segments.ravel(), recording.n_samples])[:-1]
+        starts = recording.edges[:-1]
         wanted = max(_EXCERPT_ROWS, _EXCERPT_ROWS_PER_CHANNEL * recording.n_channels)
         stride = max(1, recording.n_samples // wanted)
         (blocks,) = recording.measure(partial(_measure, _Plan(starts, stride, lags, peaks)))
@@ -126,7 +125,7 @@ class _Block(NamedTuple):
 
 
 def _measure(plan: _Plan, recording: Recording, first: int, last: int) -> list[_Block]:
-    size = max(2, BLOCK_VALUES // recording.n_channels)
+    size = max(2, recording.block_rows)
     beginnings = range(first, last, size)
     return [
         _measure_block(plan, recording, start, min(start + size, last))
@@ -151,10 +150,8 @@ def _measure_block(plan: _Plan, recording: Recording, start: int, stop: int) -> 
         counts = _reduced(np.add, present, cuts)
 
     numbers = np.arange(start + -start % stride, stop - 1, stride)
-    # Starts and stops alternate, so a row after an odd number of them is in a segment.
-    inside = np.searchsorted(recording.segments.ravel(), numbers, "right") % 2 == 1
     ends = np.append(starts, stop)[_piece_of(starts, numbers) + 1].clip(max=stop)
-    wanted = inside & (numbers + 1 < ends)
+    wanted = recording.in_segments(numbers) & (numbers + 1 < ends)
     numbers = numbers[wanted]
     later = numbers[:, None] + lags
     picked = rows[numbers - start].astype(np.float64)

@@ -15,7 +15,6 @@ from lagsep.errors import LagsepError
 from lagsep.io.npy import write_rows
 from lagsep.progress import track
 from lagsep.recording import Recording
-from lagsep.recording.base import BLOCK_VALUES
 from lagsep.separation import Separation
 
 _SOUND = ("wav", "flac")
@@ -107,8 +106,8 @@ class _GrowingFile:
 
     def finish(self) -> None:
         """Append the rows that no reader came to."""
-        n_samples, n_channels = self._recording.shape
-        size = BLOCK_VALUES // n_channels
+        n_samples = self._recording.n_samples
+        size = self._recording.block_rows
         starts = range(self._written, n_samples, size)
         for start in track(starts, "Writing", len(starts)):
             self.read(start, min(start + size, n_samples))

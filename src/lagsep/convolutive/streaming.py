@@ -16,9 +16,8 @@ def filtered(recording: Recording, taps: Floats, mean: Floats, offset: Floats) -
 
     No filter reaches across a seam. A gap counts as silence, and stays a gap.
     """
-    edges = np.union1d(recording.segments, [0, recording.n_samples])
-    checked = recording.refusing_infinity()
-    return checked.derived(_Filter(taps, mean, offset, edges), margin=taps.shape[2] // 2)
+    bank = _Filter(taps, mean, offset, recording.edges)
+    return recording.refusing_infinity().derived(bank, margin=taps.shape[2] // 2)
 
 
 @dataclass(frozen=True)

@@ -27,7 +27,7 @@ def sort_columns(array: Recording, options: ReadOptions) -> tuple[Recording, Rec
     """Sort the columns as in a table. Return all of them, and the signals under the same names."""
     if array.n_channels == 1:
         return array, array
-    if array.segments.tolist() != [[0, array.n_samples]]:
+    if not array.is_unbroken:
         # The array knows its own seams, so no column is asked about them.
         reasons = non_signals(array) if array.named and options.channels is None else {}
         names, notes = ReadOptions().pick(array.channel_names, reasons)

@@ -121,7 +121,7 @@ def details(recording: Recording, extras: Extras) -> dict[str, Array]:
     variables = {name: np.array(value) for name, value in known.items() if value}
     if recording.positions is not None:
         variables[_POSITIONS] = recording.positions
-    if recording.segments.tolist() != [[0, recording.n_samples]]:
+    if not recording.is_unbroken:
         variables[_SEGMENTS] = recording.segments
     return variables
 

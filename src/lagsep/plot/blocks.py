@@ -11,7 +11,6 @@ from lagsep.arrays import Booleans, Floats, Integers, to_numpy
 from lagsep.errors import LagsepError
 from lagsep.progress import track
 from lagsep.recording import Recording
-from lagsep.recording.base import BLOCK_VALUES
 
 
 @dataclass(frozen=True)
@@ -71,7 +70,7 @@ def check_not_empty(recording: Recording) -> None:
 
 def blocks(recording: Recording, start: int, stop: int, shortest: int = 1) -> Iterator[Block]:
     """Read a stretch in blocks. Only a segment that is longer than a block is cut."""
-    size = max(BLOCK_VALUES // recording.n_channels, shortest)
+    size = max(recording.block_rows, shortest)
     seams = np.r_[0, recording.segments[:, 0]]
     edges = [start]
     while stop - edges[-1] > size:

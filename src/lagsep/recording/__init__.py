@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from lagsep.arrays import Array, to_numpy
+from lagsep.arrays import to_numpy
 from lagsep.errors import LagsepError
 from lagsep.recording import sliceable
 from lagsep.recording.base import Recording, concatenate

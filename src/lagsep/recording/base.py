@@ -7,7 +7,7 @@ from typing import Any, Self, TypeAlias
 
 import numpy as np
 
-from lagsep.arrays import Array, Floats, Integers, namespace, on_device_of, to_numpy
+from lagsep.arrays import Array, Booleans, Floats, Integers, namespace, on_device_of, to_numpy
 from lagsep.errors import LagsepError, counted
 from lagsep.progress import track
 from lagsep.recording.layout import Layout, locate
@@ -138,6 +138,21 @@ class Recording:
         return self.segments[:, 1] - self.segments[:, 0]
 
     @property
+    def edges(self) -> Integers:
+        """Where each segment and each stretch between two starts, and last where the rows end."""
+        return np.unique([0, *self.segments.ravel(), self.n_samples])
+
+    @property
+    def is_unbroken(self) -> bool:
+        """Whether all rows are one segment."""
+        return self.segments.tolist() == [[0, self.n_samples]]
+
+    @property
+    def block_rows(self) -> int:
+        """How many rows are read at a time."""
+        return max(1, BLOCK_VALUES // self.n_channels)
+
+    @property
     def layout(self) -> Layout:
         """The description of the channels, without the rows."""
         return Layout(
@@ -156,7 +171,7 @@ class Recording:
 
     def blocks(self, label: str = "Reading") -> Iterator[tuple[int, Array]]:
         """Yield the first row number and the rows of each block, from start to end."""
-        size = max(1, BLOCK_VALUES // self.n_channels)
+        size = self.block_rows
         starts = range(0, self.n_samples, size)
         for start in track(starts, label, len(starts)):
             yield start, self.read(start, min(start + size, self.n_samples))
@@ -169,6 +184,11 @@ class Recording:
         for start, block in self.blocks():
             rows[start : start + block.shape[0], :] = xp.astype(block, xp.float64, copy=False)
         return rows
+
+    def in_segments(self, rows: Integers) -> Booleans:
+        """Say of each of these row numbers whether it is in a segment."""
+        # Starts and stops alternate, so a row after an odd number of them is inside.
+        return np.searchsorted(self.segments.ravel(), rows, "right") % 2 == 1
 
     def where(self, row: int) -> str:
         """Say in words where a row is."""
@@ -200,11 +220,12 @@ class Recording:
         def pick(rows: Array, _: int) -> Array:
             return namespace(rows).take(rows, on_device_of(np.array(columns), rows), axis=1)
 
+        layout = self.layout.take(columns)
         return replace(
             self.edited(pick),
-            channel_names=[self.channel_names[column] for column in columns],
-            units=self.units and [self.units[column] for column in columns],
-            positions=None if self.positions is None else self.positions[columns],
+            channel_names=layout.channel_names,
+            units=layout.units,
+            positions=layout.positions,
             resolution=None if self.resolution is None else self.resolution[columns],
         )
 

@@ -11,7 +11,7 @@ from lagsep.errors import LagsepError
 from lagsep.limits import check_memory
 from lagsep.parallel import in_tiles
 from lagsep.recording import as_recording
-from lagsep.recording.base import BLOCK_VALUES, Recording
+from lagsep.recording.base import Recording
 from lagsep.recording.readers import Compute, Reader, Storage
 from lagsep.recording.sinc import SincFilter
 
@@ -113,9 +113,9 @@ class Filtered(Reader):
 
         # With its margins, a whole tile has a length at which the transform is fast.
         least = _HALF_WIDTHS_IN_A_TILE * sinc.half_width
-        padded = fast_length(max(BLOCK_VALUES // description.n_channels, least))
+        padded = fast_length(max(description.block_rows, least))
         self._length = padded - 2 * sinc.half_width
-        self._edges = np.unique([0, *description.segments.ravel(), description.n_samples])
+        self._edges = description.edges
         starts = [np.arange(*piece, self._length) for piece in pairwise(self._edges)]
         self._starts = np.concatenate([*starts, [description.n_samples]])
 
@@ -166,7 +166,7 @@ class Filtered(Reader):
     def offset(self) -> Floats | float:
         """Return each channel's mean within the segments. It takes a pass, if none was made."""
         if self._offset is None:
-            tiles = np.flatnonzero(_inside(self._description, self._starts[:-1])).tolist()
+            tiles = np.flatnonzero(self._description.in_segments(self._starts[:-1])).tolist()
             if self._totals.keys() >= set(tiles):
                 sums, counts = np.sum([self._totals[index] for index in tiles], axis=0)
             else:
@@ -213,11 +213,6 @@ def _complete(finite: Booleans) -> Booleans:
     return finite[2 * counts > counts.max()].all(axis=0)
 
 
-def _inside(recording: Recording, rows: Any) -> Booleans:
-    """Say of each row whether it is in a segment, where an odd number of edges lie before it."""
-    return np.searchsorted(recording.segments.ravel(), rows, "right") % 2 == 1
-
-
 def _totals(rows: Floats) -> Floats:
     """Return each channel's sum and number of finite values, of shape (2, channels)."""
     finite = np.isfinite(rows)
@@ -227,11 +222,11 @@ def _totals(rows: Floats) -> Floats:
 
 
 def _span_totals(recording: Recording, first: int, last: int) -> Floats:
-    size = max(1, BLOCK_VALUES // recording.n_channels)
+    size = recording.block_rows
     totals = []
     for start in range(first, last, size):
         stop = min(start + size, last)
         rows = to_numpy(recording.read(start, stop))
-        inside = _inside(recording, np.arange(start, stop))
+        inside = recording.in_segments(np.arange(start, stop))
         totals.append(_totals(rows if inside.all() else rows[inside]))
     return np.sum(totals, axis=0)
