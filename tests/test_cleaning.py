@@ -449,3 +449,14 @@ def test_a_recording_of_the_fits_length_is_surveyed_once(data, monkeypatch):
     )
     separate(DATA + 1, 10).remove(data, 0)
     assert calls == [{} if np.array_equal(data, DATA + 1) else {"peaks": True}]
+
+
+def test_a_filtered_fit_with_zeros_imposed_knows_its_data():
+    mixing = [[1, 0, 0], [0.5, 1, 0], [0.4, 0.6, 1]]
+    data = lagsep.simulate.mixture("ar4", 10_000, mixing, rng=0).data
+    filtered = lagsep.highpass(data, 1, sampling_rate=RATE)
+    fit = lagsep.infer(separate(filtered), filtered).select_pattern().separation()
+    assert fit.was_made_on(data)
+    assert fit.was_made_on(filtered)
+    assert not fit.was_made_on(data[:, ::-1])
+    assert not fit.was_made_on(filtered.take([2, 1, 0]))

@@ -274,3 +274,12 @@ def quiet_but_live(name):
 )
 def test_what_is_quiet_but_not_dead(name):
     assert lagsep.separate(quiet_but_live(name), 12).dying == []
+
+
+def test_cleaning_asks_once_whether_the_data_are_the_fits_own(monkeypatch):
+    fit = lagsep.separate(noisy(DEAD), 12)
+    asked = []
+    monkeypatch.setattr(lagsep.Separation, "was_made_on", lambda *_: asked.append(True))
+    with pytest.raises(lagsep.LagsepError, match="another order"):
+        fit.remove(DATA[:, ::-1], 0)
+    assert len(asked) == 1

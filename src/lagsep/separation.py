@@ -9,13 +9,14 @@ import numpy as np
 
 from lagsep import cleaning
 from lagsep.arrays import EPSILON, TINY, Array, Floats, Integers, namespace, on_device_of
+from lagsep.cleaning.fingerprint import Fingerprint
 from lagsep.cleaning.fitted import Fitted
 from lagsep.conventions import component_numbers
 from lagsep.deferred import Deferred
 from lagsep.diagnostics import FAIR, GRADES, Diagnostics
 from lagsep.display import bullets, paragraphs, table, wrapped
 from lagsep.errors import LagsepError, counted, listing
-from lagsep.recording import Layout, Recording, as_recording, in_kind, locate
+from lagsep.recording import Layout, Recording, as_recording, in_kind, is_segments, locate
 from lagsep.recording.highpass import highpass
 from lagsep.result import Result
 from lagsep.statistics import LaggedSums, Moments, describe_lags, survey
@@ -145,6 +146,14 @@ class Separation(Result):
         """Each component's `shares`, averaged over the used channels, of shape (k,)."""
         return self.shares[self.used].mean(axis=0)
 
+    @property
+    def fingerprint(self) -> Fingerprint:
+        """The values by which the fit knows its own data again."""
+        used = self.used
+        return Fingerprint(
+            self.n_samples, self.first_row[used], self.mean[used], self.deviations[used]
+        )
+
     def sources(self, data: Any) -> Any:
         """Recover the sources, row by row.
 
@@ -192,10 +201,7 @@ class Separation(Result):
         >>> fit.sources(cleaned).std(axis=0).round(2)
         array([0., 1., 1.])
         """
-        # The items of a list are cleaned one by one, but only together are they the fit's data.
-        is_own = cache(partial(self._was_made_on, data))
-        without = partial(self._without, self._indices(components), is_own)
-        return in_kind(data, without, self.channel_names)
+        return in_kind(data, self._remover(data, components), self.channel_names)
 
     def stream_sources(self, recording: Recording) -> Recording:
         """Return `sources` as a recording that is computed block by block as it is read.
@@ -231,8 +237,7 @@ class Separation(Result):
         >>> recording = lagsep.read("long.npy")
         >>> lagsep.write("cleaned.npy", lagsep.separate(recording).stream_remove(recording, [0]))
         """
-        is_own = cache(partial(self._was_made_on, recording))
-        return self._without(self._indices(components), is_own, recording)
+        return self._remover(recording, components)(recording)
 
     def columns_in(self, recording: Recording) -> list[int]:
         """Find the `used` channels among a recording's columns, or say which are missing.
@@ -272,6 +277,34 @@ class Separation(Result):
         offset[columns] = self.mean[self.used]
         rate = recording.sampling_rate or self.sampling_rate
         return replace(recording.with_offset(offset), sampling_rate=rate)
+
+    def was_made_on(self, data: Any) -> bool:
+        """Say whether these are the fit's own data, before or after its filter. It reads them once.
+
+        Parameters
+        ----------
+        data : array of shape (samples, channels), or any input that `separate` takes
+        """
+        try:
+            recording = as_recording(data, wanted=self.channel_names)
+        except LagsepError:  # The items of a list need not have the same channels.
+            return False
+        if recording.lengths.sum() < self.n_samples:
+            return False
+        channels = self.as_fitted(recording).take(self.columns_in(recording))
+        if self.highpass and not recording.highpass:
+            channels = highpass(channels, self.highpass)
+        seen = survey(channels, self.lags)
+
+        known = self.fingerprint
+        if recording.highpass:  # `as_fitted` gave it the fit's means, so they say nothing.
+            is_known = known.row_is_telling
+        else:
+            is_telling = known.means_are_telling or known.row_is_telling
+            is_known = is_telling and known.has_means(seen.moments.mean)
+        if is_known and known.has_row(seen.first_row):
+            return seen.moments.n_samples == self.n_samples
+        return not difference_from_fit(self, seen.moments.sums)
 
     def to_frame(self) -> Any:
         """Return a pandas data frame with a row for each component and used channel.
@@ -350,9 +383,11 @@ class Separation(Result):
             lags = ""
         return f"Method {self.method}{lags}, {outcome} {counted(self.n_iter, 'iteration')}"
 
-    def _without(
-        self, components: list[int], is_own: Callable[[], bool], recording: Recording
-    ) -> Recording:
+    def _remover(
+        self, data: Any, components: int | Iterable[int]
+    ) -> Callable[[Recording], Recording]:
+        """Return what cleans the recording of the data or, if they are a list, of each item."""
+        removed = component_numbers(components, self.n_components)
         used = self.used
         dying, dead_stretches = self._deaths(range(len(used)))
         fitted = Fitted(
@@ -360,23 +395,20 @@ class Separation(Result):
             mixing=self.mixing[used],
             unmixing=self.unmixing[:, used],
             noise=self.noise[used],
-            mean=self.mean[used],
             deviations=self.deviations[used],
             variogram=lambda: self.variogram[:, used[:, None], used],
             is_tall=self.n_components < self.rank,
-            n_samples=self.n_samples,
-            first_row=self.first_row[used],
+            fingerprint=self.fingerprint,
             glitches=self.glitches,
             dying=dying,
-            dead_stretches=dead_stretches,
+            dead_stretches=[] if is_segments(data) else dead_stretches,
             keep_glitches=self.keep_glitches,
             highpass=self.highpass,
             layout=self.layout,
             columns_in=self.columns_in,
-            was_made_on=self._was_made_on,
-            is_own=is_own,
+            is_own=cache(partial(self.was_made_on, data)),
         )
-        return cleaning.stream_remove(fitted, recording, components)
+        return partial(cleaning.stream_remove, fitted, components=removed)
 
     def _deaths(self, columns: Iterable[int]) -> tuple[list[int], list[list[int]]]:
         """Return `dying` and `dead_stretches` with the `used` channels in these columns."""
@@ -391,32 +423,6 @@ class Separation(Result):
                 if channel in places
             ],
         )
-
-    def _was_made_on(self, data: Any) -> bool:
-        """Say whether these are the fit's own data, before or after its filter."""
-        try:
-            recording = as_recording(data, wanted=self.channel_names)
-        except LagsepError:  # The items of a list need not have the same channels.
-            return False
-        if recording.lengths.sum() < self.n_samples:
-            return False
-        rate = recording.sampling_rate or self.sampling_rate
-        if self.highpass and not recording.highpass:
-            recording = highpass(recording, self.highpass, sampling_rate=rate)
-        channels = self.as_fitted(recording).take(self.columns_in(recording))
-        seen = survey(channels, self.lags)
-        # Imposing zeros, or measuring blinks again, changes the components but not these values.
-        found = np.array([seen.first_row, seen.moments.mean])
-        errors = np.abs(found - np.array([self.first_row, self.mean])[:, self.used])
-        tolerances = _SAME * self.deviations[self.used]
-        # Values that are all about zero would match in any order.
-        are_distinct = np.all(np.diff(np.sort(found)).max(axis=0) > tolerances.min())
-        if are_distinct and (errors < tolerances).all():
-            return seen.moments.n_samples == self.n_samples
-        return not difference_from_fit(self, seen.moments.sums)
-
-    def _indices(self, components: int | Iterable[int]) -> list[int]:
-        return component_numbers(components, self.n_components)
 
 
 def difference_from_fit(separation: Separation, sums: LaggedSums) -> str | None:

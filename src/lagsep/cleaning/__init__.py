@@ -3,12 +3,11 @@
 In the plain case that is ``x - mixing @ unmixing @ (x - mean)`` for the chosen components. But
 whatever else one channel holds would pass through those weights into all the others. So the
 sources are measured without it: offsets (`survey`), drift (`bands`), and gaps, glitches and dead
-stretches (`weights`). Data that the fit does not describe are refused (`checks`, `order`).
+stretches (`weights`). Data that the fit does not describe are refused (`checks`, `order`),
+but never its own (`fingerprint`).
 """
 
 from dataclasses import replace
-
-import numpy as np
 
 from lagsep.cleaning import checks
 from lagsep.cleaning.bands import OneBand, TwoBands
@@ -32,10 +31,6 @@ _GROWN = 2.0
 #: a period of at least so many samples.
 _USUAL_CUTOFF = 1.0
 _SHORTEST_PERIOD = 100
-#: The means of the same values agree to this share of their s.d., even as float32, and to this
-#: share of their size. Those of another stretch differ by the s.d. over the root of its length.
-_SAME_MEAN = 1e-7
-_SUM_ERROR = 1e-13
 
 
 def stream_remove(fit: Fitted, recording: Recording, components: list[int]) -> Recording:
@@ -50,15 +45,7 @@ def stream_remove(fit: Fitted, recording: Recording, components: list[int]) -> R
     by_position = not (fit.layout.named and recording.named)
     survey, familiar = _survey(fit, channels, STEP_LAGS if by_position else (1,))
     lags = STEP_LAGS if by_position and not familiar else (1,)
-    usable = channels
-    if not fit.keep_glitches:
-        usable = channels if familiar else _without_glitches(fit, channels, survey)
-        if fit.dead_stretches and fit.was_made_on(recording):
-            usable = without_dead_stretches(usable, fit.dying, fit.dead_stretches)
-        else:
-            numbers, rows, _ = survey.excerpt
-            deaths = find_deaths(usable, rows.T, numbers, fit.deviations)
-            usable = without_dead_stretches(usable, *deaths)
+    usable = channels if fit.keep_glitches else _usable(fit, channels, survey, familiar)
     whole = OneBand(model, survey if usable is channels else Survey.of(usable, lags))
 
     bands: OneBand | TwoBands = whole
@@ -89,20 +76,24 @@ def _survey(fit: Fitted, channels: Recording, lags: tuple[int, ...]) -> tuple[Su
     Those need no search for glitches and no checks, so a briefer survey does. The first row says
     beforehand which to make.
     """
-    tolerances = _SAME_MEAN * fit.deviations + _SUM_ERROR * np.abs(fit.mean)
-    # The means of centred data say nothing, and equal ones nothing of the order.
-    distinct = np.diff(np.sort(np.append(fit.mean, 0.0))).min() > tolerances.min()
-    may_be_own = distinct and not fit.glitches and channels.lengths.sum() == fit.n_samples
-
-    def has_its_means(survey: Survey) -> bool:
-        means = survey.means[np.searchsorted(survey.starts, channels.segments[:, 0])]
-        errors = np.abs(channels.lengths @ means / fit.n_samples - fit.mean)
-        return bool((errors <= tolerances).all())
-
-    if may_be_own and fit.starts_like(channels) and has_its_means(survey := Survey.of(channels)):
-        return survey, True
+    known = fit.fingerprint
+    is_as_long = channels.lengths.sum() == known.n_samples
+    may_be_own = is_as_long and known.means_are_telling and not fit.glitches
+    if may_be_own and known.starts(channels):
+        brief = Survey.of(channels)
+        if known.has_means(brief.mean_of(channels)):
+            return brief, True
     survey = Survey.of(channels, lags, peaks=not (fit.glitches or fit.keep_glitches))
-    return survey, bool(may_be_own and has_its_means(survey))
+    return survey, bool(may_be_own and known.has_means(survey.mean_of(channels)))
+
+
+def _usable(fit: Fitted, channels: Recording, survey: Survey, familiar: bool) -> Recording:
+    """Return the channels with gaps for glitches and dead stretches, or themselves if none."""
+    usable = channels if familiar else _without_glitches(fit, channels, survey)
+    if fit.dead_stretches and fit.is_own():
+        return without_dead_stretches(usable, fit.dying, fit.dead_stretches)
+    numbers, rows, _ = survey.excerpt
+    return without_dead_stretches(usable, *find_deaths(usable, rows.T, numbers, fit.deviations))
 
 
 def _without_glitches(fit: Fitted, channels: Recording, survey: Survey) -> Recording:

@@ -3,13 +3,9 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-import numpy as np
-
-from lagsep.arrays import Floats, to_numpy
+from lagsep.arrays import Floats
+from lagsep.cleaning.fingerprint import Fingerprint
 from lagsep.recording import Layout, Recording
-
-#: A value agrees with itself to this share of its size, even as float32.
-_SAME_VALUE = 1e-6
 
 
 @dataclass(frozen=True)
@@ -24,23 +20,21 @@ class Fitted:
         Returns it, since most cleaning has no need to compute it.
     is_tall : bool
         Whether there are fewer components than the rank.
-    was_made_on : callable
-        Says whether a recording is the one that was fitted. That takes a pass, so it is asked only
-        where the answer would change something.
+    dead_stretches : list of [channel, start, stop]
+        Empty for the items of a list, whose rows are not numbered as the fit's.
     is_own : callable
-        Says the same of all the data that are being cleaned, of which a recording may be one item.
+        Says whether the data that are being cleaned, all items of a list together, are those that
+        were fitted. That takes a pass, so it is asked only where the answer would change something.
     """
 
     names: list[str]
     mixing: Floats
     unmixing: Floats
     noise: Floats
-    mean: Floats
     deviations: Floats
     variogram: Callable[[], Floats]
     is_tall: bool
-    n_samples: int
-    first_row: Floats
+    fingerprint: Fingerprint
     glitches: list[int]
     dying: list[int]
     dead_stretches: list[list[int]]
@@ -48,12 +42,4 @@ class Fitted:
     highpass: float | None
     layout: Layout
     columns_in: Callable[[Recording], list[int]]
-    was_made_on: Callable[[Recording], bool]
     is_own: Callable[[], bool]
-
-    def starts_like(self, channels: Recording) -> bool:
-        """Say whether the fit's channels in a recording start with its `first_row`."""
-        row = to_numpy(channels.unfiltered().read(0, 1))[0]
-        return bool(
-            np.all(np.abs(row - self.first_row) <= _SAME_VALUE * (np.abs(row) + self.deviations))
-        )

@@ -94,6 +94,11 @@ class Survey:
         excerpt = np.vstack([stretches, present])
         return suspicious(variances, self.peaks[alive], recording.n_samples, excerpt, rows.T)
 
+    def mean_of(self, recording: Recording) -> Floats:
+        """Return each channel's mean over the segments of the recording that was surveyed."""
+        means = self.means[np.searchsorted(self.starts, recording.segments[:, 0])]
+        return recording.lengths @ means / recording.lengths.sum()
+
     def offsets(self, start: int, stop: int) -> Floats:
         """Return the means for some rows, or one row of means if they all lie in one piece."""
         first, last = _piece_of(self.starts, np.array([start, max(start, stop - 1)]))

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias
 
+from lagsep.conventions import component_numbers
 from lagsep.display import printable
 from lagsep.errors import LagsepError
 from lagsep.plot.weighting import DIVERGING, largest
@@ -79,7 +80,7 @@ def chosen(separation: Separation, components: Components, most: int | None = No
     """Check which components to draw. None means all, or the `most` with the most variance."""
     if components is None:
         components = largest(separation.mean_shares, most or separation.n_components)
-    numbers = separation._indices(components)
+    numbers = component_numbers(components, separation.n_components)
     if not numbers:
         raise LagsepError("There is nothing to draw: no component was chosen.")
     return numbers

@@ -19,7 +19,7 @@ from lagsep.recording import sliceable
 from lagsep.recording.base import Recording, concatenate
 from lagsep.recording.layout import Layout, hertz, locate
 
-__all__ = ["Layout", "Recording", "as_recording", "concatenate", "in_kind", "locate"]
+__all__ = ["Layout", "Recording", "as_recording", "concatenate", "in_kind", "is_segments", "locate"]
 
 #: The adapter for the objects of each library. It is imported only when one of them comes in.
 _ADAPTERS = {
@@ -42,7 +42,7 @@ def as_recording(
         return data
     if isinstance(data, str | os.PathLike):
         raise LagsepError(f"Expected data, not a file name. Pass lagsep.read({str(data)!r}).")
-    if _is_segments(data):
+    if is_segments(data):
         labels = [f"segment {index}" for index in range(len(data))]
         parts = [as_recording(part, wanted=wanted) for part in data]
         if len({type(part) for part in data}) > 1:
@@ -65,7 +65,7 @@ def in_kind(
 
     Columns that are not the `same_channels`, such as sources, come back as an array.
     """
-    if _is_segments(data):
+    if is_segments(data):
         return [in_kind(part, change, wanted, same_channels=same_channels) for part in data]
     recording = as_recording(data, wanted=wanted)
     changed = change(recording)
@@ -74,10 +74,10 @@ def in_kind(
     return _adapter(data).from_recording(data, recording, changed, same_channels)
 
 
-def _is_segments(data: Any) -> bool:
+def is_segments(data: Any) -> bool:
     """Tell a list of tables from a list of rows."""
     if isinstance(data, np.ndarray):  # As MATLAB's cell arrays and NumPy's ragged ones are.
-        return data.dtype == object and data.ndim == 1 and _is_segments(data[:1].tolist())
+        return data.dtype == object and data.ndim == 1 and is_segments(data[:1].tolist())
     if not isinstance(data, list | tuple) or not data:
         return False
     first = data[0]
