@@ -354,3 +354,16 @@ def test_a_separation_as_a_tidy_frame(fit):
     wide = frame.pivot(index="channel", columns="component", values="estimate")
     np.testing.assert_array_equal(wide.loc[NAMES], fit.mixing[:3])
     np.testing.assert_allclose(frame.groupby("channel")["share"].sum(), 1)
+
+
+def test_the_rows_that_a_fit_left_out_are_drawn_in_another_recording():
+    own, other = np.split(autoregressions([0.9, 0.3, -0.6], 3000) @ MIXING.T, 2)
+    own[700, 1] = 1e4
+    fit = lagsep.separate(own, 5)
+
+    def gaps(data):
+        line = plot.sources(fit, data, 0).collections[0].get_paths()[0].vertices
+        return np.unique(line[np.isnan(line[:, 1]), 0]).tolist()
+
+    assert gaps(own) == gaps(own[:1000]) == fit.glitches == [700]
+    assert gaps(other) == []

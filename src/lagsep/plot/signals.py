@@ -1,6 +1,7 @@
 """Plots over time, frequency and lag."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -40,7 +41,7 @@ def sources(
     """Draw the sources over time, one below the other, each scaled to its own extremes.
 
     A long stretch is drawn by its envelope, so that no spike is lost. As in the fit, each
-    segment is centred by itself and glitches are left out.
+    segment is centred by itself and, in the fit's own data, glitches are left out.
 
     Parameters
     ----------
@@ -192,8 +193,7 @@ def removal(
     >>> ax = lagsep.plot.removal(fit, data, [0], channels=["ch1"], stop=2)
     """
     numbers = style.chosen(separation, components)
-    before = separation.as_fitted(data)
-    check_not_empty(before)
+    before = _shown(separation, data)
     after = separation.stream_remove(before, numbers)
     if channels is None:
         lost = (Weights.of(separation).relative[:, numbers] ** 2).sum(axis=1)
@@ -229,10 +229,19 @@ def _with_units(sizes: Floats, units: list[str]) -> list[str]:
     ]
 
 
-def _sources(separation: Separation, data: Any, numbers: list[int]) -> Recording:
-    recording = separation.as_fitted(data)
+def _shown(fit: Separation, data: Any) -> Recording:
+    """Return the data with gaps for the rows that the fit left out, if those rows are theirs."""
+    recording = fit.as_fitted(data)
     check_not_empty(recording)
-    return separation.stream_sources(recording).take(numbers)
+    if not (fit.glitches or fit.dead_stretches):
+        return recording
+    if fit.fingerprint.starts(recording.take(fit.columns_in(recording))) or fit.was_made_on(data):
+        return recording
+    return replace(fit, glitches=[], dead_stretches=[]).as_fitted(data)
+
+
+def _sources(separation: Separation, data: Any, numbers: list[int]) -> Recording:
+    return separation.stream_sources(_shown(separation, data)).take(numbers)
 
 
 def _lag_unit(rate: float | None, longest_lag: int) -> tuple[float, str]:
