@@ -158,3 +158,8 @@ print(*sys.modules)
     loaded = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True).stdout
     assert "lagsep.fitting" in loaded.split()
     assert not {"scipy", "pandas", "sklearn", "array_api_compat", "dask"} & set(loaded.split())
+
+
+def test_a_long_duration_has_no_exponent():
+    fit = separate(DATA, 10, sampling_rate=len(DATA) / 28_800)
+    assert "(28,800 s at" in fit.headline()

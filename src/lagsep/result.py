@@ -56,7 +56,9 @@ class Result(Summarised):
         """Say in two lines what was fitted to what."""
         duration = ""
         if rate := self.sampling_rate:
-            duration = f" ({self.n_samples / rate:,.4g} s at {rate:,.6g} Hz)"
+            seconds = self.n_samples / rate
+            written = f"{seconds:,.0f}" if seconds >= 1000 else f"{seconds:.4g}"
+            duration = f" ({written} s at {rate:,.6g} Hz)"
         return (
             f"{counted(self.n_components, 'component')} from {counted(len(self.used), 'channel')} "
             f"and {counted(self.n_samples, 'sample')}{duration}\n{self._method_line()}"
