@@ -20,11 +20,18 @@ class Text(str):
 
 
 class Summarised:
-    """A result that `print` and a notebook show as its `summary`."""
+    """A result that `print` and a notebook show as its `summary`, and `repr` as its `headline`."""
+
+    def headline(self) -> str:
+        """Say in a line or two what the result is."""
+        raise NotImplementedError
 
     def summary(self) -> str:
         """Describe the result for a person to read."""
         raise NotImplementedError
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__}: {'. '.join(self.headline().splitlines())}>"
 
     def __str__(self) -> str:
         return self.summary()

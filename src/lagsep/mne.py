@@ -203,9 +203,8 @@ def _set_matrices(ica: Any, separation: Separation, recording: Recording) -> Non
     used = separation.used
     k = separation.n_components
     mixing = separation.mixing[used]
-    reduced = k < separation.rank
     covariance = mixing @ mixing.T
-    if reduced:
+    if separation.is_tall:
         covariance = survey(separation.as_fitted(recording), (1,)).moments.covariance
     scales = _type_scales(ica.info, covariance)
     patterns = mixing / scales[:, None]
@@ -213,7 +212,7 @@ def _set_matrices(ica: Any, separation: Separation, recording: Recording) -> Non
     whitener = np.diag(1 / scales)
     ica.pre_whitener_ = scales[:, None]
 
-    if reduced:
+    if separation.is_tall:
         # MNE takes the data left over to be orthogonal to the patterns, which here they are not.
         # A whole matrix as pre-whitener can make them so and leave the patterns as they are. MNE
         # takes such a matrix when there is a noise covariance, so it gets the one that matches.

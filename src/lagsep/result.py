@@ -64,10 +64,6 @@ class Result(Summarised):
             f"and {counted(self.n_samples, 'sample')}{duration}\n{self._method_line()}"
         )
 
-    def __repr__(self) -> str:
-        first, second = self.headline().splitlines()
-        return f"<{type(self).__name__}: {first}. {second}>"
-
     def _method_line(self) -> str:
         raise NotImplementedError
 

@@ -134,6 +134,11 @@ class Separation(Result):
         return np.flatnonzero(self.unmixing.any(axis=0))
 
     @property
+    def is_tall(self) -> bool:
+        """Whether there are fewer components than the rank."""
+        return self.n_components < self.rank
+
+    @property
     def shares(self) -> Floats:
         """The share of each channel's variance that each component holds, (channels, k)."""
         squares = self.mixing**2
@@ -397,7 +402,7 @@ class Separation(Result):
             noise=self.noise[used],
             deviations=self.deviations[used],
             variogram=lambda: self.variogram[:, used[:, None], used],
-            is_tall=self.n_components < self.rank,
+            is_tall=self.is_tall,
             fingerprint=self.fingerprint,
             glitches=self.glitches,
             dying=dying,

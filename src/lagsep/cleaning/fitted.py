@@ -18,8 +18,6 @@ class Fitted:
         Of those channels. `layout` has all of them.
     variogram : callable
         Returns it, since most cleaning has no need to compute it.
-    is_tall : bool
-        Whether there are fewer components than the rank.
     dead_stretches : list of [channel, start, stop]
         Empty for the items of a list, whose rows are not numbered as the fit's.
     is_own : callable

@@ -28,7 +28,7 @@ _LINE_VARIANCE = 1 / 32
 def asymptotic(fit: Separation, recording: Recording, window: int | None) -> Inference:
     """Estimate the errors of a fit from its `fitted_recording`, in one pass."""
     formula = formula_of(fit.method)
-    if fit.n_components < fit.rank:
+    if fit.is_tall:
         raise LagsepError(
             f"The asymptotic covariance has no formula for fewer components ({fit.n_components}) "
             f"than the rank ({fit.rank}), since the subspace that was kept varies too. Use the "
@@ -41,7 +41,8 @@ def asymptotic(fit: Separation, recording: Recording, window: int | None) -> Inf
     check_same_data(fit, sums)
     pairs = sums.pairs
     first = sums.at(tuple(range(1, order + 1)))
-    known = tapered(first.autocorrelations(fit.unmixing[:, fit.used]), first.lags, first.pairs)
+    unmixing = fit.unmixing[:, fit.used]
+    known = tapered(first.autocorrelations(unmixing), first.lags, first.pairs)
 
     points = grid_size(max(lags))
     if window is None:
@@ -55,7 +56,6 @@ def asymptotic(fit: Separation, recording: Recording, window: int | None) -> Inf
         variances = errors.variances.copy()
         np.fill_diagonal(variances, _scale_variances(spectra, n_samples))
         errors = replace(errors, variances=variances)
-    unmixing = fit.unmixing[:, fit.used]
     return Inference(
         fit,
         "asymptotic",

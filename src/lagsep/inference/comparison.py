@@ -120,9 +120,6 @@ class Comparison(Summarised):
             }
         )
 
-    def __repr__(self) -> str:
-        return f"<Comparison: {self.headline()}>"
-
 
 class _Column(NamedTuple):
     """One component's weights, and their covariance, whose estimate has so much freedom."""

@@ -164,10 +164,6 @@ class Pattern(Summarised):
             bullets("Notes", meaning + self.notes),
         )
 
-    def __repr__(self) -> str:
-        first, second = self.headline().splitlines()
-        return f"<Pattern: {first}. {second}>"
-
     def _matrix(self) -> str:
         def cell(channel: int, component: int) -> str:
             if self.zeros[channel, component]:

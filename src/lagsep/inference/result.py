@@ -192,9 +192,6 @@ class Inference(ErrorBars, Summarised):
             verdict_table(self, tolerance), self.headline(), weights, bullets("Notes", self.notes)
         )
 
-    def __repr__(self) -> str:
-        return f"<Inference: {self.headline()}>"
-
     def _pattern(
         self,
         estimate: Estimate,

@@ -101,8 +101,6 @@ class Windows:
 def _places(recording: Recording, rate: float) -> tuple[Integers, int]:
     """Return where the windows start, and their length, which half of all samples can fill."""
     lengths = np.sort(recording.lengths)
-    if not len(lengths):
-        return np.zeros(0, np.intp), 0
     typical = lengths[np.searchsorted(lengths.cumsum(), lengths.sum() / 2)]
     n_channels = recording.n_channels
     length = max(1, min(int(typical), round(_WINDOW * rate), _WINDOW_VALUES // n_channels))
@@ -118,9 +116,8 @@ def _places(recording: Recording, rate: float) -> tuple[Integers, int]:
 
 def _weights(fit: Separation) -> Weights:
     used = fit.used
-    is_tall = fit.n_components < fit.rank
     covariance = channel_covariance(
-        fit.mixing[used], fit.deviations[used], fit.noise[used], is_tall
+        fit.mixing[used], fit.deviations[used], fit.noise[used], fit.is_tall
     )
     return Weights(fit.unmixing[:, used], covariance)
 

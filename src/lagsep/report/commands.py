@@ -79,7 +79,7 @@ def settings(weights: Weights) -> list[str]:
 
 def _arguments(fit: Separation) -> dict[str, Any]:
     arguments = {"lags": describe_lags(fit.lags), "method": fit.method, **fit.options}
-    if fit.n_components < fit.rank:
+    if fit.is_tall:
         arguments["n_components"] = fit.n_components
     if fit.sampling_rate:
         arguments["sampling_rate"] = fit.sampling_rate
