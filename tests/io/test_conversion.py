@@ -157,7 +157,7 @@ def test_channels_at_other_rates_are_named(tmp_path):
 
 
 def test_the_channels_left_out_can_be_had(edf):
-    others, _ = io.left_out(io.read(edf, exclude="EOG"), edf, exclude="EOG")
+    others, _ = io.other_channels(io.read(edf, exclude="EOG"), edf, exclude="EOG")
     assert others.channel_names == ["EOG", "Status"]
     assert_allclose(others.load().T, [VALUES[1], CODES], atol=3e-3)
 

@@ -13,7 +13,7 @@ from lagsep.errors import LagsepError, LagsepWarning
 from lagsep.io import read, write
 from lagsep.io.tables import body
 from lagsep.recording import Recording, as_recording, in_kind, rows
-from lagsep.recording.columns import non_signals
+from lagsep.recording.columns import Columns, non_signals
 
 CASES = Path(__file__).parents[1] / "cases"
 UNNAMED = ["ch0", "ch1", "ch2", "ch3"]
@@ -158,7 +158,7 @@ def test_a_binary_file_gets_the_same_verdicts():
     recording = Recording.from_reader(
         lambda start, stop: table[start:stop], table.shape, channel_names=names
     )
-    assert non_signals(recording) == {
+    assert non_signals(Columns.of(recording)) == {
         "COUNTER": "times or counts",
         "GYROX": "motion",
         "FwLevel": "held values",

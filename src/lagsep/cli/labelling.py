@@ -20,7 +20,7 @@ def find(
     """Examine the components in the files as they were read, which may be the fit's `own`."""
     references = None
     if recording.sampling_rate or fit.sampling_rate:
-        others = io.left_out(recording, arguments.files, **reading.options(arguments))
+        others = io.other_channels(recording, arguments.files, **reading.options(arguments))
         references = others and references_among(*others)
     return examine(fit, recording, references, own=own)
 

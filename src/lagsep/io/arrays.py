@@ -10,7 +10,8 @@ from lagsep.arrays import Array
 from lagsep.io.options import ReadOptions
 from lagsep.io.samples import first_that_fits, merged
 from lagsep.recording import Recording
-from lagsep.recording.columns import Columns, find_signals, non_signals
+from lagsep.recording.columns import Columns, non_signals
+from lagsep.recording.signals import find_signals
 
 FLOAT = np.dtype(np.float64)
 
@@ -29,7 +30,9 @@ def sort_columns(array: Recording, options: ReadOptions) -> tuple[Recording, Rec
         return array, array
     if not array.is_unbroken:
         # The array knows its own seams, so no column is asked about them.
-        reasons = non_signals(array) if array.named and options.channels is None else {}
+        reasons = {}
+        if array.named and options.channels is None:
+            reasons = non_signals(Columns.of(array))
         names, notes = ReadOptions().pick(array.channel_names, reasons)
         return array, replace(array.select(names), notes=[*array.notes, *notes])
     signals, columns, _ = find_signals(Columns.of(array), options.channels or (), skip_rows=False)

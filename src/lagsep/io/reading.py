@@ -97,7 +97,7 @@ def distinct(paths: PathLike | Sequence[PathLike]) -> list[Path]:
     return [path for path in given if not is_among(path, parts)]
 
 
-def left_out(
+def other_channels(
     recording: Recording, original: PathLike | Sequence[PathLike], **read_options: Any
 ) -> tuple[Recording, Any] | None:
     """Open the other channels at a recording's rate in the files that it was read from, if any.

@@ -118,7 +118,7 @@ def as_clock(
     if steps.any() and not sign:
         return None
     clock = _with_unit(Clock(label, read), name, values)
-    if role(name) == "time" or (role(name) == "counter" and is_whole(values)):
+    if role(name) == "time" or (role(name) == "counter" and are_whole(values)):
         return clock
     if values.size < _FEWEST_ROWS or not sign:
         return None
@@ -146,7 +146,7 @@ def direction(steps: Floats) -> int:
     return int(-100 * falls.sum() < rises.sum())
 
 
-def is_whole(values: Floats) -> bool:
+def are_whole(values: Floats) -> bool:
     """Say whether all values are whole numbers."""
     return bool(np.all(values == np.rint(values)))
 
@@ -168,7 +168,7 @@ def _with_unit(clock: Clock, name: str, values: Floats) -> Clock:
         return replace(clock, unit=DAY if 1e4 < values[0] < 1e6 else None)
     if _serial_days(values):
         return replace(clock, unit=DAY, assumed="days")
-    if is_whole(values) and role(name) != "time" and parts != ["t"]:
+    if are_whole(values) and role(name) != "time" and parts != ["t"]:
         return replace(clock, unit=None)
     return replace(clock, assumed="seconds")
 
@@ -186,7 +186,7 @@ def _is_unix_time(values: Floats) -> bool:
 def _numbers_trials(values: Floats) -> bool:
     """Say whether whole numbers, too small to be Unix times, each stand for many rows."""
     n_runs = int(np.count_nonzero(np.diff(values)))
-    return is_whole(values) and not unix_unit(values[0]) and _FEWEST_ROWS * n_runs < values.size
+    return are_whole(values) and not unix_unit(values[0]) and _FEWEST_ROWS * n_runs < values.size
 
 
 def _serial_days(values: Floats) -> bool:
@@ -209,7 +209,7 @@ def ticks(steps: Floats) -> bool:
 def goes_round(values: Floats) -> bool:
     """Say whether whole numbers visit their values in turn, as minutes or days of the week do."""
     levels, places = np.unique(values[np.isfinite(values)], return_inverse=True)
-    if not (is_whole(levels) and len(levels) > 1 and len(places) >= _FEWEST_ROWS * len(levels)):
+    if not (are_whole(levels) and len(levels) > 1 and len(places) >= _FEWEST_ROWS * len(levels)):
         return False
     counts = np.bincount(np.diff(places) % len(levels), minlength=2)
     # Some rows may be missing.
@@ -259,7 +259,7 @@ def _calendar_scale(values: Floats) -> int:
         if values.min() >= 1500e10 / scale and values.max() < 2200e10 / scale:
             _, month, *rest = _fields(scale * values)
             valid = (month >= 1) & (month <= 12) & (np.transpose(rest) <= [31, 24, 59, 60]).all(1)
-            return scale if valid.all() and is_whole(values) else 0
+            return scale if valid.all() and are_whole(values) else 0
     return 0
 
 

@@ -8,19 +8,19 @@ import re
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from math import inf
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
 
 from lagsep.arrays import Booleans, Floats, Integers
-from lagsep.errors import LagsepError, listing
+from lagsep.errors import listing
 from lagsep.recording.base import BLOCK_VALUES, Recording
-from lagsep.recording.clock import DAY, STRETCH, Clock, as_clock, goes_round, is_whole, role
+from lagsep.recording.clock import DAY, STRETCH, Clock, are_whole, as_clock, goes_round, role
 from lagsep.recording.fields import find_fields
 from lagsep.recording.intervals import are_intervals
-from lagsep.recording.rows import ReadColumns, Rows, find_rows
-from lagsep.recording.timing import timing, with_wrap
-from lagsep.recording.unwanted import CODES, are_electrodes, auxiliary, is_electrode, left_out
+from lagsep.recording.rows import ReadColumns
+from lagsep.recording.timing import with_wrap
+from lagsep.recording.unwanted import CODES, are_electrodes, auxiliary, is_electrode
 
 #: So many rows clear nearly every signal of suspicion.
 _HEAD_ROWS = 64
@@ -30,8 +30,6 @@ _MOST_CODES = 32
 _FEWEST_HELD_ROWS = 256
 #: The share of a held column's changes that may follow two others.
 _MOST_RUNS = 0.02
-#: So many rows show whether they take turns between sensors.
-_STACKED_ROWS = 4096
 #: Electrodes are sampled at 50 Hz or more.
 _LONGEST_STEP = 0.02
 #: What else their times may be in: the unit and its shortest step, in seconds. A step of 1 may
@@ -86,14 +84,6 @@ class Columns:
         return cls(read, recording.n_samples, names, range(len(names)), units=recording.units)
 
 
-class Signals(NamedTuple):
-    """A table's recording, the column of each of its channels, and which rows are its samples."""
-
-    recording: Recording
-    columns: list[int]
-    rows: Rows
-
-
 def label(names: Sequence[str], column: int) -> str:
     """Return what messages call a column."""
     return repr(names[column]) if names[column] else f"column {column + 1}"
@@ -104,69 +94,20 @@ def column_reader(read: ReadColumns, column: int) -> Callable[[int, int], Floats
     return lambda start, stop: read(start, stop, [column])[:, 0]
 
 
-def non_signals(table: Columns | Recording) -> dict[str, str]:
+def non_signals(table: Columns) -> dict[str, str]:
     """Give the reason against each channel that is no signal, in a file that knows its own rate."""
-    names = table.channel_names if isinstance(table, Recording) else table.names
-    clocks, reasons = _sort(Columns.of(table) if isinstance(table, Recording) else table)
+    clocks, reasons = find_strays(table)
     reasons |= dict.fromkeys(clocks, "times or counts")
-    return {names[column]: reasons[column] for column in sorted(reasons)}
+    return {table.names[column]: reasons[column] for column in sorted(reasons)}
 
 
 def other_numbers(table: Columns) -> list[str]:
     """Name the columns of numbers that are neither signals nor clocks, as `wanted` takes them."""
-    return [table.names[column] or label(table.names, column) for column in _sort(table)[1]]
+    return [table.names[column] or label(table.names, column) for column in find_strays(table)[1]]
 
 
-def find_signals(table: Columns, wanted: Collection[str] = (), skip_rows: bool = True) -> Signals:
-    """Make a recording of a table's signals, with the rate and the seams that its clocks give.
-
-    `wanted` names columns that are channels whatever they hold; one without a name is "column 7".
-    Without `skip_rows`, every row is a sample.
-    """
-    names = table.names
-    found, reasons = _sort(table)
-    signals = [column for column in table.numeric if column not in found and column not in reasons]
-    channels = {column: names[column] or f"ch{at}" for at, column in enumerate(signals)}
-    for column in (*found, *reasons):
-        if (name := names[column] or label(names, column)) in wanted:
-            channels[column] = name
-            reasons.pop(column, None)
-            # What only its values made a clock may be a ramp, whose rate would be nonsense.
-            if column in found and role(name) != "time" and not _is_dated(found[column]):
-                del found[column]
-    reasons |= dict.fromkeys(table.labels, "labels")
-
-    clocks = [*table.dates, *dict.fromkeys(found.values())]
-    time = timing(clocks, table.n_rows, table.stated_rate)
-    if time.timer:
-        _refuse_stacked(table, time.timer.clock, [at for at in reasons if reasons[at] == "labels"])
-    rows = Rows(table.n_rows)
-    if skip_rows and signals and time.timer:
-        rows = find_rows(table.read, table.n_rows, signals, list(table.labels), time.timer)
-    if rows.n_samples < rows.n_rows:
-        clocks = [replace(clock, read=rows.skipping(clock.read)) for clock in clocks]
-        time = timing(clocks, rows.n_samples, table.stated_rate)
-
-    notes = time.notes + rows.notes
-    notes += left_out({label(names, column): reasons[column] for column in sorted(reasons)})
-    if not channels:
-        raise LagsepError(" ".join(["The table has no column that holds a signal.", *notes]))
-    columns = sorted(channels)
-    recording = Recording.from_reader(
-        rows.skipping(lambda start, stop: table.read(start, stop, columns)),
-        (rows.n_samples, len(channels)),
-        channel_names=[channels[column] for column in columns],
-        named=any(names[column] for column in channels),
-        seams=time.seams,
-        sampling_rate=time.rate,
-        units=[table.units[column] for column in columns] if table.units else None,
-        notes=notes,
-    )
-    return Signals(recording, columns, rows)
-
-
-def _sort(table: Columns) -> tuple[dict[int, Clock], dict[int, str]]:
-    """Find the columns of numbers that are clocks, and the reasons against the other strays."""
+def find_strays(table: Columns) -> tuple[dict[int, Clock], dict[int, str]]:
+    """Find the columns of numbers that are no signals: the clocks, and reasons against the rest."""
     names = table.names
     numeric = list(table.numeric)
     clocks: dict[int, Clock] = {}
@@ -262,28 +203,6 @@ def _on_short_clocks(table: Columns, clocks: Collection[int]) -> list[int]:
     return found
 
 
-def _refuse_stacked(table: Columns, clock: Clock, labelling: list[int]) -> None:
-    """Refuse a table with a row for each sensor at each time, which would pass for one sensor."""
-    if not labelling:
-        return
-    n_rows = min(table.n_rows, _STACKED_ROWS)
-    same_time = np.diff(clock.read(0, n_rows)) == 0
-    if 3 * same_time.sum() < n_rows:
-        return
-    for column in labelling:
-        labels = table.read(0, n_rows, [column])[:, 0]
-        changes = np.abs(np.diff(labels))[same_time] > 0
-        if changes.mean() > 0.9 and 4 * np.unique(labels).size < n_rows:
-            raise LagsepError(
-                f"Several rows have each time in {clock.name}, one for each value of "
-                f"{label(table.names, column)}. Pivot the table, so that a row has all channels."
-            )
-
-
-def _is_dated(clock: Clock) -> bool:
-    return clock.unit is not None and not clock.assumed
-
-
 def _as_clock(table: Columns, column: int) -> Clock | None:
     name = table.names[column]
     if table.units:
@@ -301,7 +220,7 @@ def _holds_labels(table: Columns, column: int) -> bool:
         return False
     values = table.read(0, min(table.n_rows, 1000 if names_rows else STRETCH), [column])
     distinct = np.unique(values[~np.isnan(values)])
-    if not is_whole(distinct):
+    if not are_whole(distinct):
         return False
     if names_rows:
         return distinct.size == values.size

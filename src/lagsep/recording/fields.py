@@ -11,7 +11,7 @@ from math import inf
 import numpy as np
 
 from lagsep.arrays import Floats
-from lagsep.recording.clock import DAY, Clock, is_whole, since_1970, ticks
+from lagsep.recording.clock import DAY, Clock, are_whole, since_1970, ticks
 from lagsep.recording.rows import ReadColumns
 
 #: So many rows hold a minute at 250 Hz.
@@ -86,7 +86,7 @@ def _possible_fields(values: Floats) -> set[str]:
     found = {field for field, (least, most) in _RANGES.items() if least <= low and high <= most}
     if high > 99 and low < 1500:
         found.discard("year")
-    return found if is_whole(values) else found & {"second", "hhmmss"}
+    return found if are_whole(values) else found & {"second", "hhmmss"}
 
 
 def _is_a_time(layout: list[str], fields: Floats, steps: Floats) -> bool:

@@ -10,7 +10,8 @@ from lagsep.errors import LagsepError
 from lagsep.recording import stamps
 from lagsep.recording.base import Recording
 from lagsep.recording.clock import Clock, as_clock
-from lagsep.recording.columns import Columns, Signals, find_signals, label
+from lagsep.recording.columns import Columns, label
+from lagsep.recording.signals import Signals, find_signals
 from lagsep.recording.texts import kind_of
 
 #: How many values tell whether a column of objects holds numbers, dates or words.

@@ -18,8 +18,9 @@ from lagsep.io.tables.dialect import Row
 from lagsep.io.tables.outline import Outline, Stored, find_outline
 from lagsep.io.tables.values import Values, refuse_summary
 from lagsep.recording import Recording, locate
-from lagsep.recording.columns import Columns, find_signals, label, other_numbers
+from lagsep.recording.columns import Columns, label, other_numbers
 from lagsep.recording.rows import Rows
+from lagsep.recording.signals import find_signals
 from lagsep.recording.unwanted import left_out
 
 _HEAD_ROWS = 300
