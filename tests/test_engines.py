@@ -105,3 +105,10 @@ def test_cross_spectra_and_both_precisions_in_other_array_libraries(move, option
 def test_a_device_that_is_not_there_is_named():
     with pytest.raises(lagsep.LagsepError, match="Device 'cuda:99'"):
         separate(DATA, device="cuda:99")
+
+
+def test_a_dask_array_has_the_type_it_declares_when_nothing_is_removed():
+    levels = np.rint(1000 * lagsep.simulate.mixture("ar4", rng=0).data).astype(np.int16)
+    same = lagsep.separate(levels, 10).remove(da.from_array(levels, (999, 3)), [])
+    assert same.dtype == same.compute().dtype == np.float64
+    assert np.array_equal(same.compute(), levels)

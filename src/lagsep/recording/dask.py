@@ -157,4 +157,6 @@ def _lazy(recording: Recording) -> Any:
 
 
 def _read(read: Read, start: int, stop: int) -> Array:
-    return read(start, stop)
+    rows = read(start, stop)
+    xp = namespace(rows)
+    return xp.astype(rows, xp.float64, copy=False)
