@@ -266,3 +266,11 @@ def test_texts_are_judged_as_in_a_file():
     frame["b"] = frame["b"].astype(str).str.replace(".", ",")
     with pytest.raises(LagsepError, match="'b' holds numbers, but also"):
         as_recording(frame)
+
+
+@pytest.mark.parametrize("library", [pl.DataFrame, pa.table])
+def test_a_null_stays_null(library):
+    columns = dict(zip(NAMES, VALUES.T.tolist(), strict=True))
+    columns["a"][5] = None
+    halved = pl.DataFrame(in_kind(library(columns), halve))
+    assert halved["a"].to_list() == [value and value / 2 for value in columns["a"]]

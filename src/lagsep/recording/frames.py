@@ -133,10 +133,14 @@ class _Narwhals:
     def replace(self, columns: list[int], rows: Floats) -> Any:
         import narwhals as nw
 
-        result = self.frame.with_columns(
-            nw.new_series(self.frame.columns[column], values, backend=self.frame.implementation)
-            for column, values in zip(columns, rows.T, strict=True)
-        )
+        new = []
+        for column, values in zip(columns, rows.T, strict=True):
+            old = self.frame[:, column]
+            series = nw.new_series(old.name, values, backend=self.frame.implementation)
+            if old.null_count():  # In these libraries, NaN is a value and spoils every sum.
+                series = series.zip_with(~old.is_null(), old.cast(nw.Float64))
+            new.append(series)
+        result = self.frame.with_columns(new)
         return (result[:, 0] if self.is_series else result).to_native()
 
 
