@@ -543,3 +543,9 @@ def test_a_real_mother_is_the_heart_and_her_foetus_is_not(shared_data):
     lead = lagsep.clean(lagsep.separate(recording), recording, "heart")[:, 1]
     beats, _ = find_peaks(lead - lead.mean(), height=2 * lead.std(), distance=50)
     assert 60 * 250 / np.median(np.diff(beats)) == pytest.approx(133, abs=3)
+
+
+def test_numbers_alone_need_no_sampling_rate():
+    data = lagsep.simulate.mixture("ar4", rng=0).data
+    fit = lagsep.separate(data, 10)
+    assert np.array_equal(lagsep.clean(fit, data, [0, 2]), fit.remove(data, [0, 2]))

@@ -107,8 +107,11 @@ def clean(
     """
     is_single = isinstance(remove, str) or not isinstance(remove, Iterable)
     choices: list[Any] = [remove] if is_single else list(remove)
-    if unknown := [repr(name) for name in choices if isinstance(name, str) and name not in LABELS]:
+    names = [choice for choice in choices if isinstance(choice, str)]
+    if unknown := [repr(name) for name in names if name not in LABELS]:
         raise LagsepError(f"There is no label {listing(unknown)}. They are {listing(LABELS)}.")
+    if not names:
+        return separation.remove(data, choices)
     findings = _examine_data(separation, data, sampling_rate, references)
     fit, components = to_remove(separation, findings, choices)
     return fit.remove(data, components)
