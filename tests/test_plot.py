@@ -367,3 +367,10 @@ def test_the_rows_that_a_fit_left_out_are_drawn_in_another_recording():
 
     assert gaps(own) == gaps(own[:1000]) == fit.glitches == [700]
     assert gaps(other) == []
+
+
+@pytest.mark.parametrize("draw", [plot.sources, plot.spectra, plot.autocorrelations, plot.removal])
+def test_another_kind_of_result_is_refused_by_name(draw):
+    data = autoregressions([0.9, -0.6], 2000)
+    with pytest.raises(lagsep.LagsepError, match="Expected a Separation, not Inference"):
+        draw(lagsep.infer(lagsep.separate(data, 5), data), data, 0)

@@ -110,3 +110,7 @@ def test_clean_counts_the_samples_that_it_wrote_and_not_the_fits(run, sound, ima
     soundfile.write("short.wav", images.sum(axis=0)[:5000], RATE, "FLOAT")
     fields = run.json("clean", "short.wav", "--fit", "out/fit.npz", "--remove", 0, "-o", "a.wav")
     assert fields["n_cleaned"] == 5000
+
+
+def test_compare_says_that_it_takes_no_rooms(run):
+    assert "Rooms cannot" in run.fails("compare", "a.wav", "b.wav", "--method", "convolutive")

@@ -29,6 +29,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> Outcome:
     """Fit both files with error bars, and compare them."""
+    if arguments.method == fitting.CONVOLUTIVE:
+        raise LagsepError("Rooms cannot be compared. 'lagsep infer' gives each one's paths.")
     files = [arguments.first, arguments.second]
     # Both are opened before either is fitted, so that a bad second file is refused at once.
     recordings = [_open(file, arguments) for file in files]

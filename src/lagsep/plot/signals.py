@@ -142,11 +142,11 @@ def autocorrelations(
     >>> fit = lagsep.separate(data, sampling_rate=250)
     >>> ax = lagsep.plot.autocorrelations(fit, data, longest_lag=50)
     """
+    numbers = style.chosen(separation, components)
     if longest_lag is None:
         longest_lag = min(max(30, *separation.lags), _LONGEST_LAG)
     if not is_whole(longest_lag, 1) or longest_lag > _LONGEST_LAG:
         raise LagsepError(f"The longest lag must be 1 to {_LONGEST_LAG:,}, not {longest_lag!r}.")
-    numbers = style.chosen(separation, components)
     recording = _sources(separation, data, numbers)
     values = Welch.of(recording, longest_lag).autocorrelations(longest_lag)
     step, unit = _lag_unit(recording.sampling_rate, longest_lag)

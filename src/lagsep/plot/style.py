@@ -78,6 +78,8 @@ def short(names: Sequence[str]) -> list[str]:
 
 def chosen(separation: Separation, components: Components, most: int | None = None) -> list[int]:
     """Check which components to draw. None means all, or the `most` with the most variance."""
+    if not isinstance(separation, Separation):
+        raise LagsepError(f"Expected a Separation, not {type(separation).__name__}.")
     if components is None:
         components = largest(separation.mean_shares, most or separation.n_components)
     numbers = component_numbers(components, separation.n_components)
