@@ -181,3 +181,12 @@ def test_channels_that_lie_end_to_end_are_refused(tmp_path, variable):
     savemat(tmp_path / "chart.mat", {"data": VALUES.ravel(), **edges})
     with pytest.raises(LagsepError, match="LabChart"):
         io.read(tmp_path / "chart.mat", variable=variable)
+
+
+def test_gaps_stay_gaps_when_short_integers_become_floats(cases, tmp_path):
+    source = cases / "14-missing-as-int16-min.mat"
+    louder = io.read(source, transpose=True, exclude=["ch0"]).map(lambda rows: 1e4 * rows)
+    io.write(tmp_path / "a.mat", louder, original=source, transpose=True, exclude=["ch0"])
+    expected = io.read(source, transpose=True).load()
+    expected[:, 1:] *= 1e4
+    assert_array_equal(io.read(tmp_path / "a.mat", transpose=True).load(), expected)

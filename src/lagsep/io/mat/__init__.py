@@ -58,7 +58,8 @@ def rewrite(path: Path, recording: Recording, original: Path, options: ReadOptio
     """Replace the samples, in their own shape and, if the values fit, their own type."""
     samples = _Samples(original, options, true_types=True)
     whole, _ = sort_columns(samples.recording(mark_gaps=False), options)
-    if any(map(_has_missing, samples.pieces.values())):
+    marks_gaps = any(map(_has_missing, samples.pieces.values()))
+    if marks_gaps:
         recording = recording.map(lambda rows: np.where(np.isnan(rows), _MISSING, rows))
     columns = replaced_columns(whole, recording)
     edits = {}
@@ -67,7 +68,10 @@ def rewrite(path: Path, recording: Recording, original: Path, options: ReadOptio
         old = wrap(original, samples.orient(stored))
         new = wrap(original, recording.read(start, start + old.n_samples))
         new = replace(new, channel_names=[old.channel_names[column] for column in columns])
-        edits[name] = with_values(stored, samples.orient, old, new)
+        values = with_values(stored, samples.orient, old, new)
+        if marks_gaps and values.dtype.kind == "f":  # Among floats the mark would be a value.
+            values[values == _MISSING] = np.nan
+        edits[name] = values
         start += old.n_samples
     copy_with(original, path, edits)
 
