@@ -544,3 +544,10 @@ def test_a_small_plain_file_needs_no_pandas(tmp_path):
     command = [sys.executable, "-c", script, saved(tmp_path, table(first=["time", *TIMES]))]
     modules = subprocess.run(command, capture_output=True, text=True, check=True).stdout.split()
     assert "pandas" not in modules
+
+
+@pytest.mark.parametrize("column", [[0, 9e307], [0, 1e307, 0], [1, np.inf, 2, np.inf, 3]])
+def test_huge_values_are_read_without_a_warning(tmp_path, column):
+    values = np.array(column)[:, None]
+    write(tmp_path / "a.csv", values)
+    assert_array_equal(read(tmp_path / "a.csv"), values)

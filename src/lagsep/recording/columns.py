@@ -106,6 +106,8 @@ def other_numbers(table: Columns) -> list[str]:
     return [table.names[column] or label(table.names, column) for column in find_strays(table)[1]]
 
 
+# A value that is infinite, or so large that its steps are, is refused later with its place.
+@np.errstate(invalid="ignore", over="ignore")
 def find_strays(table: Columns) -> tuple[dict[int, Clock], dict[int, str]]:
     """Find the columns of numbers that are no signals: the clocks, and reasons against the rest."""
     names = table.names
@@ -115,7 +117,7 @@ def find_strays(table: Columns) -> tuple[dict[int, Clock], dict[int, str]]:
     if not numeric:
         return clocks, reasons
     head = table.read(0, min(table.n_rows, _HEAD_ROWS), numeric)
-    steps = _steps(head)
+    steps = np.diff(head, axis=0)
     rising = (steps < 0).sum(axis=0) <= len(steps) // 4
     # The first column may also hold times that run backwards.
     rising[0] |= (steps[:, 0] < 0).all()
@@ -237,16 +239,10 @@ def _held(table: Columns, suspects: list[int], constants_too: bool) -> list[int]
     size = max(BLOCK_VALUES // len(table.numeric), _HEAD_ROWS)
     for start in range(0, table.n_rows, size):
         values = table.read(max(start - 1, 0), min(start + size, table.n_rows), suspects)
-        counts += _count_changes(_steps(values))
+        counts += _count_changes(np.diff(values, axis=0))
     changes, runs = counts
     held = (runs <= _MOST_RUNS * changes) & ((changes > 0) | constants_too)
     return [suspects[at] for at in np.flatnonzero(held)]
-
-
-def _steps(values: Floats) -> Floats:
-    # An infinite value is refused later, with its place.
-    with np.errstate(invalid="ignore", over="ignore"):
-        return values[1:] - values[:-1]
 
 
 def _count_changes(steps: Floats) -> Integers:
