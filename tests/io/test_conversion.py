@@ -273,3 +273,14 @@ def test_a_voltage_is_known_in_any_spelling(tmp_path, unit):
     assert as_recording([recording, copy]).shape == (2000, 4)
     with pytest.raises(LagsepError, match="but in mV"):
         as_recording([recording, replace(copy, units=["mV"] * 4)])
+
+
+@pytest.mark.parametrize("name", ["a_raw.fif", "a.edf"])
+def test_names_are_spelled_in_ascii_where_they_must_be(tmp_path, name):
+    names = ["Stirn ü", "Stirn u", "通道", "Канал"]
+    recording = replace(as_recording(VALUES.T, 100), channel_names=names)
+    with pytest.warns(LagsepWarning, match="ASCII characters of a name, which changes Stirn ü to"):
+        io.write(tmp_path / name, recording)
+    copy = io.read(tmp_path / name)
+    assert copy.channel_names == ["Stirn u#2", "Stirn u", "ch2", "ch3"]
+    assert_allclose(copy.load(), VALUES.T, atol=0.01)

@@ -1,7 +1,5 @@
 """A new EDF+ or BDF+ file, written record by record, in ranges that hold every value."""
 
-import unicodedata
-from collections.abc import Sequence
 from datetime import datetime
 from decimal import Decimal
 from pathlib import Path
@@ -33,6 +31,7 @@ from lagsep.io.edf.records import (
     to_levels,
 )
 from lagsep.io.extras import NO_EXTRAS, Extras
+from lagsep.io.names import ascii_names, in_ascii
 from lagsep.io.samples import extremes, needed_rate
 from lagsep.progress import track
 from lagsep.recording import Recording
@@ -193,9 +192,9 @@ def _new_header(
     def signal(count: int, label: str, unit: str = "") -> Any:
         return kind.signal(np.zeros(count), count / seconds, label=label, physical_dimension=unit)
 
-    labels = _labels(path, recording.channel_names)
+    labels = ascii_names(path, recording.channel_names, _LABEL_LENGTH)
     given = recording.units or [""] * len(labels)
-    units = [_ascii(usual_spelling(unit))[:_UNIT_LENGTH] for unit in given]
+    units = [in_ascii(usual_spelling(unit))[:_UNIT_LENGTH] for unit in given]
     signals = [signal(per_record, label, unit) for label, unit in zip(labels, units, strict=True)]
     signals.append(signal(ceiling(room, kind.sample_bytes), kind.letter + ORDINARY_ANNOTATIONS))
     edf = kind.file(signals, data_record_duration=seconds)
@@ -206,29 +205,3 @@ def _new_header(
     header = bytearray(content.replace(ORDINARY_ANNOTATIONS.encode(), ANNOTATIONS.encode()))
     header[VARIANT] = f"{kind.letter}DF+C".encode()
     return header
-
-
-def _labels(path: Path, names: Sequence[str]) -> list[str]:
-    """Cut the names to what a label holds, and number those that then repeat."""
-    labels = []
-    taken = {name for name in names if name == _ascii(name)[:_LABEL_LENGTH]}
-    for name in names:
-        label = _ascii(name)[:_LABEL_LENGTH].strip()
-        number = 1
-        while label in taken and label != name:
-            number += 1
-            label = _ascii(name)[: _LABEL_LENGTH - len(f"#{number}")] + f"#{number}"
-        taken.add(label)
-        labels.append(label)
-    pairs = zip(names, labels, strict=True)
-    if renamed := [f"{name} to {label}" for name, label in pairs if name != label]:
-        warn(
-            f"{path.name} holds {_LABEL_LENGTH} ASCII characters of a name, which changes "
-            f"{listing(renamed)}."
-        )
-    return labels
-
-
-def _ascii(text: str) -> str:
-    plain = unicodedata.normalize("NFKD", text).replace("μ", "u").encode("ascii", "ignore").decode()
-    return "".join(filter(str.isprintable, plain)).strip()

@@ -13,6 +13,7 @@ from lagsep.io import mne as any_format
 from lagsep.io.extras import NO_EXTRAS, Extras
 from lagsep.io.mne import contents, open_data
 from lagsep.io.mne.building import to_raw
+from lagsep.io.names import ascii_names
 from lagsep.io.options import ReadOptions
 from lagsep.recording import Recording
 from lagsep.recording.mne import with_values
@@ -41,7 +42,10 @@ def read(path: Path, options: ReadOptions) -> Recording:
 
 def write(path: Path, recording: Recording, extras: Extras = NO_EXTRAS) -> None:
     """Write a continuous file of doubles."""
-    to_raw(path, recording, extras).save(path, fmt="double", verbose="error")
+    raw = to_raw(path, recording, extras)
+    names = dict(zip(raw.ch_names, ascii_names(path, raw.ch_names), strict=True))
+    raw.rename_channels(names, verbose="error")
+    raw.save(path, fmt="double", verbose="error")
 
 
 def rewrite(path: Path, recording: Recording, original: Path, options: ReadOptions) -> None:
