@@ -551,3 +551,10 @@ def test_huge_values_are_read_without_a_warning(tmp_path, column):
     values = np.array(column)[:, None]
     write(tmp_path / "a.csv", values)
     assert_array_equal(read(tmp_path / "a.csv"), values)
+
+
+def test_a_column_that_a_note_names_by_its_place_can_be_excluded(tmp_path):
+    np.savetxt(tmp_path / "a.txt", np.column_stack([TIMES, VALUES]))
+    assert_array_equal(read(tmp_path / "a.txt", exclude=["column 1"]), VALUES)
+    with pytest.raises(LagsepError, match="no channel 'column 2'"):
+        read(tmp_path / "a.txt", exclude=["column 2"])

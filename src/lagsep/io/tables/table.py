@@ -63,7 +63,8 @@ class Table:
         signals, columns, rows = find_signals(table, options.channels or ())
         excluded = {name: "excluded" for name in options.exclude or () if name in table.names}
         signals = replace(signals, notes=[*signals.notes, *notes, *left_out(excluded)])
-        chosen = options.apply(signals, table.names)
+        strays = [label(table.names, at) for at in range(len(table.names)) if at not in columns]
+        chosen = options.apply(signals, [*table.names, *strays])
         columns = [columns[at] for at in locate(chosen.channel_names, signals.channel_names)]
         return cls(chosen, columns, rows, table)
 
