@@ -29,6 +29,17 @@ def mixed(coefficients=COEFFICIENTS, samples=5000, seed=0):
     return autoregressions(coefficients, samples, seed) @ mixing.T, mixing
 
 
+def in_sensor_noise(channels=4, size=4, seed=0):
+    """Data, sources and mixing matrix of rhythms in noise that unmixing amplifies many times."""
+    rng = np.random.default_rng(seed)
+    poles = [[1, -1.94 * np.cos(angle), 0.97**2] for angle in np.linspace(0.2, 1.6, size)]
+    sources = np.transpose([lfilter([1], each, rng.standard_normal(10_000)) for each in poles])
+    sources /= sources.std(axis=0)
+    mixing = conditioned(channels)[:, :size]
+    mixing[:, 1] = mixing[:, 0] + 0.07 * mixing[:, 1]  # Two sources have nearly one pattern.
+    return sources @ mixing.T + 0.15 * rng.standard_normal((10_000, channels)), sources, mixing
+
+
 def error(separation, mixing):
     return minimum_distance_index(separation.unmixing, mixing)
 

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from lagsep.arrays import Floats
+from lagsep.cleaning.shared_noise import component_covariance, unpredicted
 from lagsep.errors import LagsepError, counted, listing
 from lagsep.fitting import separate
 from lagsep.recording import Recording, as_recording
@@ -119,12 +120,14 @@ def fit_ica(
     ica.separation_ = separation
     ica._update_ica_names()
     # The object stays MNE's own class. A partial, unlike a closure, is copied and pickled with it.
-    ica.apply = partial(_apply_by_name, ica)
+    ica.apply = partial(_apply, ica)
     return ica
 
 
-def _apply_by_name(ica: Any, inst: Any, *arguments: Any, **options: Any) -> Any:
-    """Call `ICA.apply`, which goes by position, with the fit in the data's order of channels."""
+def _apply(
+    ica: Any, inst: Any, include: Any = None, exclude: Any = None, *arguments: Any, **options: Any
+) -> Any:
+    """Call `ICA.apply`, which goes by position and knows no sensor noise, on a fit made to suit."""
     if missing := [name for name in ica.ch_names if name not in inst.ch_names]:
         raise LagsepError(f"The data lack {listing(missing)}, which the ICA was fitted to.")
     order = np.argsort([inst.ch_names.index(name) for name in ica.ch_names])
@@ -134,7 +137,20 @@ def _apply_by_name(ica: Any, inst: Any, *arguments: Any, **options: Any) -> Any:
     moved.pre_whitener_ = ica.pre_whitener_[order]
     if ica.noise_cov is not None:
         moved.pre_whitener_ = moved.pre_whitener_[:, order]
-    return type(ica).apply(moved, inst, *arguments, **options)
+    if ica.separation_.noise.any():
+        removed = np.union1d(ica.exclude, [] if exclude is None else exclude)
+        if include is not None and len(include):
+            removed = np.setdiff1d(range(ica.n_components_), include)
+        moved.mixing_matrix_ = _keeping_shared_noise(ica, removed.astype(int).tolist())
+    return type(ica).apply(moved, inst, include, exclude, *arguments, **options)
+
+
+def _keeping_shared_noise(ica: Any, removed: list[int]) -> Floats:
+    """Return a mixing matrix whose kept columns put back what they predict of the removed ones."""
+    fit = ica.separation_
+    removed = [component for component in removed if 0 <= component < fit.n_components]
+    covariance = component_covariance(fit.unmixing, fit.noise)
+    return ica.mixing_matrix_ - ica.mixing_matrix_[:, removed] @ unpredicted(covariance, removed)
 
 
 def _without_rejected(

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from PIL import Image
+from support import in_sensor_noise
 
 import lagsep
 from lagsep import simulate
@@ -121,6 +122,21 @@ def test_any_channel_is_shown_as_removal_leaves_it(
         for shown, expected in (before, volts), (after, fit.remove(volts, removed)):
             exact = 1e6 * (np.asarray(expected) - fit.mean)[samples.astype(int), 2]
             np.testing.assert_allclose(shown, exact, atol=0.01)
+
+
+def test_removal_is_shown_with_the_noise_that_components_share(open_report, report):
+    data = in_sensor_noise()[0]
+    fit = lagsep.separate(data)
+    assert fit.noise.any()
+    report(data, fit)
+    page = open_report()
+    page.select_option("#channels", "2")
+    page.click("#everything")
+    for removed in [2], [2, 0]:
+        page.check(f"#component{removed[-1]} input")
+        samples, _, after = plotted(page, "#channel")
+        exact = (fit.remove(data, removed) - fit.mean)[samples.astype(int), 2]
+        np.testing.assert_allclose(after, exact, atol=0.001)
 
 
 def test_a_burst_in_a_long_recording_is_a_click_away(open_report, report, monkeypatch):

@@ -2,9 +2,9 @@
 
 In the plain case that is ``x - mixing @ unmixing @ (x - mean)`` for the chosen components. But
 whatever else one channel holds would pass through those weights into all the others. So the
-sources are measured without it: offsets (`survey`), drift (`bands`), and gaps, glitches and dead
-stretches (`weights`). Data that the fit does not describe are refused (`checks`, `order`),
-but never its own (`fingerprint`).
+sources are measured without it: offsets (`survey`), drift (`bands`), sensor noise (`shared_noise`),
+and gaps, glitches and dead stretches (`weights`). Data that the fit does not describe are refused
+(`checks`, `order`), but never its own (`fingerprint`).
 """
 
 from dataclasses import replace

@@ -7,6 +7,7 @@ import numpy as np
 
 from lagsep.arrays import Floats
 from lagsep.cleaning.fitted import Fitted
+from lagsep.cleaning.shared_noise import component_covariance, unpredicted
 
 #: The share of each channel's variance that counts as its own, so that a covariance of low rank
 #: has an inverse. It is far above rounding, and far below any real sensor's noise.
@@ -77,11 +78,15 @@ class Model:
     def of(cls, fit: Fitted, components: list[int]) -> "Model":
         """Describe a fit from which some components are to be removed."""
         covariance = channel_covariance(fit.mixing, fit.deviations, fit.noise, fit.is_tall)
+        unmixing = fit.unmixing[components]
+        if fit.noise.any():
+            shared = component_covariance(fit.unmixing, fit.noise)
+            unmixing = unpredicted(shared, components) @ fit.unmixing
         return cls(
             names=fit.names,
             deviations=fit.deviations,
             maps=fit.mixing[:, components],
-            weights=Weights(fit.unmixing[components], covariance),
+            weights=Weights(unmixing, covariance),
         )
 
     def mixed(self, sources: Floats) -> Floats:

@@ -33,7 +33,8 @@ def to_remove(
     chosen = labelled.union(numbered)
     if "heart" in choices:
         _warn_of_pulses_left(findings, chosen)
-    if "blink" in choices and findings.having("blink"):
+    # With sensor noise, a regression would take what the components share of that for the blinks'.
+    if "blink" in choices and findings.having("blink") and not fit.noise.any():
         fit = _with_blink_maps(fit, findings)
     return fit, sorted(chosen)
 

@@ -7,12 +7,14 @@ from typing import Any
 import numpy as np
 
 from lagsep.arrays import TINY, Floats
+from lagsep.cleaning.shared_noise import component_covariance
 from lagsep.display import joined, printable
 from lagsep.plot.axes import seams, wide_band
 from lagsep.plot.weighting import Weights
 from lagsep.recording import Recording
 from lagsep.report.digest import Digest
 from lagsep.report.stretches import Stretch
+from lagsep.separation import Separation
 
 _BANDS = 200
 _MOST_SEAMS = 2000
@@ -38,6 +40,7 @@ def payload(
             for name, unit, size in zip(weights.names, weights.units, sizes, strict=True)
         ],
         "components": _components(weights, numbers, digest),
+        "covariance": _covariance(weights.fit, numbers),
         "groups": _groups(weights),
         "colourLimit": weights.columns().colour_limit,
         "eventLength": digest.event_length,
@@ -72,6 +75,14 @@ def _components(weights: Weights, numbers: list[int], digest: Digest) -> list[di
             component["zeros"] = np.flatnonzero(weights.pattern.zeros[used, number]).tolist()
         components.append(component)
     return components
+
+
+def _covariance(fit: Separation, numbers: list[int]) -> list[list[float]] | None:
+    """Return that of these components if they share sensor noise, which removal allows for."""
+    if not fit.noise.any():
+        return None
+    covariance = component_covariance(fit.unmixing, fit.noise)
+    return [covariance[number, numbers].tolist() for number in numbers]
 
 
 def _groups(weights: Weights) -> list[dict[str, Any]]:

@@ -112,22 +112,48 @@ function timeCourse(component) {
   return joinStretches(stretchesOf(component), (stretch) => samplesOf(component, stretch));
 }
 
-/** Return what some components add to a channel in a stretch, in its standard deviations. */
-function partOf(some, channel, stretch) {
+/** Return some components' signals, each with its weight in a channel. */
+const termsOf = (some, channel) => some.map(({ signal, weights }) => [signal, weights[channel]]);
+
+/** Add up such terms in a stretch, in the channel's standard deviations. */
+function sumOf(terms, stretch) {
   const sum = new Float64Array(stretch.rows[0].length);
-  for (const { signal, weights } of some) {
+  for (const [signal, weight] of terms) {
     const samples = stretch.rows[signal];
-    for (let at = 0; at < sum.length; at++) sum[at] += weights[channel] * samples[at];
+    for (let at = 0; at < sum.length; at++) sum[at] += weight * samples[at];
   }
   return sum;
 }
 
+/** Return the terms that cancel what the other components predict of some, as `remove` does. */
+function sharedNoise(terms) {
+  const { covariance } = payload;
+  if (!covariance) return [];
+  const kept = [...covariance.keys()].filter((at) => !terms.some(([signal]) => signal === at));
+  // The normal equations of the regression, solved by Gauss and Jordan's elimination.
+  const rows = kept.map((one) => [
+    ...kept.map((other) => covariance[one][other]),
+    terms.reduce((sum, [signal, weight]) => sum + weight * covariance[one][signal], 0),
+  ]);
+  rows.forEach((pivot, column) => {
+    for (const row of rows.filter((other) => other !== pivot)) {
+      const factor = row[column] / pivot[column];
+      pivot.forEach((value, at) => (row[at] -= factor * value));
+    }
+  });
+  return kept.map((signal, at) => [signal, -rows[at].at(-1) / rows[at][at]]);
+}
+
 /** Return the times and values of a channel without some components, in its own unit. */
 function channelWithout(removed, channel) {
+  const all = termsOf(components, channel);
+  const gone = termsOf(removed, channel);
+  gone.push(...sharedNoise(gone));
+
   function read(stretch) {
     // The channels follow the sources among the signals, unless the sources add up to them.
-    const own = stretch.rows[components.length + channel] ?? partOf(components, channel, stretch);
-    const part = partOf(removed, channel, stretch);
+    const own = stretch.rows[components.length + channel] ?? sumOf(all, stretch);
+    const part = sumOf(gone, stretch);
     return part.map((value, at) => (own[at] - value) * channels[channel].size);
   }
   return joinStretches(fullStretches, read, thinned);

@@ -14,9 +14,8 @@ from lagsep.statistics.cells import Cells
 _OF_THE_BOUND = 0.7
 #: Every direction of the sources' subspace starts with at least this share of signal.
 _LEAST_SIGNAL = 0.1
-#: Principal factors are iterated so often, and leave a sensor at least this share of its bound.
+#: Principal factors are iterated so often.
 _FACTOR_ROUNDS = 10
-_LEAST_NOISE = 0.01
 #: So few rounds may leave the strongest direction of noise so many times the weakest.
 _UNEVEN = 1.5
 
@@ -112,7 +111,7 @@ def _subspace(cells: Cells, sensors: Floats, size: int) -> tuple[Floats, Floats,
         # Outside the subspace there is only noise. Scale each sensor's to match what is there.
         outside = (directions[:, size:].T @ patterns) ** 2 / shares[size:, None]
         ratios = (outside / shares[size:, None]).sum(axis=0) / np.maximum(outside.sum(axis=0), TINY)
-        noise = np.clip(noise * ratios, _LEAST_NOISE * bounds, bounds)
+        noise = np.minimum(noise * ratios, bounds)
         shares, directions = np.linalg.eigh(patterns * noise @ patterns.T)
     return noise, shares, directions.T @ whitener
 
