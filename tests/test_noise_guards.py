@@ -8,6 +8,7 @@ from support import autoregressions, conditioned, error
 from lagsep import separate
 from lagsep.recording import as_recording
 from lagsep.solvers import sensor_noise as solver
+from lagsep.solvers.sensor_noise.information import Information
 from lagsep.solvers.sensor_noise.scoring import descend
 from lagsep.solvers.sensor_noise.start import blind_start, stands_out
 from lagsep.statistics.cells import Cells, Division, Spectra, read_frames
@@ -120,6 +121,21 @@ def test_a_model_that_does_not_hold_is_not_polished():
         cells = cells_of(recorded(rng, rhythms(rng, 12), 5, 0.0))
         steps.append(descend(start_for(cells, 5), cells, max_iter=100).n_iter)
     assert np.mean(steps) < 25
+
+
+def test_a_wild_step_of_the_noise_is_survived(monkeypatch):
+    rng = np.random.default_rng(0)
+    cells = cells_of(recorded(rng, rhythms(rng, 4), 4, 0.25))
+    optimum = descend(start_for(cells, 4), cells).loss
+    steps, errors = Information.steps, iter([1000.0])
+
+    def wild_at_first(*arguments):
+        (step,) = steps(*arguments)
+        return [step._replace(cepstra=step.cepstra + next(errors, 0.0))]
+
+    monkeypatch.setattr(Information, "steps", wild_at_first)
+    with np.errstate(over="raise"):
+        assert descend(start_for(cells, 4), cells).loss == pytest.approx(optimum, abs=1)
 
 
 def test_noise_stays_flat_in_the_bands_where_sources_hide_it():

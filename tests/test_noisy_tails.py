@@ -12,6 +12,7 @@ import lagsep
 from lagsep import infer, separate
 from lagsep.methods.noisy_tails import have_tails, no_nearer_singular, tails_show_noise
 from lagsep.metrics import match_components
+from lagsep.solvers import sensor_noise
 from lagsep.solvers.sensor_noise.cumulants import Cumulants, moments_of, unit_columns
 from lagsep.solvers.sensor_noise.model import NoisyMixture
 from lagsep.statistics.cells import Cells
@@ -175,6 +176,19 @@ def test_a_few_sources_among_channels_of_noise_are_left_to_the_tiles(shared_data
 def test_more_sources_than_channels_are_not_taken_for_noise():
     for rng in np.random.default_rng(0).spawn(4):
         assert not separate(laplace(rng, 7) @ rng.standard_normal((7, 4))).noise.any()
+
+
+def test_cells_are_pooled_only_if_they_are_alike(monkeypatch):
+    fit_with_tails, n_cells = sensor_noise.fit_with_tails, []
+
+    def counting(cells, *arguments):
+        n_cells.append(len(cells.counts))
+        return fit_with_tails(cells, *arguments)
+
+    monkeypatch.setattr(sensor_noise, "fit_with_tails", counting)
+    for kind in laplace, half_coloured:
+        separate(noisy(kind, 6)[0])
+    assert n_cells[0] == 1 < n_cells[1]
 
 
 def test_clean_sources_cost_no_pass_for_their_cumulants():

@@ -19,7 +19,7 @@ _SHARE_OF_MISFIT = 0.02
 #: The damping after a first failed step, and the most.
 _FIRST_DAMPING = 1e-3
 _MOST_DAMPING = 1e3
-#: No step moves a term of a log noise spectrum by more than this.
+#: No step moves a term of a log noise spectrum by more than this, or the noise could overflow.
 _LARGEST_CHANGE = 2.0
 
 
