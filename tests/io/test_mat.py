@@ -183,6 +183,15 @@ def test_channels_that_lie_end_to_end_are_refused(tmp_path, variable):
         io.read(tmp_path / "chart.mat", variable=variable)
 
 
+@pytest.mark.parametrize(
+    "runs", [cells({"X": VALUES}, {"X": VALUES}), np.array([(VALUES,)] * 2, [("X", object)])]
+)
+def test_several_structs_in_one_variable_are_named_as_the_cause(tmp_path, runs):
+    savemat(tmp_path / "runs.mat", {"data": runs})
+    with pytest.raises(LagsepError, match="array or cell of structs"):
+        io.read(tmp_path / "runs.mat")
+
+
 def test_gaps_stay_gaps_when_short_integers_become_floats(cases, tmp_path):
     source = cases / "14-missing-as-int16-min.mat"
     louder = io.read(source, transpose=True, exclude=["ch0"]).map(lambda rows: 1e4 * rows)

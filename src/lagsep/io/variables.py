@@ -48,7 +48,10 @@ def choose_variable(path: Path, shapes: Mapping[str, tuple[int, ...]], wanted: s
         if max(shape, default=0) > 1 and name not in _OWN
     }
     if not arrays:
-        raise LagsepError(f"{path} holds no array of numbers.")
+        raise LagsepError(
+            f"{path} holds no array of numbers, unless inside an array or cell of structs. Save "
+            "the one that you want as a variable of its own."
+        )
     sizes = (f"{name} ({' × '.join(map(str, shape))})" for name, shape in arrays.items())
     found = listing(sizes, _MOST_LISTED)
     if wanted is not None:
