@@ -460,3 +460,11 @@ def test_a_filtered_fit_with_zeros_imposed_knows_its_data():
     assert fit.was_made_on(filtered)
     assert not fit.was_made_on(data[:, ::-1])
     assert not fit.was_made_on(filtered.take([2, 1, 0]))
+
+
+@pytest.mark.parametrize("chunk", [97, 500, 1001])
+def test_drift_is_kept_out_whatever_the_chunks(chunk):
+    data = (EEG + np.outer(np.linspace(0, 200, len(EEG)), np.arange(6) == 3))[:4000]
+    fit = separate(lagsep.highpass(data, 1, sampling_rate=RATE))
+    in_chunks = fit.remove(da.from_array(data, (chunk, 6)), 0).compute()
+    assert_allclose(in_chunks, fit.remove(data, 0), atol=1e-8)

@@ -59,7 +59,8 @@ class Survey:
         starts = recording.edges[:-1]
         wanted = max(_EXCERPT_ROWS, _EXCERPT_ROWS_PER_CHANNEL * recording.n_channels)
         stride = max(1, recording.n_samples // wanted)
-        (blocks,) = recording.measure(partial(_measure, _Plan(starts, stride, lags, peaks)))
+        plan = _Plan(starts, stride, lags, peaks)
+        (blocks,) = recording.measure(partial(_measure, plan), lookahead=max(lags))
         joined = _Block(*map(np.concatenate, zip(*blocks, strict=True)))
 
         # A piece that spans several blocks has an entry from each.
@@ -140,7 +141,10 @@ def _measure(plan: _Plan, recording: Recording, first: int, last: int) -> list[_
 
 def _measure_block(plan: _Plan, recording: Recording, start: int, stop: int) -> _Block:
     starts, stride, lags, peaks = plan
-    rows = to_numpy(recording.read(start, stop))
+    # Steps reach past the block, so that the excerpt does not depend on how the rows are cut.
+    reach = min(stop + max(lags), recording.n_samples)
+    extended = to_numpy(recording.read(start, reach))
+    rows = extended[: stop - start]
     first, last = _piece_of(starts, np.array([start, stop - 1]))
     pieces = np.arange(first, last + 1)
     cuts = np.maximum(starts[pieces] - start, 0)
@@ -154,13 +158,13 @@ def _measure_block(plan: _Plan, recording: Recording, start: int, stop: int) -> 
         sums = _reduced(np.add, np.where(present, rows, 0.0), cuts)
         counts = _reduced(np.add, present, cuts)
 
-    numbers = np.arange(start + -start % stride, stop - 1, stride)
-    ends = np.append(starts, stop)[_piece_of(starts, numbers) + 1].clip(max=stop)
+    numbers = np.arange(start + -start % stride, stop, stride)
+    ends = np.append(starts, recording.n_samples)[_piece_of(starts, numbers) + 1]
     wanted = recording.in_segments(numbers) & (numbers + 1 < ends)
     numbers = numbers[wanted]
     later = numbers[:, None] + lags
     picked = rows[numbers - start].astype(np.float64)
-    steps = rows[np.minimum(later, stop - 1) - start] - picked[:, None]
+    steps = extended[np.minimum(later, reach - 1) - start] - picked[:, None]
     steps[later >= ends[wanted, None]] = np.nan
     return _Block(pieces, sums, counts, lows, highs, numbers, picked, steps)
 
