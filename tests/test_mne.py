@@ -210,7 +210,7 @@ def test_arguments_as_mne_users_write_them(share):
 
 def test_units_that_mne_cannot_undo_are_refused():
     raw = make_raw(["mag"] * 7 + ["misc"])
-    with pytest.raises(LagsepError, match="one by one"):
+    with pytest.raises(LagsepError, match="each type of channel by itself"):
         fit_ica(raw, 10, n_components=2, picks=EEG)
     assert_same_data(fit_ica(raw, 10, picks=EEG).apply(raw.copy()).get_data(), raw.get_data())
 

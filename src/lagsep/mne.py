@@ -241,9 +241,10 @@ def _set_matrices(ica: Any, separation: Separation, recording: Recording) -> Non
         # ICA.apply goes back by this pseudo-inverse, which silently drops what is much smaller.
         back = np.linalg.pinv(whitener, rcond=1e-14) @ shear / scales[:, None]
         if not np.allclose(back, np.eye(len(used)), atol=1e-4):
+            sizes = separation.deviations[used]
             raise LagsepError(
-                f"The types of channel differ in size by {scales.max() / scales.min():.0e}, too "
-                "much for MNE with fewer components than the rank. Fit the types one by one."
+                f"The channels differ in size by {sizes.max() / sizes.min():.0e}, too much for MNE "
+                "with fewer components than the rank. Fit each type of channel by itself."
             )
 
     covariance = whitener @ covariance @ whitener.T
