@@ -11,6 +11,7 @@ import lagsep
 from lagsep import LagsepError, simulate
 from lagsep.metrics import match_components
 from lagsep.recording import as_recording
+from lagsep.reproduce.trials import interleaved
 
 MIXING = np.array([[0.9, 0.2, -0.3], [0.1, 0.8, 0.4], [-0.5, -0.3, 0.7]])
 
@@ -60,7 +61,43 @@ def test_a_source_that_only_one_has_is_named():
     assert result.pvalue < 1e-6
     assert result.unmatched[0] == [match_components(first.separation.unmixing, MIXING).order[2]]
     assert (len(result.pairs), len(result.unmatched[1])) == (2, 1)
+    assert result.unlike == [(result.unmatched[0][0], result.unmatched[1][0])]
     assert "Not matched in the second fit" in result.summary()
+    assert "counts as a difference" in " ".join(result.summary().split())
+
+
+def white_beside(coloured, seed):
+    """Infer from three sources, of which only so many have a spectrum that marks them."""
+    sources = np.random.default_rng([seed, 1]).standard_normal((10_000, 3))
+    sources[:, :coloured] = simulate.mixture("ar4", rng=seed).sources[:, :coloured]
+    data = sources @ MIXING.T
+    return lagsep.infer(lagsep.separate(data), data)
+
+
+@pytest.mark.filterwarnings("ignore::lagsep.LagsepWarning")
+def test_components_that_chance_decides_are_no_difference():
+    result = lagsep.compare(white_beside(3, 0), white_beside(1, 1))
+    assert (len(result.pairs), result.unlike) == (1, [])
+
+    result = lagsep.compare(white_beside(3, 0), white_beside(0, 1))
+    assert (result.pvalue, result.pairs, len(result.to_frame())) == (1, [], 0)
+    assert result.summary().startswith("Nothing can be compared")
+
+
+@pytest.mark.filterwarnings("ignore::lagsep.LagsepWarning")
+def test_real_eeg_does_not_differ_from_itself_but_does_with_another_gain(shared_data):
+    data = lagsep.highpass(lagsep.read(shared_data / "eeglab_data.set"), 1.0).load()
+    same, amplified = [], []
+    for rng in np.random.default_rng(0).spawn(6):
+        first, second = interleaved(data, rng)
+        gains = np.where(np.arange(32) == rng.integers(32), 2.0, 1.0)
+        one, *others = (
+            lagsep.infer(lagsep.separate(x), x) for x in (first, second, second * gains)
+        )
+        same.append(lagsep.compare(one, others[0]).pvalue < 0.05)
+        amplified.append(lagsep.compare(one, others[1]).pvalue < 0.05)
+    assert sum(same) <= 1
+    assert sum(amplified) >= 5
 
 
 def test_channels_are_matched_by_name():

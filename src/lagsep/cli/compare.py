@@ -56,6 +56,7 @@ def run(arguments: Namespace) -> Outcome:
         "pvalue": result.pvalue,
         "pairs": result.pairs,
         "unmatched": result.unmatched,
+        "unlike": result.unlike,
         "similarities": result.similarities,
         "component_pvalues": result.component_pvalues,
         "channel_names": result.channel_names,

@@ -31,8 +31,8 @@ class Comparison(Summarised):
     Attributes
     ----------
     pvalue : float
-        Of "the same sources reach the channels alike", by Simes's rule over the components. It
-        counts those that have no likeness in the other fit too, since they are a difference.
+        Of "the same sources reach the channels alike", by Simes's rule over `pairs` and `unlike`.
+        It is 1 if there are none.
     pairs : list of (int, int)
         Matched components, of the first fit and of the second.
     component_pvalues : ndarray of shape (pairs,)
@@ -45,8 +45,9 @@ class Comparison(Summarised):
     similarities : ndarray of shape (pairs,)
         The size of the cosine between the two columns, in those units.
     unmatched : tuple of two lists of int
-        Components of each fit that have no likeness in the other, or cannot be told apart from
-        another of their own.
+        The other components of each fit. Their maps are too uncertain to compare, or `unlike`.
+    unlike : list of (int, int)
+        Components that are each other's best match and well determined, and yet not alike.
     channel_names : list of str
         The channels that both fits used.
 
@@ -67,10 +68,13 @@ class Comparison(Summarised):
     differences: Floats
     similarities: Floats
     unmatched: tuple[list[int], list[int]]
+    unlike: list[tuple[int, int]]
     channel_names: list[str]
 
     def headline(self) -> str:
         """Say in one line whether the mixing differs."""
+        if not (self.pairs or self.unlike):
+            return "Nothing can be compared: no component's map is well determined in both fits"
         answer = "No evidence that the mixing differs"
         if self.pvalue < _LEVEL:
             answer = "The mixing differs"
@@ -94,6 +98,11 @@ class Comparison(Summarised):
             f"Not matched in the {which} fit: {listing(components, _LINES)}."
             for which, components in zip(["first", "second"], self.unmatched, strict=True)
             if components
+        ]
+        notes += [
+            f"Component {one} of the first fit and {other} of the second are well determined, but "
+            "have no likeness. That counts as a difference."
+            for one, other in self.unlike[:_LINES]
         ]
         if len(self.pairs) > _LINES:
             notes.append(
@@ -127,13 +136,28 @@ class _Column(NamedTuple):
     weights: Floats
     covariance: Floats
     freedom: float
+    is_confused: bool
+
+    @property
+    def squared_error(self) -> float:
+        """The expected square of the error, over that of the weights."""
+        return float(self.covariance.trace() / (self.weights @ self.weights + TINY))
+
+
+class _Test(NamedTuple):
+    """The p-value of two columns, that of each channel, and the differences at the best scale."""
+
+    pvalue: float
+    pvalues: Floats
+    differences: Floats
 
 
 def compare(first: ErrorBars, second: ErrorBars) -> Comparison:
     """Test whether two recordings, conditions or subjects have the same mixing.
 
     Components are matched by their columns, and only the directions of those are compared. So a
-    source may be louder in one recording than in the other.
+    source may be louder in one recording than in the other. Components that chance alone could
+    make unlike are left out. On real EEG those are most of them.
 
     Parameters
     ----------
@@ -162,20 +186,19 @@ def compare(first: ErrorBars, second: ErrorBars) -> Comparison:
         _columns(bars, bars.frame[own] / deviations)
         for bars, own in zip([first, second], rows, strict=True)
     ]
-    if not all(sides):
-        raise LagsepError("There is nothing to compare: no component of a fit can be told apart.")
-
-    units = [np.array([_unit(column.weights) for column in side.values()]) for side in sides]
-    similarities = np.abs(units[0] @ units[1].T)
-    assigned = linear_sum_assignment(similarities**2, maximize=True)
-    numbers = [
-        np.array(list(side))[some].tolist() for side, some in zip(sides, assigned, strict=True)
+    units = [np.array([_unit(column.weights) for column in side]) for side in sides]
+    cosines = np.abs(units[0] @ units[1].T)
+    assigned = np.transpose(linear_sum_assignment(cosines**2, maximize=True)).tolist()
+    pairs = [
+        (one, other) for one, other in assigned if _are_comparable(sides[0][one], sides[1][other])
     ]
-    pairs = list(zip(*numbers, strict=True))
     tests = [_test_directions(sides[0][one], sides[1][other]) for one, other in pairs]
-    component_pvalues, pvalues, differences = map(np.array, zip(*tests, strict=True))
+    component_pvalues = np.array([test.pvalue for test in tests])
+    pvalues = np.reshape([test.pvalues for test in tests], (-1, len(deviations)))
+    differences = np.reshape([test.differences for test in tests], pvalues.shape)
 
-    alike = similarities[assigned] >= _ALIKE
+    similarities = np.array([cosines[pair] for pair in pairs])
+    alike = similarities >= _ALIKE
     matched = [pair for pair, is_alike in zip(pairs, alike, strict=True) if is_alike]
     return Comparison(
         pvalue=_simes(component_pvalues),
@@ -183,11 +206,12 @@ def compare(first: ErrorBars, second: ErrorBars) -> Comparison:
         component_pvalues=component_pvalues[alike],
         pvalues=pvalues[alike].T,
         differences=differences[alike].T,
-        similarities=similarities[assigned][alike],
+        similarities=similarities[alike],
         unmatched=(
             sorted(set(range(first.separation.n_components)) - {pair[0] for pair in matched}),
             sorted(set(range(second.separation.n_components)) - {pair[1] for pair in matched}),
         ),
+        unlike=[pair for pair in pairs if pair not in matched],
         channel_names=[first.separation.channel_names[row] for row in rows[0]],
     )
 
@@ -222,20 +246,27 @@ def _has_one_unit(fit: Separation, rows: list[int]) -> bool:
     return units is None or len({units[row] for row in rows}) == 1
 
 
-def _columns(bars: ErrorBars, frame: Floats) -> dict[int, _Column]:
-    """Return the components that can be told apart, by their numbers."""
-    errors = bars.errors.of_directions()
-    return {
-        component: _Column(frame[:, component], errors.of_column(frame, component), errors.freedom)
-        for component in np.flatnonzero(~bars.separation.diagnostics.confused).tolist()
-    }
+def _columns(bars: ErrorBars, frame: Floats) -> list[_Column]:
+    errors = bars.errors.of_directions().to_second_order(bars.separation.n_components)
+    return [
+        _Column(frame[:, component], errors.of_column(frame, component), errors.freedom, confused)
+        for component, confused in enumerate(bars.separation.diagnostics.confused.tolist())
+    ]
 
 
-def _test_directions(first: _Column, second: _Column) -> tuple[float, Floats, Floats]:
-    """Test ``first = scale * second`` for some scale, by generalised least squares.
+def _are_comparable(first: _Column, second: _Column) -> bool:
+    """Say whether two estimates of one column would be alike, for all their errors.
 
-    Returns the p-value, that of each channel, and the differences at the best scale.
+    Error bars describe small errors. A column with large ones is some mixture of sources, and the
+    same data split in two would give two different mixtures.
     """
+    if first.is_confused or second.is_confused:
+        return False
+    return first.squared_error + second.squared_error < 1 - _ALIKE**2
+
+
+def _test_directions(first: _Column, second: _Column) -> _Test:
+    """Test ``first = scale * second`` for some scale, by generalised least squares."""
     from scipy.special import stdtr
 
     # Of the two sizes only their ratio enters the covariance, so a rough one will do.
@@ -258,12 +289,12 @@ def _test_directions(first: _Column, second: _Column) -> tuple[float, Floats, Fl
     loadings = covariance @ whitener.T
     differences = loadings @ whitened
     standard_errors = np.linalg.norm(loadings, axis=1) + TINY
-    return pvalue, 2 * stdtr(freedom, -np.abs(differences) / standard_errors), differences
+    return _Test(pvalue, 2 * stdtr(freedom, -np.abs(differences) / standard_errors), differences)
 
 
 def _simes(pvalues: Floats) -> float:
     """Combine p-values, which may be positively dependent, into one for "all hold"."""
-    return float((np.sort(pvalues) * len(pvalues) / np.arange(1, len(pvalues) + 1)).min())
+    return float((np.sort(pvalues) * len(pvalues) / np.arange(1, len(pvalues) + 1)).min(initial=1))
 
 
 def _unit(weights: Floats) -> Floats:

@@ -17,6 +17,8 @@ _LARGEST = 1e4
 _SHORT_OF_ONE = 1 - 1e-9
 #: A size that is held fixed keeps this share of its variance, for the same reason.
 _HELD = 1e-6
+#: The variance of a leak that passes a source whole.
+_WHOLE_LEAK = 1.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,6 +102,16 @@ class ErrorModel:
         variances = self.variances.copy()
         np.fill_diagonal(variances, scales.diagonal())
         return replace(self, variances=variances, scales=scales)
+
+    def to_second_order(self, size: int) -> Self:
+        """Add what the first `size` columns take from a third by way of a second.
+
+        That is the term E @ E. It matters along the few directions in which a column is known best.
+        """
+        leaks = np.minimum(self.variances[:, :size], _WHOLE_LEAK)
+        variances = self.variances.copy()
+        variances[:, :size] += leaks @ leaks[:size]
+        return replace(self, variances=variances)
 
     def times(self, weights: Floats) -> Floats:
         """Return the covariance of E with sum(weights * E), for weights (..., r, r)."""
