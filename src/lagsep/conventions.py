@@ -38,6 +38,11 @@ def conventional_signs(mixing: Floats) -> Floats:
 
 def component_numbers(components: int | Iterable[int], count: int) -> list[int]:
     """Check a user's choice among so many components, given as numbers or as a mask."""
+    if isinstance(components, str):
+        raise LagsepError(
+            f"Components are numbered 0 to {count - 1}, and {components!r} is text. lagsep.clean "
+            "takes labels."
+        )
     if hasattr(components, "tolist"):
         components = components.tolist()
     chosen = list(components) if isinstance(components, Iterable) else [components]
