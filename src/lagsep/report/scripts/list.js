@@ -70,6 +70,12 @@ function arrange() {
 
 byId("order").addEventListener("change", arrange);
 byId("filter").addEventListener("change", arrange);
+// A single row that is unticked stays in such a list, so that a slip can be undone.
+byId("clear").addEventListener("click", () => {
+  if (byId("filter").value !== "ticked") return;
+  byId("filter").value = "all";
+  arrange();
+});
 
 /** Choose a component from elsewhere on the page, and bring it into the list. */
 function reveal(component) {
