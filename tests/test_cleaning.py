@@ -468,3 +468,34 @@ def test_drift_is_kept_out_whatever_the_chunks(chunk):
     fit = separate(lagsep.highpass(data, 1, sampling_rate=RATE))
     in_chunks = fit.remove(da.from_array(data, (chunk, 6)), 0).compute()
     assert_allclose(in_chunks, fit.remove(data, 0), atol=1e-8)
+
+
+@pytest.mark.parametrize("cutoff", [None, 1])
+def test_voltages_are_converted_to_the_units_of_the_fit(cutoff):
+    def recorded(values, units):
+        return replace(as_recording(values, RATE), units=units)
+
+    def prepared(recording):
+        return lagsep.highpass(recording, cutoff) if cutoff else recording
+
+    data = EEG.copy()
+    data[700, 2] = 1e4
+    own = recorded(data, ["uV"] * 5 + ["mV"])
+    factors = np.array([1e-6] * 5 + [1e-3])
+    in_volts = recorded(data * factors, ["V"] * 6)
+    fit = separate(prepared(own))
+    assert fit.glitches
+    assert fit.was_made_on(in_volts)
+    assert_allclose(fit.sources(in_volts), fit.sources(own), atol=1e-9)
+    assert_allclose(fit.remove(in_volts, 0) / factors, fit.remove(own, 0), atol=1e-8)
+    assert fit.stream_remove(in_volts, 0).units == ["V"] * 6
+    assert lagsep.label(fit, in_volts) == lagsep.label(fit, own)
+    errors = [lagsep.infer(fit, prepared(one)).standard_errors for one in (own, in_volts)]
+    assert_allclose(*errors, rtol=0.01)
+    with pytest.raises(LagsepError, match="in mV in the fit but in g in the data"):
+        fit.remove(recorded(data, ["uV"] * 5 + ["g"]), 0)
+
+
+def test_a_label_in_place_of_a_number_is_sent_to_clean():
+    with pytest.raises(LagsepError, match=r"lagsep\.clean takes labels"):
+        FIT.remove(EEG, "blink")

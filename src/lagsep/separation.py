@@ -223,6 +223,7 @@ class Separation(Result):
         >>> lagsep.write("sources.npy", lagsep.separate(recording).stream_sources(recording))
         """
         used = self.used
+        recording = self.in_own_units(recording)
         columns = np.array(self.columns_in(recording))
         unmix = partial(_unmix, columns, self.mean[used], self.unmixing[:, used])
         return recording.map(unmix, self.component_names)
@@ -251,20 +252,21 @@ class Separation(Result):
         ----------
         recording : Recording
         """
-        used = self.used.tolist()
-        names = self.channel_names
-        if self.layout.named and recording.named and names != recording.channel_names:
-            columns = locate([names[channel] for channel in used], recording.channel_names)
-        elif recording.n_channels == len(names):
-            columns = used
-        else:
-            raise LagsepError(
-                f"The fit has {counted(len(names), 'channel')}, but the data have shape "
-                f"{recording.shape}. Expected (samples, {len(names)})."
-            )
-        matched = dict(zip(used, columns, strict=True))
+        matched = self._matched(recording)
         self.layout.check_units(recording.layout, matched, "the fit", "the data")
-        return columns
+        return list(matched.values())
+
+    def in_own_units(self, recording: Recording) -> Recording:
+        """Convert a recording's voltages to the fit's units, such as MNE's V to an EDF file's µV.
+
+        Parameters
+        ----------
+        recording : Recording
+        """
+        if not ((units := self.layout.units) and recording.units):
+            return recording
+        matched = self._matched(recording)
+        return recording.in_units({column: units[channel] for channel, column in matched.items()})
 
     def as_fitted(self, data: Any) -> Recording:
         """Return the fit's own data as it saw them: with its rate, and gaps for what it left out.
@@ -275,7 +277,8 @@ class Separation(Result):
         """
         if isinstance(data, Moments):
             raise LagsepError("This needs the samples, not only their moments. Pass the data.")
-        recording = as_recording(data, wanted=self.channel_names).with_gaps(self.glitches)
+        recording = self.in_own_units(as_recording(data, wanted=self.channel_names))
+        recording = recording.with_gaps(self.glitches)
         columns = self.columns_in(recording)
         recording = without_dead_stretches(recording, *self._deaths(columns))
         offset = np.zeros(recording.n_channels)
@@ -296,7 +299,8 @@ class Separation(Result):
             return False
         if recording.lengths.sum() < self.n_samples:
             return False
-        channels = self.as_fitted(recording).take(self.columns_in(recording))
+        fitted = self.as_fitted(recording)
+        channels = fitted.take(self.columns_in(fitted))
         if self.highpass and not recording.highpass:
             channels = highpass(channels, self.highpass)
         seen = survey(channels, self.lags)
@@ -413,7 +417,27 @@ class Separation(Result):
             columns_in=self.columns_in,
             is_own=cache(partial(self.was_made_on, data)),
         )
-        return partial(cleaning.stream_remove, fitted, components=removed)
+
+        def cleaned(recording: Recording) -> Recording:
+            without = cleaning.stream_remove(fitted, self.in_own_units(recording), removed)
+            return without.in_units(dict(enumerate(recording.units or ())))
+
+        return cleaned
+
+    def _matched(self, recording: Recording) -> dict[int, int]:
+        """Return the recording's column for each `used` channel."""
+        used = self.used.tolist()
+        names = self.channel_names
+        if self.layout.named and recording.named and names != recording.channel_names:
+            columns = locate([names[channel] for channel in used], recording.channel_names)
+        elif recording.n_channels == len(names):
+            columns = used
+        else:
+            raise LagsepError(
+                f"The fit has {counted(len(names), 'channel')}, but the data have shape "
+                f"{recording.shape}. Expected (samples, {len(names)})."
+            )
+        return dict(zip(used, columns, strict=True))
 
     def _deaths(self, columns: Iterable[int]) -> tuple[list[int], list[list[int]]]:
         """Return `dying` and `dead_stretches` with the `used` channels in these columns."""

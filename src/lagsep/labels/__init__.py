@@ -146,6 +146,7 @@ def examine(
 
     `own` says that the data are those that were fitted, which spares a search for glitches.
     """
+    recording = fit.in_own_units(recording)
     rate = recording.sampling_rate or fit.sampling_rate
     k = fit.n_components
     windows = None

@@ -1,6 +1,6 @@
 """The one form that every input takes: segments of rows that are read in blocks."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, Self, TypeAlias
@@ -21,6 +21,7 @@ from lagsep.recording.readers import (
     Remembered,
     StoredRows,
 )
+from lagsep.recording.units import conversion
 
 #: How many values a block holds when rows are copied or mapped.
 BLOCK_VALUES = 1 << 19
@@ -228,6 +229,22 @@ class Recording:
             positions=layout.positions,
             resolution=None if self.resolution is None else self.resolution[columns],
         )
+
+    def in_units(self, wanted: Mapping[int, str]) -> Self:
+        """Return the recording with the voltages in some columns converted to other units."""
+        if self.units is None:
+            return self
+        units = list(self.units)
+        factors = np.ones(self.n_channels)
+        for column, unit in wanted.items():
+            if factor := conversion(units[column], unit):
+                units[column] = unit
+                factors[column] = factor
+        if np.all(factors == 1):
+            return self
+        resolution = None if self.resolution is None else self.resolution * factors
+        converted = self.edited(lambda rows, _: rows * factors)
+        return replace(converted, units=units, resolution=resolution)
 
     def with_gaps(self, rows: Sequence[int]) -> Self:
         """Return the recording with these rows missing. They are in increasing order."""

@@ -21,6 +21,13 @@ def in_volts(unit: str) -> float | None:
     return size
 
 
+def conversion(unit: str, wanted: str) -> float | None:
+    """Return the factor from one unit of voltage to another, or None if either is no voltage."""
+    size = in_volts(unit)
+    wanted_size = in_volts(wanted)
+    return size / wanted_size if size and wanted_size else None
+
+
 def same_unit(first: str, second: str) -> bool:
     """Say whether two spellings mean one unit."""
     return _plain(first) == _plain(second)
