@@ -217,6 +217,8 @@ def test_labels_come_first_and_the_list_sorts_and_filters(open_report, montage):
     assert page.is_checked("#findings p:has-text('own noise') input")
     page.select_option("#filter", "ticked")
     assert sorted(listed(page)) == [7, 9]
+    page.click("#clear")
+    assert len(listed(page)) == page.locator(".row").count()
 
 
 def test_the_keyboard_reaches_copy_quickly_and_is_never_behind_the_command(open_report, montage):
