@@ -281,8 +281,10 @@ def _test_directions(first: _Column, second: _Column) -> _Test:
     free = variances > _RULED_OUT**2 * variances[-1]
     whitener = (axes[:, free] / np.sqrt(variances[free])).T
     whitened = whitener @ (other - first.weights)
-    # Two variances of about one size are summed, which doubles their degrees of freedom.
-    freedom = 2 * min(first.freedom, second.freedom)
+    # Welch and Satterthwaite's degrees of freedom, for a sum of two estimated variances.
+    share = np.sum(whitener @ first.covariance * whitener) / len(whitener)
+    spread = share**2 / first.freedom + (1 - share) ** 2 / second.freedom
+    freedom = 1 / spread if spread else np.inf
     pvalue = outcome(float(whitened @ whitened), len(whitened), freedom).pvalue
 
     # Each weight's part of that difference: what is left of it at the best scale.
