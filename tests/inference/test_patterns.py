@@ -59,6 +59,24 @@ def test_separation_leaves_channels_at_zeros_untouched(inference, truth):
     assert_allclose(fit.sources(truth.data).std(axis=0), 1, atol=0.02)
 
 
+def test_small_weights_set_to_zero_do_not_leak_into_a_faint_source():
+    # Each channel has a little of every source. The last is a mix of them and a faint source.
+    rng = np.random.default_rng(0)
+    mixing = np.eye(12) + np.where(np.eye(12), 0, rng.choice([-0.012, 0.012], (12, 12)))
+    mixing[-1] = rng.uniform(0.3, 1, 11) @ mixing[:-1] + 0.02 * np.eye(12)[-1]
+    rhythms = [ARMA([1.6 * np.cos(angle), -0.64]) for angle in np.linspace(0.3, 2.8, 12)]
+    truth = simulate.mixture(rhythms, 20_000, mixing, rng=rng)
+    pattern = lagsep.infer(lagsep.separate(truth.data), truth.data).select_pattern()
+    assert pattern.zeros.sum() > 50
+    assert not pattern.refitted
+
+    fit = pattern.separation()
+    correlations = np.corrcoef(fit.sources(truth.data).T, truth.sources.T)[:12, 12:]
+    assert np.abs(correlations).max(axis=0).min() > 0.99
+    untouched = pattern.zeros[:, 0]
+    assert_array_equal(fit.remove(truth.data, 0)[:, untouched], truth.data[:, untouched])
+
+
 @pytest.mark.parametrize("criterion", CRITERIA)
 def test_twins_are_undecided(infer, criterion):
     truth = simulate.mixture([ARMA([0.8]), ARMA([-0.4]), ARMA([-0.4])], 5000, np.eye(3), rng=0)

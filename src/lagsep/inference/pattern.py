@@ -25,8 +25,10 @@ class Pattern(Summarised):
     zeros : ndarray of bool, shape (channels, k)
         False in undecided columns, and at channels that the fit left out.
     mixing : ndarray of shape (channels, k)
-        The maximum-likelihood estimate under those zeros. It has full rank. If negligible weights
-        are not all zero when tested together, the other entries stay as they were estimated.
+        The maximum-likelihood estimate under those zeros. It has full rank.
+    refitted : bool
+        False if negligible weights are not all zero when tested together. The other entries of
+        `mixing` then stay as they were estimated.
     optimal : bool
         Whether no other pattern in the decided columns has a lower criterion, by proof. True for
         "verdicts", which need no search, and False for "h-test" and "fdr".
@@ -60,6 +62,7 @@ class Pattern(Summarised):
 
     zeros: Booleans
     mixing: Floats
+    refitted: bool
     optimal: bool
     undecided: Booleans
     criterion: str
@@ -78,10 +81,10 @@ class Pattern(Summarised):
         return np.where(self.zeros, np.maximum(-low, high), np.nan)
 
     def separation(self) -> Separation:
-        """Return the fit with `mixing` as its mixing matrix, and the unmixing matrix to match.
+        """Return the fit with `mixing` as its mixing matrix.
 
-        Removing a source then leaves the channels at its zeros untouched. The sources have unit
-        variance, and are uncorrelated, to within sampling error.
+        Removing a source then leaves the channels at its zeros untouched. If `mixing` was
+        `refitted`, the unmixing matrix changes to match. Otherwise the sources stay as they were.
 
         Examples
         --------
@@ -96,10 +99,15 @@ class Pattern(Summarised):
         """
         fit = self.inference.separation
         note = f"{counted(int(self.zeros.sum()), 'weight')} set to zero by {self.criterion}."
+        unmixing = fit.unmixing
+        # A weight that is small at its channel may be needed to cancel a strong source in a weak
+        # one. So the unmixing matrix follows only zeros that count as exact.
+        if self.refitted:
+            unmixing = np.asarray(np.linalg.solve(unmixing @ self.mixing, unmixing), float)
         return replace(
             fit,
             mixing=self.mixing,
-            unmixing=np.asarray(np.linalg.solve(fit.unmixing @ self.mixing, fit.unmixing), float),
+            unmixing=unmixing,
             pattern=self.criterion,
             notes=[*fit.notes, note],
         )

@@ -225,6 +225,7 @@ class Inference(ErrorBars, Summarised):
         return Pattern(
             zeros=zeros,
             mixing=mixing,
+            refitted=choice.refitted,
             optimal=choice.found.optimal,
             undecided=~decided,
             criterion=rule.name,

@@ -67,11 +67,15 @@ class Criterion:
 
 @dataclass(frozen=True)
 class Choice:
-    """Zeros in the frame of an `Estimate`, the weights under them, and their joint p-value."""
+    """Zeros in the frame of an `Estimate`, the weights under them, and their joint p-value.
+
+    If the zeros only stand for small weights, the other weights are not `refitted` under them.
+    """
 
     found: Found
     mixing: Floats
     pvalue: float
+    refitted: bool = True
 
 
 def ebic(n_samples: int, n_entries: int) -> float:
@@ -88,7 +92,7 @@ def by_verdicts(estimate: Estimate, negligible: Booleans, n_samples: int, alpha:
     if choice.pvalue > alpha and np.array_equal(choice.found.zeros, zeros):
         return choice
     # Some are small and not zero, so the other weights must not bend to make them so.
-    return Choice(found, np.where(zeros, 0.0, estimate.mixing), 1.0)
+    return Choice(found, np.where(zeros, 0.0, estimate.mixing), 1.0, refitted=False)
 
 
 def by_criterion(estimate: Estimate, criterion: Criterion, columns: Booleans) -> Choice:
