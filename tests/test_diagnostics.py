@@ -9,6 +9,7 @@ from lagsep import LagsepWarning, infer, separate, simulate
 from lagsep.fitting.misfit import _asymmetry
 from lagsep.fitting.misfit.bands import compare_bands
 from lagsep.fitting.misfit.frames import as_frames, spectra_of
+from lagsep.fitting.misfit.noise import SharedNoise
 from lagsep.fitting.misfit.tails import compare_tails
 from lagsep.methods import METHODS
 from lagsep.reproduce import misfit
@@ -212,7 +213,8 @@ def test_what_chance_puts_out_of_phase_does_not_count_beside_a_misfit_of_others(
     frames = as_frames(np.vstack([data.T, np.ones(4096)]).reshape(5, 4, 1024))
     spectra = spectra_of(frames)
     powers = np.vecdot(spectra, spectra).real
-    bands = compare_bands(spectra, powers, np.zeros((4, 4)), np.ones((4, 4)), frames.n_samples)
+    no_noise = SharedNoise.white(np.zeros((4, 4)), powers.shape[1])
+    bands = compare_bands(spectra, powers, no_noise, np.ones((4, 4)), frames.n_samples)
     assert bands.disagree
     assert not bands.out_of_phase[0, 1]
 
@@ -235,4 +237,6 @@ def test_among_many_gaussian_components_chance_tails_show_no_misfit():
         sources = np.random.default_rng(seed).standard_normal((300, 2048))
         frames = as_frames(np.vstack([sources, np.ones(2048)]).reshape(301, 2, 1024))
         noise = np.zeros((300, 300))
-        assert not compare_tails(frames, noise, np.eye(300), noise + 1, []).disagree
+        assert not compare_tails(
+            frames, SharedNoise.white(noise, 32), np.eye(300), noise + 1, []
+        ).disagree

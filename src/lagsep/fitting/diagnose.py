@@ -102,7 +102,8 @@ class Checks:
             return None, Misfit.none(len(unmixing))
         noise = _noise_covariance(unmixing, self.model.noise)
         sensors = _noise_covariance(unmixing, self.deviations)
-        return frames, find_misfit(frames, self.drifting, noise, sensors, self.groups)
+        is_filtered = self.model.noise_is_filtered
+        return frames, find_misfit(frames, self.drifting, noise, sensors, self.groups, is_filtered)
 
 
 def _noise_covariance(unmixing: Floats, deviations: Floats | float) -> Floats:

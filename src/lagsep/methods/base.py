@@ -55,6 +55,8 @@ class Model:
         Whatever the method keeps to spare its `refits` the same work.
     ignored_noise : ndarray of shape (channels,), or 0
         Sensor noise that was found, or is suspected, and that the separation took for signal.
+    noise_is_filtered : bool
+        Whether `noise` has been through a filter, and so is far from white.
     """
 
     mixing: Floats
@@ -65,6 +67,7 @@ class Model:
     step: float = 0.0
     work: Any = None
     ignored_noise: Floats | float = 0.0
+    noise_is_filtered: bool = False
 
     def reordered(self, order: Integers) -> "Model":
         """Return the model with its components in another order."""

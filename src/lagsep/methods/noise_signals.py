@@ -1,6 +1,7 @@
 """What the model of sensor noise is fitted to: whitened signals, and their cells in a sample."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
@@ -17,6 +18,7 @@ from lagsep.solvers.sensor_noise.model import (
 )
 from lagsep.statistics import Statistics
 from lagsep.statistics.cells import Cells, Division, Spectra, read_frames
+from lagsep.statistics.passbands import possible_passbands
 
 #: Noise is looked for in a sample of about so many values, or a sixteenth of a long recording,
 _SAMPLE_VALUES = 1 << 18
@@ -67,6 +69,8 @@ class Signals:
         Those of the signals in the sample's frames.
     whole : bool
         Whether the sample is all of the recording.
+    passband : ndarray of bool, shape (length,), or None
+        The bins that `spectra` keeps, if not all.
     """
 
     recording: Recording
@@ -77,6 +81,7 @@ class Signals:
     frames: Floats
     spectra: Spectra
     whole: bool
+    passband: Booleans | None = None
 
     @classmethod
     def of(
@@ -102,10 +107,16 @@ class Signals:
             frames = frames[:0].copy()
         return cls(recording, whitening, varying, deviations, sensors, frames, spectra, share == 1)
 
+    def in_passbands(self) -> Iterator[Self]:
+        """Yield these signals in each band that a filter may have passed, which may be all."""
+        for passband in possible_passbands(self.spectra.coefficients):
+            yield replace(self, spectra=self.spectra.within(passband), passband=passband)
+
     @cached_property
     def division(self) -> Division:
         """Bands that suit the sample."""
-        return Division.by_band(self.whitening.forward, self.spectra)
+        division = Division.by_band(self.whitening.forward, self.spectra)
+        return replace(division, passband=self.passband)
 
     @cached_property
     def by_band(self) -> SampledCells | None:
@@ -115,7 +126,7 @@ class Signals:
     @property
     def pooled(self) -> SampledCells:
         """All bands as one cell."""
-        division = Division.by_band(self.whitening.forward, self.spectra, most=1)
+        division = replace(self.division, edges=self.division.edges[[0, -1]])
         return SampledCells(division, np.ones(1, bool), division.cells(self.spectra))
 
     def by_source(self, plain: Model) -> SampledCells | None:
@@ -145,4 +156,5 @@ class Signals:
         faintest = cells.counts.sum() ** -0.5
         powers = np.maximum(least_squares_powers(mixing, of_sources), faintest)
         model = Model(self.whitening.backward @ mixing, unmixing, self.noise(variances), {})
+        model = replace(model, noise_is_filtered=self.passband is not None)
         return model.scaled(np.sqrt(powers))

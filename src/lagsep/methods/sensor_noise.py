@@ -6,8 +6,9 @@ tiles, which take noise for signal. Where the sources differ only in their tails
 that model. If the tiles separate, the fit says what noise they ignored.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 from typing import Self
 
 import numpy as np
@@ -88,10 +89,11 @@ class _Work:
 
 def count_sources(statistics: Statistics, recording: Recording, rank: int) -> int | None:
     """Return how many sources there are, or None unless the rest is shown to be sensor noise."""
-    signals = Signals.of(statistics, recording, rank)
-    if signals.by_band is None:
-        return None
-    return solver.count_sources(signals.by_band.cells, signals.sensors)
+    for signals in Signals.of(statistics, recording, rank).in_passbands():
+        bands = signals.by_band
+        if bands and (count := solver.count_sources(bands.cells, signals.sensors)):
+            return count
+    return None
 
 
 def estimate(statistics: Statistics, settings: Settings, start: Model | None) -> Model:
@@ -99,31 +101,45 @@ def estimate(statistics: Statistics, settings: Settings, start: Model | None) ->
     wanted = settings.options["sensor_noise"]
     if not isinstance(wanted, bool):
         raise LagsepError(f"sensor_noise must be True or False, not {wanted!r}.")
-    model = None
-    if wanted and settings.rank > 1:
-        if settings.rank * settings.n_components <= solver.MOST_ENTRIES:
-            model = _with_noise(statistics, settings, start)
-        else:
-            model = _too_large(statistics, settings, tiles.estimate(statistics, settings, start))
-    model = model or tiles.estimate(statistics, settings, start)
+    by_tiles = cache(partial(tiles.estimate, statistics, settings, start))
+    if not wanted or settings.rank == 1:
+        model = by_tiles()
+    elif settings.rank * settings.n_components > solver.MOST_ENTRIES:
+        model = _too_large(statistics, settings, by_tiles())
+    else:
+        assert isinstance(statistics.samples, Stretches)
+        signals = Signals.of(statistics, statistics.samples.recording, settings.rank)
+        model = _noisiest(signals, partial(_with_noise, statistics, settings, by_tiles))
     return replace(model, options={**model.options, "sensor_noise": wanted})
 
 
-def _with_noise(statistics: Statistics, settings: Settings, start: Model | None) -> Model | None:
-    """Fit the noise and the tiles, or return None if the tiles alone are plainly enough."""
-    assert isinstance(statistics.samples, Stretches)
-    signals = Signals.of(statistics, statistics.samples.recording, settings.rank)
+def _noisiest(signals: Signals, fit: Callable[[Signals], Model]) -> Model:
+    """Fit the signals in the first passband that shows noise, or else in the most suspect."""
+    models = []
+    for each in signals.in_passbands():
+        models.append(fit(each))
+        if models[-1].noise.any():
+            return models[-1]
+    return max(models, key=lambda model: np.sum(model.ignored_noise))
+
+
+def _with_noise(
+    statistics: Statistics, settings: Settings, by_tiles: Callable[[], Model], signals: Signals
+) -> Model:
+    """Fit the noise and the tiles, unless the tiles alone are plainly enough."""
     if signals.by_band is None:
-        return None
+        return by_tiles()
     bands = signals.by_band.cells
     size = settings.n_components
     if not solver.may_matter(bands, signals.sensors, size, statistics.sums.n_samples):
-        return None
+        return by_tiles()
     subspace = None
     if size < settings.rank and (subspace := solver.fit_tall(bands, signals.sensors, size)):
         start = signals.model(subspace, subspace.mixing, bands)
+        plain = tiles.estimate(statistics, settings, start)
+    else:
+        plain = by_tiles()
 
-    plain = tiles.estimate(statistics, settings, start)
     sample = signals.by_source(plain)
     if sample is None:
         return plain
@@ -214,11 +230,17 @@ def _too_large(statistics: Statistics, settings: Settings, plain: Model) -> Mode
     size = settings.n_components
     some = plain.reordered(np.linspace(0, size - 1, min(size, _LOOKED_AT), dtype=int))
     signals = Signals.of(statistics, statistics.samples.recording, settings.rank, some)
-    if signals.by_band is None or tiles.decimation_of(plain) > 1:
+    if tiles.decimation_of(plain) > 1:
         return plain
-    cells = (signals.by_source(some) or signals.by_band).cells
-    evidence = weigh_evidence(cells, signals.sensors, signals.rows(some))
-    return _with_suspicion(signals, cells, evidence, plain)
+
+    def suspected(signals: Signals) -> Model:
+        if signals.by_band is None:
+            return plain
+        cells = (signals.by_source(some) or signals.by_band).cells
+        evidence = weigh_evidence(cells, signals.sensors, signals.rows(some))
+        return _with_suspicion(signals, cells, evidence, plain)
+
+    return _noisiest(signals, suspected)
 
 
 def _with_suspicion(signals: Signals, cells: Cells, evidence: Evidence, plain: Model) -> Model:

@@ -112,6 +112,12 @@ class Spectra:
         coefficients = (_cosines(length) @ signals.reshape(length, -1)).reshape(signals.shape)
         return cls(coefficients, np.maximum(counts - 1, 0) / max(length - 1, 1))
 
+    def within(self, passband: Booleans | None) -> "Spectra":
+        """Keep only some bins, scaled so that their mean power is still their variance."""
+        if passband is None:
+            return self
+        return Spectra(self.coefficients[passband] * np.sqrt(passband.mean()), self.weights)
+
 
 @dataclass(frozen=True, eq=False)
 class Division:
@@ -122,14 +128,17 @@ class Division:
     rows : ndarray of shape (signals, channels)
         What makes the signals.
     edges : ndarray of shape (bands + 1,)
-        The first bin of each band, and last the length of a frame. Bin 0, the mean, is left out.
+        The first bin of each band, and last the number of bins. Bin 0, the mean, is left out.
     meters : ndarray of shape (bands, signals, k), or None
         Rough sources, each at unit variance in each band. They tell which source is the loudest.
+    passband : ndarray of bool, shape (length of a frame,), or None
+        The bins that are kept, if not all are. `edges` counts only those.
     """
 
     rows: Floats
     edges: Integers
     meters: Floats | None = None
+    passband: Booleans | None = None
 
     @classmethod
     def by_band(cls, rows: Floats, spectra: Spectra, most: int = _BANDS) -> Self:
@@ -152,7 +161,8 @@ class Division:
             return self
         coarse = self.by_band(self.rows, spectra, n_bands)
         powers = np.vecdot(unmixing @ coarse.cells(spectra).covariances, unmixing)
-        return replace(coarse, meters=unmixing.T / np.sqrt(np.maximum(powers, TINY))[:, None])
+        meters = unmixing.T / np.sqrt(np.maximum(powers, TINY))[:, None]
+        return replace(self, edges=coarse.edges, meters=meters)
 
     def cells(self, spectra: Spectra) -> Cells:
         """Sum the products of transformed frames in each cell."""
@@ -234,7 +244,8 @@ def _loudest(sources: Floats) -> Integers:
 
 def _sum_span(division: Division, recording: Recording, start: int, stop: int) -> Cells:
     """Sum over the frames whose own rows begin from `start` to `stop`."""
-    length = int(division.edges[-1])
+    n_bins = int(division.edges[-1])
+    length = n_bins if division.passband is None else len(division.passband)
     stretches = FixedStretches.covering(recording.segments, length, start, stop)
     stretches = stretches[np.flatnonzero(stretches.firsts >= start)]
     stretches = replace(stretches, starts=stretches.firsts)
@@ -243,8 +254,9 @@ def _sum_span(division: Division, recording: Recording, start: int, stop: int) -
     for first in range(0, len(stretches), size):
         batch = stretches[first : first + size]
         block = to_numpy(recording.read(int(batch.starts[0]), int(batch.stops[-1])))
-        cells = division.cells(Spectra.of(batch.cut(block, batch.starts[0]), division.rows))
+        spectra = Spectra.of(batch.cut(block, batch.starts[0]), division.rows)
+        cells = division.cells(spectra.within(division.passband))
         total = cells if total is None else total + cells
     if total is None:
-        return division.cells(Spectra(np.zeros((length, 0, len(division.rows))), np.zeros(0)))
+        return division.cells(Spectra(np.zeros((n_bins, 0, len(division.rows))), np.zeros(0)))
     return total

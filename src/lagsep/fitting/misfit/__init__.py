@@ -14,6 +14,7 @@ from lagsep.diagnostics import CLEAR
 from lagsep.fitting.misfit.bands import compare_bands
 from lagsep.fitting.misfit.echoes import find_echoes
 from lagsep.fitting.misfit.frames import FRAME, Frames, spectra_of
+from lagsep.fitting.misfit.noise import SharedNoise
 from lagsep.fitting.misfit.tails import compare_tails
 
 #: A foreign source with the power u in each of two components makes them covary by u. The fit
@@ -81,12 +82,17 @@ class Misfit(NamedTuple):
 
 
 def find_misfit(
-    frames: Frames, drifting: list[int], noise: Floats, sensors: Floats, groups: list[list[int]]
+    frames: Frames,
+    drifting: list[int],
+    noise: Floats,
+    sensors: Floats,
+    groups: list[list[int]],
+    is_filtered: bool = False,
 ) -> Misfit:
-    """Look for what components have in common, beyond the covariance (k, k) of white `noise`.
+    """Look for what components have in common, beyond the covariance (k, k) of their `noise`.
 
     Those that are `drifting` hint at its cause. The `groups` are those that cannot be told apart.
-    `sensors` is as in `compare_tails`.
+    `sensors` is as in `compare_tails`. The noise is white unless it `is_filtered`.
     """
     size = len(noise)
     if size == 1:
@@ -94,7 +100,9 @@ def find_misfit(
     volatility = _volatility(frames)
     spectra = spectra_of(frames)
     powers = np.vecdot(spectra, spectra).real
-    shared_noise = noise - np.diag(noise.diagonal())
+    shared_noise = SharedNoise.white(noise, powers.shape[1])
+    if is_filtered:
+        shared_noise = shared_noise.filtered(spectra, powers)
     bands = compare_bands(spectra, powers, shared_noise, volatility, frames.n_samples)
     # Gaps are silences that all components share, and so leave fewer products at long delays.
     filled = frames.n_samples / frames.values[-1].size

@@ -7,6 +7,7 @@ import numpy as np
 from lagsep.arrays import TINY, Array, Floats
 from lagsep.chance import chi_squared_limit, normal_limit
 from lagsep.fitting.misfit.frames import SLICES, TAPERED
+from lagsep.fitting.misfit.noise import SharedNoise
 
 #: The slices at which the bands start. They are narrow where real sources are strong.
 _BANDS = np.array([0, 1, 3, 5, 8, 12, 18, 25])
@@ -43,24 +44,23 @@ class Bands(NamedTuple):
 
 
 def compare_bands(
-    spectra: Array, powers: Array, noise: Floats, volatility: Floats, n_samples: float
+    spectra: Array, powers: Array, noise: SharedNoise, volatility: Floats, n_samples: float
 ) -> Bands:
-    """Compare the bands of `spectra_of`, whose `powers` (k, frequencies) sum over the stretches.
-
-    `noise` (k, k) is what white noise makes two components covary by, with a zero diagonal.
-    """
+    """Compare the bands of `spectra_of`, whose `powers` (k, frequencies) sum over the stretches."""
     size, n_frequencies, _ = spectra.shape
     n_stretches = n_samples / (2 * n_frequencies)  # As many as the samples between gaps would fill.
-    widths = np.diff(_BANDS, append=SLICES)[:, None, None] / SLICES
+    firsts = _BANDS * n_frequencies // SLICES
+    shares = np.add.reduceat(noise.spectrum, firsts)[:, None, None]
+    squared_shares = np.add.reduceat(noise.spectrum**2, firsts)[:, None, None]
 
     def products_by_band(left: Array, right: Array) -> Floats:
         rows, columns = (side.reshape(size, SLICES, -1).swapaxes(0, 1) for side in (left, right))
         return np.add.reduceat(rows @ columns.mT, _BANDS, dtype=float)
 
     parts = spectra.view(np.float32)
-    covariances = products_by_band(parts, parts) - widths * noise
+    covariances = products_by_band(parts, parts) - shares * noise.covariance
     # A real part has half the variance of a product. The taper leaves fewer independent ones.
-    by_chance = products_by_band(powers, powers) * volatility + widths * noise**2 / n_frequencies
+    by_chance = products_by_band(powers, powers) * volatility + squared_shares * noise.covariance**2
     by_chance *= (1 + TAPERED / 2) / (2 * n_stretches)
     band_powers = covariances.diagonal(0, 1, 2)
 

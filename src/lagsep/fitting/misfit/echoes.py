@@ -7,6 +7,7 @@ import numpy as np
 from lagsep.arrays import TINY, Array, Floats
 from lagsep.chance import normal_limit
 from lagsep.fitting.misfit.frames import SLICES
+from lagsep.fitting.misfit.noise import SharedNoise
 
 #: How often an echo may be found by chance. A real one stands far out, so this can be strict.
 _LEVEL = 1e-4
@@ -59,19 +60,19 @@ class _Peaks(NamedTuple):
         return beyond_chance / (energies * (2 * overlap / self.length) ** 2 + TINY)
 
 
-def find_echoes(spectra: Array, powers: Array, noise: Floats, volatility: Floats) -> Echoes:
-    """Correlate each component with the sum of the others, at every delay, and then pairs.
-
-    `noise` (k, k) is what white noise makes two components covary by, with a zero diagonal.
-    """
+def find_echoes(spectra: Array, powers: Array, noise: SharedNoise, volatility: Floats) -> Echoes:
+    """Correlate each component with the sum of the others, at every delay, and then pairs."""
     size, n_frequencies, _ = spectra.shape
     slice_powers = powers.reshape(size, SLICES, -1).sum(axis=2)
     floored = slice_powers + _FLOOR / SLICES
     flat = spectra.reshape(size, SLICES, -1) / np.sqrt(floored)[:, :, None]
     flat = flat.reshape(spectra.shape)
     # Flattening colours the noise, so that it too would correlate at a delay.
-    gains = np.repeat((floored * n_frequencies) ** -0.5, n_frequencies // SLICES, axis=1)
-    peaks = _Peaks.of(np.vecdot(flat.sum(axis=0) - flat, flat) - gains * (noise @ gains))
+    gains = np.repeat(floored**-0.5, n_frequencies // SLICES, axis=1)
+    by_noise = noise.spectrum * gains
+    peaks = _Peaks.of(
+        np.vecdot(flat.sum(axis=0) - flat, flat) - by_noise * (noise.covariance @ gains)
+    )
 
     # Sources that swell together are correlated more by chance at short delays than at the rest.
     by_chance = peaks.typical * (volatility.sum(axis=1) - volatility.diagonal()) / (size - 1)
@@ -88,7 +89,8 @@ def find_echoes(spectra: Array, powers: Array, noise: Floats, volatility: Floats
     loudest = np.argsort(-shares, kind="stable")[:_MOST_PAIRED]
     by_frequency = np.ascontiguousarray(flat[loudest].swapaxes(0, 1))
     crossed = np.moveaxis(by_frequency @ by_frequency.mT.conj(), 0, -1)
-    crossed -= noise[np.ix_(loudest, loudest)][:, :, None] * gains[loudest] * gains[loudest, None]
+    shared = noise.covariance[np.ix_(loudest, loudest)]
+    crossed -= shared[:, :, None] * by_noise[loudest] * gains[loudest, None]
     paired = _Peaks.of(crossed).shares(np.outer(energies[loudest], energies[loudest]))
     pairs[np.ix_(loudest, loudest)] = paired
     np.fill_diagonal(pairs, 0.0)

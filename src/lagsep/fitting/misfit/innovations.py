@@ -37,8 +37,8 @@ class Innovations(NamedTuple):
     shares : ndarray of shape (m,)
         How much of each component's power the innovations hold.
     is_white : ndarray of bool, shape (m,)
-    gains : ndarray of shape (m, m)
-        By these factors the filters multiply the covariances of white noise.
+    filters : ndarray of shape (m, taps)
+        What makes the values of the components.
     """
 
     components: Integers
@@ -46,7 +46,7 @@ class Innovations(NamedTuple):
     scores: Array
     shares: Floats
     is_white: Booleans
-    gains: Floats
+    filters: Floats
 
 
 def innovations_of(frames: Frames) -> Innovations:
@@ -76,9 +76,8 @@ def innovations_of(frames: Frames) -> Innovations:
     sharp = np.vecdot(scores, scores) < (_VAGUEST * own) ** 2
     scores = scores[sharp]
     scores *= n_samples / own[sharp, None]
-    gains = filters[sharp] @ filters[sharp].T
     return Innovations(
-        irregular[sharp], values[sharp], scores, shares[sharp], is_white[sharp], gains
+        irregular[sharp], values[sharp], scores, shares[sharp], is_white[sharp], filters[sharp]
     )
 
 

@@ -15,6 +15,7 @@ from lagsep.diagnostics import FAIR
 from lagsep.fitting.misfit.dependence import Measured, covarying_sizes, unexplained_covariances
 from lagsep.fitting.misfit.frames import Frames
 from lagsep.fitting.misfit.innovations import innovations_of
+from lagsep.fitting.misfit.noise import SharedNoise
 
 #: How often the tails may disagree by chance, in each of the four tests.
 _LEVEL = 0.004
@@ -43,15 +44,15 @@ class Tails(NamedTuple):
 
 
 def compare_tails(
-    frames: Frames, noise: Floats, sensors: Floats, volatility: Floats, groups: list[list[int]]
+    frames: Frames, noise: SharedNoise, sensors: Floats, volatility: Floats, groups: list[list[int]]
 ) -> Tails:
     """Compare the innovations of each pair of components.
 
-    `noise` is as in `compare_bands`. `sensors` (k, k) is the covariance that the components would
-    have if each channel were all noise. Members of one of the `groups` are mixtures of each other's
-    sources, so that their dependence is no misfit.
+    `sensors` (k, k) is the covariance that the components would have if each channel were all
+    noise. Members of one of the `groups` are mixtures of each other's sources, so that their
+    dependence is no misfit.
     """
-    size = len(noise)
+    size = len(sensors)
     shared = np.zeros((size, size))
     hidden = np.zeros(size)
     innovations = innovations_of(frames)
@@ -59,7 +60,7 @@ def compare_tails(
     if len(components) < 2:
         return Tails(False, shared, hidden)
     pairs = np.ix_(components, components)
-    known = noise[pairs] * innovations.gains
+    known = noise.covariance[pairs] * noise.gains(innovations.filters)
     covariances = unexplained_covariances(innovations, known)
     sizes = covarying_sizes(innovations, known, volatility[pairs])
 
