@@ -158,7 +158,7 @@ def _after_tiles(
     rows = signals.rows(plain)
     # Of an oversampled recording the tiles have dropped most of the noise. Its empty bands flatter
     # the noise model, which must then fit in full. With many sources that is too dear to try.
-    is_oversampled = tiles.decimation_of(plain) > 1
+    is_oversampled = _is_oversampled(signals, plain)
     if is_oversampled and rows.size > solver.FEW_ENTRIES:
         return plain
 
@@ -230,17 +230,21 @@ def _too_large(statistics: Statistics, settings: Settings, plain: Model) -> Mode
     size = settings.n_components
     some = plain.reordered(np.linspace(0, size - 1, min(size, _LOOKED_AT), dtype=int))
     signals = Signals.of(statistics, statistics.samples.recording, settings.rank, some)
-    if tiles.decimation_of(plain) > 1:
-        return plain
 
     def suspected(signals: Signals) -> Model:
-        if signals.by_band is None:
+        if signals.by_band is None or _is_oversampled(signals, plain):
             return plain
         cells = (signals.by_source(some) or signals.by_band).cells
         evidence = weigh_evidence(cells, signals.sensors, signals.rows(some))
         return _with_suspicion(signals, cells, evidence, plain)
 
     return _noisiest(signals, suspected)
+
+
+def _is_oversampled(signals: Signals, plain: Model) -> bool:
+    """Say whether the signals keep a wider band than the tiles did."""
+    share = 1.0 if signals.passband is None else signals.passband.mean()
+    return bool(share * tiles.decimation_of(plain) > 1)
 
 
 def _with_suspicion(signals: Signals, cells: Cells, evidence: Evidence, plain: Model) -> Model:
