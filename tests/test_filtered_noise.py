@@ -85,7 +85,11 @@ def test_noise_above_a_narrow_signal_is_not_taken_for_a_stopband():
     data, _, _ = noisy(swelling, count=4, channels=14, level=0.0)
     data = filtered("steep low-pass", data)
     noise = 0.1 * data.std() * np.random.default_rng(1).standard_normal(data.shape)
-    fit = separate(filtered("notch", data + noise), n_components=4)
+    data = filtered("notch", data + noise)
+    wide, narrow = passbands(data)
+    assert wide.mean() > 0.9
+    assert narrow.mean() < 0.16
+    fit = separate(data, n_components=4)
     assert_allclose(fit.noise, noise.std(), rtol=0.15)
 
 
