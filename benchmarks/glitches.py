@@ -4,6 +4,7 @@ import warnings
 
 import numpy as np
 from common import DATA, print_table
+from recordings import with_waveforms
 from scipy.signal import lfilter
 
 import lagsep
@@ -77,6 +78,19 @@ def mistaken(sources, size):
     return f"{np.mean([bool(lagsep.separate(data, 2).glitches) for data in mixtures]):.0%}"
 
 
+def mistaken_in_real_waveforms(samples):
+    """Mix real heartbeats, blinks and rhythms with a third of the weights zero, and add noise."""
+    lost = []
+    for rng in np.random.default_rng(1).spawn(200):
+        waves = with_waveforms("oset_26ch", rng.integers(1000), False)[0][:samples]
+        size = rng.integers(2, 6)
+        mixing = rng.uniform(0.4, 1, (size, size)) * rng.choice([-1, 0, 1], (size, size))
+        data = waves[:, rng.permutation(5)[:size]] @ mixing
+        data += rng.uniform(0.1, 0.5) * rng.standard_normal(data.shape)
+        lost.append(bool(lagsep.separate(data, 2).glitches))
+    return f"{np.mean(lost):.1%}"
+
+
 def real_row(file):
     data = np.asarray(lagsep.read(file))[:60_000]
     cells = [file.name, len(lagsep.separate(data, 2).glitches)]
@@ -101,6 +115,12 @@ def main():
         ["Runs that lose a row", "2 channels", "3", "5"],
         ([name, *(mistaken(make, size) for size in (2, 3, 5))] for name, make in SOURCES.items()),
     )
+    if DATA.is_dir():
+        lengths = 500, 1000, 5000
+        print_table(
+            ["Runs that lose a row", *(f"{length:,} samples" for length in lengths)],
+            [["Real waveforms in noise", *map(mistaken_in_real_waveforms, lengths)]],
+        )
     files = [file for file in sorted(DATA.glob("*.*")) if file.suffix not in (".fdt", ".wav")]
     print_table(
         ["Found", "Rows as it is", "Spikes of 3 s.d.", "10", "30", "An offset of 30", "100"],

@@ -189,6 +189,13 @@ def test_small_spikes_in_a_long_recording():
     assert len(set(marked_rows(spoilt)) - set(rows)) < 0.25 * len(rows)
 
 
+def test_many_small_spikes_on_a_smooth_signal_are_no_waveform():
+    for seed in range(4):
+        data = autoregressions([0.9, 0.8, 0.7, 0.6, 0.5], 20_000, seed) @ conditioned(5)
+        data, rows = spoiled(data, "offset", 600, 3, seed=seed)
+        assert np.isin(rows, marked_rows(data)).mean() > 0.9
+
+
 def test_a_spike_may_leak_a_little_into_another_channel():
     data, rows = spoiled(mixed(samples=12_000)[0], "offset", 240, 100)
     data[rows, 2] += 0.4 * data[:, 2].std()
@@ -323,6 +330,18 @@ def test_hard_sources_mostly_keep_all_rows(name):
         sources = make(rng)
         touched += bool(marked_rows(sources @ rng.uniform(-1, 1, (sources.shape[1],) * 2)))
     assert touched <= most
+
+
+@pytest.mark.parametrize("samples", [700, 5000])
+@pytest.mark.parametrize("reach", [0.0, 0.5], ids=["one channel", "two channels"])
+def test_heartbeats_in_noise_are_not_glitches(samples, reach):
+    heart = np.zeros(samples)
+    for start in range(30, samples - 10, 97):
+        heart[start : start + 7] = [-1, -2, -4, 1, 6, 3, 1]
+    for rng in np.random.default_rng(0).spawn(10):
+        data = autoregressions(samples=samples, seed=rng.integers(1000))[:, :3] @ conditioned(3)
+        data += np.outer(heart, [1.5, reach, 0] * data.std(axis=0))
+        assert marked_rows(data) == []
 
 
 def test_heavy_tails_that_are_not_mixed_are_not_glitches():

@@ -12,7 +12,12 @@ import numpy as np
 
 from lagsep.arrays import TINY, Array, Booleans, Floats, Integers
 from lagsep.chance import NORMAL_MEDIAN
-from lagsep.statistics.glitches.recurrence import are_unique, of_sources, share_a_pattern
+from lagsep.statistics.glitches.recurrence import (
+    are_unique,
+    of_sources,
+    share_a_pattern,
+    share_a_waveform,
+)
 from lagsep.statistics.glitches.robust import (
     FAR,
     ROOM,
@@ -215,7 +220,7 @@ def _limits(values: Floats, departures: Floats, scales: Floats, sizes: Floats) -
     witnesses = _leading(outliers, *np.divmod(rows, sizes.shape[3]))
     if _are_swells(sizes, witnesses):
         return loose
-    if _are_steps(sizes, witnesses):
+    if _are_steps(sizes, witnesses) or _are_beats(departures, witnesses):
         return None
     if _are_confined(departures, witnesses):
         return limits
@@ -236,6 +241,18 @@ def _are_steps(sizes: Floats, outliers: Positions) -> bool:
     beside = sizes[0, channels, stretches, neighbours].max(axis=0)
     count = np.count_nonzero((beside > _BESIDE * spikes) & (offsets < spikes))
     return bool(count > max(len(rows) / 2, _FEW))
+
+
+def _are_beats(departures: Floats, outliers: Positions) -> bool:
+    """Say whether several outliers repeat one waveform. It may reach a single channel."""
+    length = departures.shape[2]
+    reach = _NEAR // 2
+    times = outliers.stretches * length + outliers.rows
+    apart = np.diff(times, prepend=-_NEAR) > reach
+    channels, stretches, rows = (indices[apart, None] for indices in outliers)
+    around = np.clip(rows + np.arange(-reach, reach + 1), 0, length - 1)
+    windows = np.nan_to_num(departures[channels, stretches, around])
+    return len(windows) > _FEW and share_a_waveform(windows)
 
 
 def _are_swells(sizes: Floats, outliers: Positions) -> bool:

@@ -18,6 +18,8 @@ _PASSAGE_ROWS = 50
 _LOUDEST = 30
 #: Chance spreads its gains as Marchenko and Pastur's law has it, times this for correlated rows.
 _CORRELATED = 1.5
+#: Outliers are picked for their height, which makes their surroundings alike by up to this cosine.
+_ALIKE = 0.1
 
 
 def of_sources(values: Floats, departures: Floats, scales: Floats, rows: Integers) -> Booleans:
@@ -127,6 +129,20 @@ def share_a_pattern(pulls: Floats, precision: Floats, scales: Floats) -> bool:
         return False
     gain = np.sum(as_a_source - as_faults.max(axis=0), where=fits)
     return bool(gain > chi_squared_limit(n_channels - 1, _EVIDENCE))
+
+
+def share_a_waveform(windows: Floats) -> bool:
+    """Say whether events (events, rows) have one shape round their middle rows, as beats do.
+
+    Beside a spike the signal goes on as it would have, so the middle rows themselves do not count.
+    """
+    middle = windows.shape[1] // 2
+    signs = np.sign(windows[:, middle] - np.median(windows, axis=1))
+    shapes = signs[:, None] * np.diff(np.delete(windows, middle, axis=1))
+    shapes /= np.linalg.norm(shapes, axis=1, keepdims=True) + TINY
+    cosines = (shapes @ shapes.T)[np.triu_indices(len(shapes), 1)]
+    by_chance = 1 / math.sqrt(cosines.size * shapes.shape[1])
+    return bool(cosines.mean() > max(_ALIKE, UNUSUAL * by_chance))
 
 
 def is_louder_signal(rows: Floats, loud: Booleans) -> bool:
